@@ -1,0 +1,93 @@
+// Scratch storage of a step. Small arrays are local, so that they can live in registers. Large ones are
+// carved from a block that the backend owns and that all legs of a switch reuse.
+#pragma once
+
+#include <cstddef>
+
+#include "odefuse/core/number.hpp"
+
+namespace odefuse::detail {
+
+template <class X, int Stride>
+struct Strided {
+  X* first;
+  ODEFUSE_DETAIL_INLINE X& operator[](int i) const { return first[static_cast<std::ptrdiff_t>(i) * Stride]; }
+};
+
+/// `Stride` threads share a block, element by element, so that a warp's accesses coalesce.
+template <int Stride>
+struct Arena {
+  static constexpr int stride = Stride;
+  char* next;
+  int thread;
+
+  template <class X>
+  ODEFUSE_DETAIL_INLINE Strided<X, Stride> take(int count) {
+    X* first = reinterpret_cast<X*>(next);
+    next += sizeof(X) * Stride * static_cast<std::size_t>(count);
+    return {first + thread};
+  }
+};
+
+template <class X, int Count, bool Local, int Stride>
+class Buffer {
+ public:
+  static constexpr std::size_t arena_bytes = Local ? 0 : sizeof(X) * Count;
+
+  ODEFUSE_DETAIL_INLINE explicit Buffer([[maybe_unused]] Arena<Stride>& arena) {
+    if constexpr (!Local) items_ = arena.template take<X>(Count);
+  }
+  ODEFUSE_DETAIL_INLINE X& operator[](int i) { return items_[i]; }
+  ODEFUSE_DETAIL_INLINE const X& operator[](int i) const { return items_[i]; }
+
+ private:
+  std::conditional_t<Local, Vec<X, Count>, Strided<X, Stride>> items_;
+};
+
+/// `Count` vectors of `N` numbers: the stages of a step. A shared block holds dual numbers part by part, as
+/// threads that are in different legs can share it only if all its elements have one size.
+template <class X, int N, int Count, bool Local, int Stride>
+class Rows {
+  static constexpr bool contiguous = Local || Stride == 1;
+  static constexpr int parts = derivatives_of<X> + 1;
+  using Storage = std::conditional_t<contiguous, Buffer<Vec<X, N>, Count, Local, Stride>,
+                                     Buffer<ValueOf<X>, N * Count * parts, false, Stride>>;
+
+ public:
+  static constexpr std::size_t arena_bytes = Storage::arena_bytes;
+
+  ODEFUSE_DETAIL_INLINE explicit Rows(Arena<Stride>& arena) : items_(arena) {}
+
+  ODEFUSE_DETAIL_INLINE X operator()(int row, int i) const {
+    if constexpr (contiguous) {
+      return items_[row][i];
+    } else {
+      X x;
+      each_part<X>([&](int k) { part(x, k) = items_[(row * N + i) * parts + k]; });
+      return x;
+    }
+  }
+
+  /// Lets `write(Vec&)` produce a row, in place where the layout allows.
+  template <class Write>
+  ODEFUSE_DETAIL_INLINE void fill(int row, Write write) {
+    if constexpr (contiguous) {
+      write(items_[row]);
+    } else {
+      Vec<X, N> values;
+      write(values);
+      each<N>([&](int i) {
+        each_part<X>([&](int k) { items_[(row * N + i) * parts + k] = part(values[i], k); });
+      });
+    }
+  }
+
+  ODEFUSE_DETAIL_INLINE void set(int row, const Vec<X, N>& values) {
+    fill(row, [&](Vec<X, N>& target) { each<N>([&](int i) { target[i] = values[i]; }); });
+  }
+
+ private:
+  Storage items_;
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,48 @@
+// Compiler-specific spellings, and the floating-point modes that the library refuses.
+#pragma once
+
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || \
+    (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || defined(_M_FP_FAST)
+#error \
+    "odefuse: -ffast-math (or -Ofast, -ffinite-math-only, -fassociative-math) removes the NaN checks that detect a failed trajectory; add -fno-fast-math for this file"
+#endif
+
+/// Marks a function that may run on the CPU and on a GPU.
+#if defined(__CUDACC__)
+#define ODEFUSE_HD __host__ __device__
+#else
+#define ODEFUSE_HD
+#endif
+
+// FLATTEN inlines everything below a hot function, down to the next NOINLINE. Clang flattens one level only,
+// so its smallest functions are forced instead. Sanitized builds gain nothing from either and compile slowly.
+#if defined(__CUDA_ARCH__)
+#define ODEFUSE_DETAIL_INLINE ODEFUSE_HD __forceinline__
+#define ODEFUSE_DETAIL_FLATTEN
+#elif defined(__clang__) && defined(__OPTIMIZE__)
+#define ODEFUSE_DETAIL_INLINE ODEFUSE_HD inline __attribute__((always_inline))
+#define ODEFUSE_DETAIL_FLATTEN __attribute__((flatten))
+#elif defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__)
+#define ODEFUSE_DETAIL_INLINE ODEFUSE_HD inline
+#define ODEFUSE_DETAIL_FLATTEN __attribute__((flatten))
+#else
+#define ODEFUSE_DETAIL_INLINE ODEFUSE_HD inline
+#define ODEFUSE_DETAIL_FLATTEN
+#endif
+
+// GCC would otherwise clone such a function for each caller, and clones may round differently.
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
+#define ODEFUSE_DETAIL_HOST_NOINLINE __attribute__((noinline, noclone))
+#elif defined(__GNUC__)
+#define ODEFUSE_DETAIL_HOST_NOINLINE __attribute__((noinline))
+#else
+#define ODEFUSE_DETAIL_HOST_NOINLINE
+#endif
+#define ODEFUSE_DETAIL_NOINLINE ODEFUSE_HD ODEFUSE_DETAIL_HOST_NOINLINE
+
+// Host code that runs once for each solve is compiled for size, which is much quicker.
+#if defined(__GNUC__) && !defined(__CUDACC__)
+#define ODEFUSE_DETAIL_COLD __attribute__((cold))
+#else
+#define ODEFUSE_DETAIL_COLD
+#endif

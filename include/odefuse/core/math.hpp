@@ -1,0 +1,219 @@
+// The usual mathematical functions, for every number type that a right-hand side is called with. They are
+// defined in `detail` so that argument-dependent lookup finds them for the number types that live there.
+// Numbers are taken by value here and in operators: device code cannot refer to a host `constexpr` constant.
+#pragma once
+
+#include <cmath>
+#include <type_traits>
+
+#include "odefuse/core/number.hpp"
+
+namespace odefuse {
+namespace detail {
+
+template <class X>
+using Floating = std::conditional_t<std::is_integral_v<X>, double, X>;
+
+template <class A, class B>
+using Common = decltype(std::declval<A>() + std::declval<B>());
+
+/// A custom number type computes `Function` through its static member `apply`.
+template <class Function, class X, class... Rest>
+ODEFUSE_DETAIL_INLINE constexpr X compute(const X& x, const Rest&... rest) {
+  if constexpr (Arithmetic<X>) {
+    return Function::scalar(x, rest...);
+  } else {
+    return X::apply(Function{}, x, rest...);
+  }
+}
+
+#define ODEFUSE_DETAIL_TAG(name)                    \
+  struct name##_tag {                               \
+    template <class T, class... Rest>               \
+    ODEFUSE_HD static T scalar(T x, Rest... rest) { \
+      return std::name(x, rest...);                 \
+    }                                               \
+  };
+
+#define ODEFUSE_DETAIL_UNARY(name)                        \
+  namespace detail {                                      \
+  ODEFUSE_DETAIL_TAG(name)                                \
+  template <Numeric X>                                    \
+  ODEFUSE_DETAIL_INLINE constexpr Floating<X> name(X x) { \
+    return compute<name##_tag, Floating<X>>(x);           \
+  }                                                       \
+  }                                                       \
+  using detail::name;
+
+#define ODEFUSE_DETAIL_BINARY(name)                                       \
+  namespace detail {                                                      \
+  ODEFUSE_DETAIL_TAG(name)                                                \
+  template <Numeric A, Numeric B>                                         \
+  ODEFUSE_DETAIL_INLINE constexpr Floating<Common<A, B>> name(A a, B b) { \
+    using Result = Floating<Common<A, B>>;                                \
+    return compute<name##_tag>(Result(a), Result(b));                     \
+  }                                                                       \
+  }                                                                       \
+  using detail::name;
+
+ODEFUSE_DETAIL_TAG(pow)
+
+}  // namespace detail
+
+ODEFUSE_DETAIL_UNARY(exp)
+ODEFUSE_DETAIL_UNARY(exp2)
+ODEFUSE_DETAIL_UNARY(expm1)
+ODEFUSE_DETAIL_UNARY(log)
+ODEFUSE_DETAIL_UNARY(log2)
+ODEFUSE_DETAIL_UNARY(log10)
+ODEFUSE_DETAIL_UNARY(log1p)
+ODEFUSE_DETAIL_UNARY(sqrt)
+ODEFUSE_DETAIL_UNARY(cbrt)
+ODEFUSE_DETAIL_UNARY(sin)
+ODEFUSE_DETAIL_UNARY(cos)
+ODEFUSE_DETAIL_UNARY(tan)
+ODEFUSE_DETAIL_UNARY(asin)
+ODEFUSE_DETAIL_UNARY(acos)
+ODEFUSE_DETAIL_UNARY(atan)
+ODEFUSE_DETAIL_UNARY(sinh)
+ODEFUSE_DETAIL_UNARY(cosh)
+ODEFUSE_DETAIL_UNARY(tanh)
+ODEFUSE_DETAIL_UNARY(asinh)
+ODEFUSE_DETAIL_UNARY(acosh)
+ODEFUSE_DETAIL_UNARY(atanh)
+ODEFUSE_DETAIL_UNARY(erf)
+ODEFUSE_DETAIL_UNARY(erfc)
+ODEFUSE_DETAIL_UNARY(floor)
+ODEFUSE_DETAIL_UNARY(ceil)
+ODEFUSE_DETAIL_UNARY(round)
+ODEFUSE_DETAIL_UNARY(trunc)
+ODEFUSE_DETAIL_UNARY(fabs)
+ODEFUSE_DETAIL_BINARY(atan2)
+ODEFUSE_DETAIL_BINARY(hypot)
+ODEFUSE_DETAIL_BINARY(fmod)
+ODEFUSE_DETAIL_BINARY(copysign)
+
+#undef ODEFUSE_DETAIL_TAG
+#undef ODEFUSE_DETAIL_UNARY
+#undef ODEFUSE_DETAIL_BINARY
+
+namespace detail {
+
+/// `condition ? a : b` without a branch. Both `a` and `b` are evaluated.
+template <class Condition, Numeric A, Numeric B>
+ODEFUSE_DETAIL_INLINE constexpr auto select(const Condition& condition, A a, B b) {
+  if constexpr (Arithmetic<Condition>) {
+    using Result = Common<A, B>;
+    return condition ? Result(a) : Result(b);
+  } else {
+    using Result = Common<typename Condition::Compared, Common<A, B>>;
+    return Result::choose(condition, Result(a), Result(b));
+  }
+}
+
+template <Numeric A, Numeric B>
+ODEFUSE_DETAIL_INLINE constexpr Common<A, B> min(A a, B b) {
+  if constexpr (requires { Common<A, B>::smaller(a, b); }) {
+    return Common<A, B>::smaller(a, b);
+  } else {
+    return select(b < a, b, a);
+  }
+}
+
+template <Numeric A, Numeric B>
+ODEFUSE_DETAIL_INLINE constexpr Common<A, B> max(A a, B b) {
+  if constexpr (requires { Common<A, B>::larger(a, b); }) {
+    return Common<A, B>::larger(a, b);
+  } else {
+    return select(a < b, b, a);
+  }
+}
+
+template <Numeric X, Numeric Low, Numeric High>
+ODEFUSE_DETAIL_INLINE constexpr auto clamp(X x, Low low, High high) {
+  return detail::min(detail::max(x, low), high);
+}
+
+template <Numeric X>
+ODEFUSE_DETAIL_INLINE constexpr X abs(X x) {
+  if constexpr (std::is_integral_v<X>) {
+    return detail::max(x, X(-x));
+  } else {
+    return fabs(x);
+  }
+}
+
+template <Numeric X>
+ODEFUSE_DETAIL_INLINE constexpr auto isfinite(X x) {
+  return abs(x) < float(infinity<float>);
+}
+
+template <Numeric X>
+ODEFUSE_DETAIL_INLINE constexpr auto isinf(X x) {
+  return abs(x) == float(infinity<float>);
+}
+
+template <Numeric X>
+ODEFUSE_DETAIL_INLINE constexpr auto isnan(X x) {
+  return !(abs(x) >= 0);
+}
+
+template <Numeric A, Numeric B>
+ODEFUSE_DETAIL_INLINE constexpr auto fmin(A a, B b) {
+  return select(isnan(a), b, detail::min(a, b));
+}
+
+template <Numeric A, Numeric B>
+ODEFUSE_DETAIL_INLINE constexpr auto fmax(A a, B b) {
+  return select(isnan(a), b, detail::max(a, b));
+}
+
+/// An integer exponent multiplies, which is several times faster than the general function.
+template <Numeric A, Numeric B>
+ODEFUSE_DETAIL_INLINE constexpr Floating<Common<A, B>> pow(A base, B exponent) {
+  using Result = Floating<Common<A, B>>;
+  if constexpr (std::is_integral_v<B>) {
+    const auto power = static_cast<long long>(exponent);
+    Result product = 1;
+    Result square = base;
+    for (long long rest = abs(power); rest != 0; rest /= 2) {
+      if (rest % 2 != 0) product = product * square;
+      square = square * square;
+    }
+    return power < 0 ? 1 / product : product;
+  } else {
+    return compute<pow_tag>(Result(base), Result(exponent));
+  }
+}
+
+/// Sets `target` to `source` in the lanes of `mask`.
+template <class Mask, class X, class Source>
+ODEFUSE_DETAIL_INLINE void assign_where(const Mask& mask, X& target, Source source) {
+  target = select(mask, X(source), target);
+}
+
+template <class Mask, class X, int N>
+ODEFUSE_DETAIL_INLINE void assign_where(const Mask& mask, Vec<X, N>& target, const Vec<X, N>& source) {
+  each<N>([&](int i) { assign_where(mask, target[i], source[i]); });
+}
+
+template <class Mask, class V>
+ODEFUSE_DETAIL_INLINE void count_where(const Mask& mask, V& counter, int amount = 1) {
+  assign_where(mask, counter, counter + RealOf<V>(amount));
+}
+
+}  // namespace detail
+
+using detail::abs;
+using detail::clamp;
+using detail::fmax;
+using detail::fmin;
+using detail::isfinite;
+using detail::isinf;
+using detail::isnan;
+using detail::max;
+using detail::min;
+using detail::pow;
+using detail::select;
+
+}  // namespace odefuse

@@ -1,0 +1,191 @@
+// What the solver asks of a number type, and the answers for built-in numbers. Packs and dual numbers give
+// theirs through `NumberTraits` and overloads of the same functions.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "odefuse/core/meta.hpp"
+#include "odefuse/core/vec.hpp"
+
+namespace odefuse::detail {
+
+template <class T>
+concept Arithmetic = std::is_arithmetic_v<T>;
+
+/// One of the library's own number types.
+template <class X>
+concept Custom = requires { typename X::IsNumber; };
+
+template <class X>
+concept Numeric = Arithmetic<X> || Custom<X>;
+
+template <class X>
+struct NumberTraits {
+  using Real = X;    ///< float or double
+  using Value = X;   ///< without derivatives
+  using Single = X;  ///< one lane
+  template <class V>
+  using Over = V;  ///< the same derivatives over the lanes of `V`
+  static constexpr int lanes = 1;
+  static constexpr int derivatives = 0;
+};
+
+template <class X, int N>
+struct NumberTraits<Vec<X, N>> {
+  using Single = Vec<typename NumberTraits<X>::Single, N>;
+};
+
+template <class X>
+using RealOf = typename NumberTraits<X>::Real;
+template <class X>
+using ValueOf = typename NumberTraits<X>::Value;
+template <class X>
+using SingleOf = typename NumberTraits<X>::Single;
+template <class X, class V>
+using Over = typename NumberTraits<X>::template Over<V>;
+template <class X>
+using MaskOf = decltype(std::declval<X>() < std::declval<X>());
+template <class X>
+inline constexpr int lanes_of = NumberTraits<X>::lanes;
+template <class X>
+inline constexpr int derivatives_of = NumberTraits<X>::derivatives;
+
+template <class T>
+inline constexpr T epsilon = std::numeric_limits<T>::epsilon();
+template <class T>
+inline constexpr T root_epsilon = sizeof(T) == 4 ? T(0x1p-12) : T(0x1p-26);
+template <class T>
+inline constexpr T tiny = std::numeric_limits<T>::min();
+template <class T>
+inline constexpr T infinity = std::numeric_limits<T>::infinity();
+template <class T>
+inline constexpr T not_a_number = std::numeric_limits<T>::quiet_NaN();
+
+template <class T>
+using BitsOf = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+
+template <class To, class From>
+ODEFUSE_DETAIL_INLINE To reinterpret(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+/// Part 0 of a number is its value, and part `k + 1` its derivative `k`.
+template <class X>
+ODEFUSE_DETAIL_INLINE constexpr auto& part(X& x, [[maybe_unused]] int index) {
+  if constexpr (derivatives_of<std::remove_const_t<X>> == 0) {
+    return x;
+  } else {
+    return index == 0 ? x.value : x.grad[index - 1];
+  }
+}
+
+template <class X>
+ODEFUSE_DETAIL_INLINE constexpr const auto& value_of(const X& x) {
+  return part(x, 0);
+}
+
+template <class X, class Body>
+ODEFUSE_DETAIL_INLINE constexpr void each_part(Body body) {
+  each<derivatives_of<X> + 1>(body);
+}
+
+ODEFUSE_DETAIL_INLINE constexpr unsigned lane_bits(bool mask) { return mask ? 1U : 0U; }
+
+template <class Mask>
+ODEFUSE_DETAIL_INLINE bool any(const Mask& mask) {
+  return lane_bits(mask) != 0;
+}
+
+ODEFUSE_DETAIL_INLINE constexpr int lowest_bit(std::uint64_t bits) {
+#if defined(__GNUC__) && !defined(__CUDA_ARCH__)
+  return __builtin_ctzll(bits);
+#else
+  int index = 0;
+  while ((bits >> index & 1U) == 0) ++index;
+  return index;
+#endif
+}
+
+/// Calls `body(lane)` for each lane that is set.
+template <class Mask, class Body>
+ODEFUSE_DETAIL_INLINE void each_lane(const Mask& mask, Body body) {
+  if constexpr (std::is_same_v<Mask, bool>) {
+    if (mask) body(0);
+  } else {
+    for (unsigned bits = lane_bits(mask); bits != 0; bits &= bits - 1) body(lowest_bit(bits));
+  }
+}
+
+template <class X>
+ODEFUSE_DETAIL_INLINE SingleOf<X> lane_of(const X& x, [[maybe_unused]] int lane) {
+  if constexpr (Arithmetic<X>) {
+    return x;
+  } else if constexpr (derivatives_of<X> == 0) {
+    return x.get(lane);
+  } else {
+    SingleOf<X> single;
+    each_part<X>([&](int k) { part(single, k) = lane_of(part(x, k), lane); });
+    return single;
+  }
+}
+
+template <class X>
+ODEFUSE_DETAIL_INLINE void set_lane(X& x, [[maybe_unused]] int lane, const SingleOf<X>& single) {
+  if constexpr (Arithmetic<X>) {
+    x = single;
+  } else if constexpr (derivatives_of<X> == 0) {
+    x.set(lane, single);
+  } else {
+    each_part<X>([&](int k) { set_lane(part(x, k), lane, part(single, k)); });
+  }
+}
+
+template <class X, int N>
+ODEFUSE_DETAIL_INLINE Vec<SingleOf<X>, N> lane_of(const Vec<X, N>& x, int lane) {
+  Vec<SingleOf<X>, N> single{};
+  each<N>([&](int i) { single[i] = lane_of(x[i], lane); });
+  return single;
+}
+
+template <class X, int N>
+ODEFUSE_DETAIL_INLINE void set_lane(Vec<X, N>& x, int lane, const Vec<SingleOf<X>, N>& single) {
+  each<N>([&](int i) { set_lane(x[i], lane, single[i]); });
+}
+
+template <class X, int N>
+ODEFUSE_DETAIL_INLINE Vec<ValueOf<X>, N> values_of(const Vec<X, N>& x) {
+  Vec<ValueOf<X>, N> values{};
+  each<N>([&](int i) { values[i] = value_of(x[i]); });
+  return values;
+}
+
+/// Zero if every part of `x` is finite, and NaN otherwise. Sums of these test many numbers at once.
+template <class X>
+ODEFUSE_DETAIL_INLINE ValueOf<X> poison(const X& x) {
+  ValueOf<X> sum = value_of(x) * RealOf<X>(0);
+  each<derivatives_of<X>>([&](int k) { sum += part(x, k + 1) * RealOf<X>(0); });
+  return sum;
+}
+
+template <class X, int N>
+ODEFUSE_DETAIL_INLINE ValueOf<X> poison(const Vec<X, N>& x) {
+  ValueOf<X> sum = poison(x[0]);
+  each<N - 1>([&](int i) { sum += poison(x[i + 1]); });
+  return sum;
+}
+
+/// The content of a slot that holds no result: NaN in every part.
+template <class X>
+ODEFUSE_DETAIL_INLINE X missing() {
+  X x;
+  each_part<X>([&](int k) { part(x, k) = RealOf<X>(not_a_number<RealOf<X>>); });
+  return x;
+}
+
+}  // namespace odefuse::detail

@@ -1,0 +1,59 @@
+// How a trajectory ended, and what it cost.
+#pragma once
+
+#include <cstdint>
+
+namespace odefuse {
+
+enum class Status : std::uint8_t {
+  success,
+  stopped,         ///< by an event; counts as ok
+  invalid_input,   ///< the span, the initial state, a cutoff or one of the trajectory's own times is unusable
+  non_finite,      ///< the right-hand side or an event condition gave NaN or infinity
+  step_too_small,  ///< the step fell below the resolution of time
+  max_steps,       ///< the step budget ran out
+  too_many_events,  ///< events piled up, or passed their cap
+  no_convergence,   ///< an implicit step of fixed size could not be solved
+  log_full,         ///< the event log or the step record reached its capacity
+  not_run = 255,    ///< the solve was cancelled first
+};
+
+/// The work done for a trajectory, or for one leg of it.
+template <class T>
+struct Stats {
+  std::int64_t accepted = 0;
+  std::int64_t rejected = 0;
+  std::int64_t rhs_calls = 0;       ///< not counting those that build a Jacobian
+  std::int64_t factorisations = 0;  ///< each with a Jacobian of its own
+  std::int32_t events = 0;
+  std::int32_t switches = 0;  ///< changes of leg
+  T t_end{};
+};
+
+constexpr const char* to_string(Status status) {
+  switch (status) {
+    case Status::success:
+      return "success";
+    case Status::stopped:
+      return "stopped";
+    case Status::invalid_input:
+      return "invalid_input";
+    case Status::non_finite:
+      return "non_finite";
+    case Status::step_too_small:
+      return "step_too_small";
+    case Status::max_steps:
+      return "max_steps";
+    case Status::too_many_events:
+      return "too_many_events";
+    case Status::no_convergence:
+      return "no_convergence";
+    case Status::log_full:
+      return "log_full";
+    case Status::not_run:
+      break;
+  }
+  return "not_run";
+}
+
+}  // namespace odefuse

@@ -1,0 +1,116 @@
+// The fixed-size vector of states and parameters, and the initial value problem made of two of them.
+#pragma once
+
+#include <array>
+#include <cassert>
+#include <cstddef>
+#include <type_traits>
+
+#include "odefuse/core/config.hpp"
+
+namespace odefuse {
+namespace detail {
+
+/// The size of another library's fixed-size vector. Adapters specialise it.
+template <class Other>
+inline constexpr int foreign_size = -1;
+
+template <class T, std::size_t N>
+inline constexpr int foreign_size<std::array<T, N>> = static_cast<int>(N);
+
+}  // namespace detail
+
+/// `N` numbers. Initialise it with exactly `N` values, or with `{}` for zeros.
+template <class T, int N>
+class Vec {
+ public:
+  using value_type = T;
+
+  Vec() = default;
+
+  template <class... Values>
+    requires(sizeof...(Values) > 0 && (std::is_convertible_v<const Values&, T> && ...) &&
+             ((detail::foreign_size<Values> < 0) && ...))
+  ODEFUSE_HD constexpr Vec(Values... values) : items_{} {
+    static_assert(sizeof...(Values) == N, "odefuse: a Vec<T, N> takes exactly N values, or none for zeros");
+    int i = 0;
+    ((items_[i++] = static_cast<T>(values)), ...);
+  }
+
+  template <class Other>
+    requires(detail::foreign_size<Other> >= 0)
+  ODEFUSE_HD constexpr Vec(const Other& other) : items_{} {
+    static_assert(detail::foreign_size<Other> == N,
+                  "odefuse: a Vec<T, N> takes a vector of exactly N values");
+    for (int i = 0; i < N; ++i) items_[i] = static_cast<T>(other[i]);
+  }
+
+  template <class Index>
+  ODEFUSE_HD constexpr T& operator[](Index i) {
+    return items_[checked(static_cast<std::ptrdiff_t>(i))];
+  }
+  template <class Index>
+  ODEFUSE_HD constexpr const T& operator[](Index i) const {
+    return items_[checked(static_cast<std::ptrdiff_t>(i))];
+  }
+
+  ODEFUSE_HD static constexpr int size() { return N; }
+  ODEFUSE_HD constexpr T* data() { return items_; }
+  ODEFUSE_HD constexpr const T* data() const { return items_; }
+  ODEFUSE_HD constexpr T* begin() { return items_; }
+  ODEFUSE_HD constexpr const T* begin() const { return items_; }
+  ODEFUSE_HD constexpr T* end() { return items_ + N; }
+  ODEFUSE_HD constexpr const T* end() const { return items_ + N; }
+
+  ODEFUSE_HD friend constexpr bool operator==(const Vec& a, const Vec& b) {
+    for (int i = 0; i < N; ++i) {
+      if (!(a[i] == b[i])) return false;
+    }
+    return true;
+  }
+
+ private:
+  // Optimised builds skip the check even without NDEBUG: it would sit in every inner loop.
+  ODEFUSE_HD static constexpr std::ptrdiff_t checked(std::ptrdiff_t i) {
+#if !defined(__OPTIMIZE__) && !defined(__CUDA_ARCH__)
+    assert(i >= 0 && i < N && "odefuse: index outside the Vec; check the sizes in Ivp<T, N, P>");
+#endif
+    return i;
+  }
+
+  T items_[N > 0 ? N : 1];
+};
+
+template <class First, class... Rest>
+Vec(const First&, const Rest&...) -> Vec<std::common_type_t<First, Rest...>, 1 + sizeof...(Rest)>;
+
+/// The number type of a `Vec`. `Number<decltype(dy)>` can hold any value in a right-hand side.
+template <class Vector>
+using Number = typename std::remove_cvref_t<Vector>::value_type;
+
+/// One trajectory: its span, its `N` initial values and its `P` parameters.
+template <class T, int N, int P = 0>
+struct Ivp {
+  T t0{};
+  T t1{};
+  Vec<T, N> y0{};
+  Vec<T, P> p{};
+};
+
+namespace detail {
+
+template <class>
+struct IvpShape {};
+
+template <class T, int N, int P>
+struct IvpShape<Ivp<T, N, P>> {
+  using Scalar = T;
+  static constexpr int states = N;
+  static constexpr int parameters = P;
+};
+
+template <class I>
+concept IsIvp = requires { typename IvpShape<I>::Scalar; };
+
+}  // namespace detail
+}  // namespace odefuse

@@ -1,0 +1,82 @@
+// Where results go. Output is a set of columns, each with a fixed number of bytes for each trajectory, so
+// that backends can allocate, split and copy it without knowing what it holds.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "odefuse/core/number.hpp"
+#include "odefuse/core/status.hpp"
+
+namespace odefuse {
+
+/// One entry of a trajectory's event log.
+template <class T, int N>
+struct LoggedEvent {
+  T t;
+  Vec<T, N> y;  ///< before the action
+  int event;    ///< counted in the order of the options
+};
+
+namespace detail {
+
+struct Column {
+  enum : std::uint8_t { values, end_states, records, leg_stats, times, event_log, path, count };
+};
+
+template <class S>
+struct Record {
+  Stats<S> stats = {};
+  std::int32_t first_saved = 0;
+  std::int32_t saved = 0;
+  std::int32_t path_rows = 0;
+  Status status = Status::not_run;
+  std::uint8_t leg = 0;       ///< the last one
+  std::uint8_t held_leg = 0;  ///< 1 + an explicit leg that stability held back, or 0
+};
+
+/// Which trajectories of an ensemble a process solves: one from each run of `ranks` of them. Its place in the
+/// run is scrambled, so that a cost that repeats along the index is shared out too.
+struct Share {
+  std::uint64_t rank = 0;
+  std::uint64_t ranks = 1;
+
+  ODEFUSE_DETAIL_INLINE std::uint64_t index(std::uint64_t position) const {
+    return ranks == 1 ? position : position * ranks + (rank + (position * 0x9E3779B97F4A7C15U >> 40)) % ranks;
+  }
+  std::uint64_t size(std::uint64_t total) const {
+    return total / ranks + (index(total / ranks) < total ? 1 : 0);
+  }
+};
+
+struct Output {
+  void* column[Column::count] = {};
+  Share share = {};
+  std::uint64_t first = 0;  ///< the position, in the share, of row 0
+
+  /// On the CPU a path grows as it needs to: returns room for `bytes` more of one row's path.
+  void* (*grow_path)(void* paths, std::uint64_t row, std::size_t bytes) = nullptr;
+  void* paths = nullptr;
+
+  template <class X>
+  ODEFUSE_DETAIL_INLINE X* at(int which, std::uint64_t row, std::size_t each = 1) const {
+    return static_cast<X*>(column[which]) + row * each;
+  }
+};
+
+/// A row of a path: the time and state after a step, and for dense output that step's size, its state at the
+/// full size (an event may have cut it short) and the `terms` coefficients of its interpolant.
+struct PathRow {
+  int states;
+  int terms;  ///< 0 without dense output
+
+  static constexpr int time = 0;
+  static constexpr int state = 1;
+  ODEFUSE_DETAIL_INLINE constexpr int step() const { return 1 + states; }
+  ODEFUSE_DETAIL_INLINE constexpr int full_state() const { return 2 + states; }
+  ODEFUSE_DETAIL_INLINE constexpr int bubble(int term) const { return 2 + (2 + term) * states; }
+  ODEFUSE_DETAIL_INLINE constexpr int width() const { return terms == 0 ? step() : bubble(terms); }
+};
+
+}  // namespace detail
+}  // namespace odefuse

@@ -1,0 +1,45 @@
+// The times of jumps and timed actions, whether shared or a trajectory's own.
+#pragma once
+
+#include "odefuse/integrate/problem.hpp"
+
+namespace odefuse::detail {
+
+/// Calls `body(time)` for the times at `t` and the nearest one on each side, and perhaps for others.
+template <class T, class Track, class Body>
+ODEFUSE_DETAIL_INLINE void each_time_near(const TimeList<T>& list, const Track& /*track*/, T t, Body body) {
+  for (auto j = max(list.leading([&](T time) { return time < t; }) - 1, 0); j < list.count; ++j) {
+    body(typename Track::S(list.times[j]));
+    if (list.times[j] > t) return;
+  }
+}
+
+template <class Times, class Track, class T, class Body>
+ODEFUSE_DETAIL_INLINE void each_time_near(const Held<Times>& own, const Track& track, T /*t*/, Body body) {
+  using S = typename Track::S;
+  const auto times = (*own)(track.ivp);
+  if constexpr (Numeric<std::remove_const_t<decltype(times)>>) {
+    body(static_cast<S>(times));
+  } else {
+    for (const auto& time : times) body(static_cast<S>(time));
+  }
+}
+
+/// Calls `body(stop, time)` for every kind of hard stop.
+template <class Problem, class Body>
+ODEFUSE_DETAIL_INLINE void each_stop_near(const Problem& problem, const Track<Problem>& track,
+                                          typename Problem::T t, [[maybe_unused]] Body body) {
+  each_item(problem.timed, [&](const auto& stop, auto /*position*/) {
+    each_time_near(stop.times, track, t, [&](const auto& time) { body(stop, time); });
+  });
+}
+
+/// The nearest normal number beyond `t` in `direction`.
+template <class T>
+ODEFUSE_DETAIL_INLINE T just_beyond(T t, T direction) {
+  if (t == 0) return direction * tiny<T>;
+  const auto bits = reinterpret<BitsOf<T>>(t);
+  return reinterpret<T>((t > 0) == (direction > 0) ? bits + 1 : bits - 1);
+}
+
+}  // namespace odefuse::detail

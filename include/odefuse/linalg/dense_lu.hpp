@@ -1,0 +1,98 @@
+// LU factorisation with partial pivoting. Each lane pivots by itself.
+#pragma once
+
+#include "odefuse/core/arena.hpp"
+#include "odefuse/core/math.hpp"
+
+namespace odefuse::detail {
+
+/// Up to this many states, the dense factorisation is unrolled and no sparse one is tried.
+inline constexpr int max_tiny_matrix = 4;
+
+template <class V, int N, int Stride>
+class DenseLu {
+  using T = RealOf<V>;
+  static constexpr bool tiny_matrix = N <= max_tiny_matrix;
+  using Entries = Buffer<V, N * N, tiny_matrix, Stride>;
+  using Pivots = Buffer<V, N, tiny_matrix, Stride>;
+
+ public:
+  static constexpr std::size_t arena_bytes = Entries::arena_bytes + Pivots::arena_bytes;
+
+  ODEFUSE_DETAIL_INLINE explicit DenseLu(Arena<Stride>& arena) : a_(arena), pivot_row_(arena) {}
+
+  /// The matrix, by rows. `factor` overwrites it.
+  ODEFUSE_DETAIL_INLINE Entries& entries() { return a_; }
+
+  /// A singular matrix gives solutions that are not finite.
+  ODEFUSE_DETAIL_INLINE void factor() {
+    range(0, [&](int k) {
+      V largest = abs(at(k, k));
+      V row = T(k);
+      range(k + 1, [&](int r) {
+        const auto better = abs(at(r, k)) > largest;
+        assign_where(better, largest, abs(at(r, k)));
+        assign_where(better, row, T(r));
+      });
+      pivot_row_[k] = row;
+      each_exchange(k, [&](const auto& lanes, int r) {
+        range(k, [&](int c) { exchange(lanes, at(k, c), at(r, c)); });
+      });
+      const V inverse = at(k, k) = 1 / at(k, k);
+      range(k + 1, [&](int r) {
+        const V multiplier = at(r, k) *= inverse;
+        if (!tiny_matrix && !any(multiplier != 0)) return;
+        range(k + 1, [&](int c) { at(r, c) -= multiplier * at(k, c); });
+      });
+    });
+  }
+
+  ODEFUSE_DETAIL_INLINE void solve(Vec<V, N>& x) const {
+    range(0, [&](int k) {
+      each_exchange(k, [&](const auto& lanes, int r) { exchange(lanes, x[k], x[r]); });
+      const V known = x[k];
+      range(k + 1, [&](int r) { x[r] -= a_[r * N + k] * known; });
+    });
+    range(0, [&](int reversed) {
+      const int k = N - 1 - reversed;
+      V sum = x[k];
+      range(k + 1, [&](int c) { sum -= a_[k * N + c] * x[c]; });
+      x[k] = sum * a_[k * N + k];
+    });
+  }
+
+ private:
+  ODEFUSE_DETAIL_INLINE V& at(int row, int column) { return a_[row * N + column]; }
+
+  template <class Body>
+  ODEFUSE_DETAIL_INLINE static void range(int first, Body body) {
+    if constexpr (tiny_matrix) {
+      each<N>([&](int i) {
+        if (i >= first) body(i);
+      });
+    } else {
+      for (int i = first; i < N; ++i) body(i);
+    }
+  }
+
+  /// Calls `body(lanes, r)` for the lanes that exchange row `k` with row `r`.
+  template <class Body>
+  ODEFUSE_DETAIL_INLINE void each_exchange(int k, Body body) const {
+    if (!tiny_matrix && !any(pivot_row_[k] != T(k))) return;
+    range(k + 1, [&](int r) {
+      const auto lanes = pivot_row_[k] == T(r);
+      if (tiny_matrix || any(lanes)) body(lanes, r);
+    });
+  }
+
+  ODEFUSE_DETAIL_INLINE static void exchange(const MaskOf<V>& lanes, V& a, V& b) {
+    const V old = a;
+    assign_where(lanes, a, b);
+    assign_where(lanes, b, old);
+  }
+
+  Entries a_;
+  Pivots pivot_row_;
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,180 @@
+// Dual numbers: forward-mode derivatives for the user, and Jacobians for the stiff methods.
+#pragma once
+
+#include <type_traits>
+
+#include "odefuse/scalar/slopes.hpp"
+
+namespace odefuse {
+
+/// A value with `K` derivatives. Leave `Role` alone: it keeps the library's own derivatives apart from yours.
+template <class T, int K, class Role = void>
+struct Dual {
+  static_assert(K > 0, "odefuse: a Dual<T, K> needs at least one derivative");
+  using IsNumber = void;
+
+  T value;
+  Vec<T, K> grad;
+
+  Dual() = default;
+
+  /// A constant.
+  template <class U>
+    requires std::is_convertible_v<const U&, T>
+  ODEFUSE_DETAIL_INLINE constexpr Dual(U constant) : value(static_cast<T>(constant)) {
+    detail::each<K, unrolled>([&](int k) { grad[k] = T(0); });
+  }
+
+  ODEFUSE_DETAIL_INLINE constexpr Dual(const T& x, const Vec<T, K>& derivatives)
+      : value(x), grad(derivatives) {}
+
+  /// The independent variable number `k`, with the value `x`.
+  ODEFUSE_HD static constexpr Dual variable(T x, int k) {
+    Dual result = x;
+    result.grad[k] = 1;
+    return result;
+  }
+
+  template <class Integer>
+    requires std::is_integral_v<Integer>
+  ODEFUSE_HD explicit constexpr operator Integer() const {
+    return static_cast<Integer>(value);
+  }
+
+  ODEFUSE_DETAIL_INLINE constexpr Dual operator+() const { return *this; }
+  ODEFUSE_DETAIL_INLINE constexpr Dual operator-() const {
+    return make(-value, [&](int k) { return -grad[k]; });
+  }
+  ODEFUSE_DETAIL_INLINE friend constexpr Dual operator+(const Dual& a, const Dual& b) {
+    return make(a.value + b.value, [&](int k) { return a.grad[k] + b.grad[k]; });
+  }
+  ODEFUSE_DETAIL_INLINE friend constexpr Dual operator-(const Dual& a, const Dual& b) {
+    return make(a.value - b.value, [&](int k) { return a.grad[k] - b.grad[k]; });
+  }
+  ODEFUSE_DETAIL_INLINE friend constexpr Dual operator*(const Dual& a, const Dual& b) {
+    return make(a.value * b.value, [&](int k) { return a.grad[k] * b.value + a.value * b.grad[k]; });
+  }
+  ODEFUSE_DETAIL_INLINE friend constexpr Dual operator/(const Dual& a, const Dual& b) {
+    const T inverse = 1 / b.value;
+    const T ratio = a.value / b.value;
+    return make(ratio, [&](int k) { return (a.grad[k] - ratio * b.grad[k]) * inverse; });
+  }
+
+  // With a constant on one side, which has no derivatives to multiply.
+#define ODEFUSE_DETAIL_MIXED(op, Left, Right, result, derivative)            \
+  template <class U>                                                         \
+    requires std::is_convertible_v<const U&, T>                              \
+  ODEFUSE_DETAIL_INLINE friend constexpr Dual operator op(Left a, Right b) { \
+    return make(result, [&](int k) { return derivative; });                  \
+  }
+  ODEFUSE_DETAIL_MIXED(+, const Dual&, U, a.value + constant(b), a.grad[k])
+  ODEFUSE_DETAIL_MIXED(+, U, const Dual&, constant(a) + b.value, b.grad[k])
+  ODEFUSE_DETAIL_MIXED(-, const Dual&, U, a.value - constant(b), a.grad[k])
+  ODEFUSE_DETAIL_MIXED(-, U, const Dual&, constant(a) - b.value, -b.grad[k])
+  ODEFUSE_DETAIL_MIXED(*, const Dual&, U, constant(b) * a.value, constant(b) * a.grad[k])
+  ODEFUSE_DETAIL_MIXED(*, U, const Dual&, constant(a) * b.value, constant(a) * b.grad[k])
+  ODEFUSE_DETAIL_MIXED(/, const Dual&, U, a.value / constant(b), a.grad[k] * (1 / constant(b)))
+#undef ODEFUSE_DETAIL_MIXED
+
+#define ODEFUSE_DETAIL_COMPOUND(op)                               \
+  template <class U>                                              \
+  ODEFUSE_DETAIL_INLINE constexpr Dual& operator op##=(U other) { \
+    return *this = *this op other;                                \
+  }
+  ODEFUSE_DETAIL_COMPOUND(+)
+  ODEFUSE_DETAIL_COMPOUND(-)
+  ODEFUSE_DETAIL_COMPOUND(*)
+  ODEFUSE_DETAIL_COMPOUND(/)
+#undef ODEFUSE_DETAIL_COMPOUND
+
+#define ODEFUSE_DETAIL_COMPARISON(op)                                                                    \
+  ODEFUSE_DETAIL_INLINE friend constexpr detail::MaskOf<T> operator op(const Dual & a, const Dual & b) { \
+    return a.value op b.value;                                                                           \
+  }
+  ODEFUSE_DETAIL_COMPARISON(<)
+  ODEFUSE_DETAIL_COMPARISON(<=)
+  ODEFUSE_DETAIL_COMPARISON(>)
+  ODEFUSE_DETAIL_COMPARISON(>=)
+  ODEFUSE_DETAIL_COMPARISON(==)
+  ODEFUSE_DETAIL_COMPARISON(!=)
+#undef ODEFUSE_DETAIL_COMPARISON
+
+  // The hooks behind `select` and the mathematical functions; not for direct use.
+
+  template <class Mask>
+  ODEFUSE_DETAIL_INLINE static Dual choose(const Mask& m, const Dual& a, const Dual& b) {
+    return make(select(m, a.value, b.value), [&](int k) { return select(m, a.grad[k], b.grad[k]); });
+  }
+
+  template <class Function>
+  ODEFUSE_DETAIL_INLINE static Dual apply(Function function, const Dual& x) {
+    const T result = detail::compute<Function>(x.value);
+    const T factor = slope(function, x.value, result);
+    return make(result, [&](int k) { return chain(factor, x.grad[k]); });
+  }
+
+  template <class Function>
+  ODEFUSE_DETAIL_INLINE static Dual apply(Function function, const Dual& a, const Dual& b) {
+    const T result = detail::compute<Function>(a.value, b.value);
+    const Vec<T, 2> factors = slopes(function, a.value, b.value, result);
+    return make(result, [&](int k) { return chain(factors[0], a.grad[k]) + chain(factors[1], b.grad[k]); });
+  }
+
+ private:
+  static constexpr int unrolled = 12;
+
+  template <class Derivative>
+  ODEFUSE_DETAIL_INLINE static constexpr Dual make(const T& x, Derivative derivative) {
+    Dual result;
+    result.value = x;
+    detail::each<K, unrolled>([&](int k) { result.grad[k] = derivative(k); });
+    return result;
+  }
+
+  template <class U>
+  ODEFUSE_DETAIL_INLINE static constexpr auto constant(const U& x) {
+    if constexpr (detail::Custom<U>) {
+      return x;
+    } else if constexpr (detail::Arithmetic<U>) {
+      return static_cast<detail::RealOf<T>>(x);
+    } else {
+      return static_cast<T>(x);
+    }
+  }
+
+  // What does not vary has no derivative, even where the slope is infinite: sqrt(x) at a constant x = 0.
+  ODEFUSE_DETAIL_INLINE static T chain(const T& factor, const T& inner) {
+    if constexpr (detail::derivatives_of<T> == 0) {
+      return select(inner == 0, inner, factor * inner);
+    } else {
+      T product = factor * inner;
+      detail::each_part<T>([&](int k) {
+        const auto constant = inner == 0 && detail::part(inner, k) == 0;
+        detail::assign_where(constant, detail::part(product, k), 0);
+      });
+      return product;
+    }
+  }
+};
+
+namespace detail {
+
+struct OwnDerivative {};
+
+/// The dual number with which the library differentiates a user's function.
+template <class X, int K>
+using Tangent = Dual<X, K, OwnDerivative>;
+
+template <class X, int K, class Role>
+struct NumberTraits<Dual<X, K, Role>> {
+  using Real = RealOf<X>;
+  using Value = X;
+  using Single = Dual<SingleOf<X>, K, Role>;
+  template <class V>
+  using Over = Dual<V, K, Role>;
+  static constexpr int lanes = lanes_of<X>;
+  static constexpr int derivatives = K;
+};
+
+}  // namespace detail
+}  // namespace odefuse

@@ -1,0 +1,148 @@
+// One hardware vector and its mask, for the widest instruction set that the build's target allows.
+#pragma once
+
+#include <cmath>
+
+#include "odefuse/core/rough_math.hpp"
+
+// Device code never uses packs, but nvcc's device pass still parses them and rejects vector types.
+#if defined(__CUDA_ARCH__) || !defined(__GNUC__)
+#define ODEFUSE_DETAIL_VECTOR_BYTES 0
+#elif defined(__AVX512F__)
+#define ODEFUSE_DETAIL_VECTOR_BYTES 64
+#define ODEFUSE_DETAIL_X86(name) _mm512_##name
+#elif defined(__AVX2__)
+#define ODEFUSE_DETAIL_VECTOR_BYTES 32
+#define ODEFUSE_DETAIL_X86(name) _mm256_##name
+#elif defined(__SSE2__)
+#define ODEFUSE_DETAIL_VECTOR_BYTES 16
+#define ODEFUSE_DETAIL_X86(name) _mm_##name
+#else
+#define ODEFUSE_DETAIL_VECTOR_BYTES 16
+#endif
+
+// GCC takes a second to parse all of <immintrin.h>, so only the parts in use are let in.
+#if ODEFUSE_DETAIL_VECTOR_BYTES > 16 && !defined(__clang__) && !defined(__CUDACC__) && __GNUC__ < 16 && \
+    !defined(_IMMINTRIN_H_INCLUDED)
+#define _IMMINTRIN_H_INCLUDED
+// clang-format off
+#include <smmintrin.h>
+#include <avxintrin.h>
+#if ODEFUSE_DETAIL_VECTOR_BYTES == 64
+#include <avx2intrin.h>
+#include <avx512fintrin.h>
+#endif
+// clang-format on
+#undef _IMMINTRIN_H_INCLUDED
+#elif ODEFUSE_DETAIL_VECTOR_BYTES > 16
+#include <immintrin.h>
+#elif defined(ODEFUSE_DETAIL_X86)
+#include <emmintrin.h>
+#endif
+
+namespace odefuse::detail {
+
+inline constexpr int vector_bytes = ODEFUSE_DETAIL_VECTOR_BYTES;
+
+/// The width is part of the type, so files built for different targets can be linked together.
+template <class T, int Bytes>
+struct Isa;
+
+template <class T>
+struct Isa<T, 0> {
+  using Vector = T;
+  using Bits = BitsOf<T>;
+  using Flags = unsigned;
+  static constexpr int lanes = 1;
+
+  ODEFUSE_HD static Vector broadcast(T x) { return x; }
+  ODEFUSE_HD static Flags less(T a, T b) { return a < b; }
+  ODEFUSE_HD static Flags less_equal(T a, T b) { return a <= b; }
+  ODEFUSE_HD static Flags equal(T a, T b) { return a == b; }
+  ODEFUSE_HD static Flags invert(Flags m) { return m ^ 1U; }
+  ODEFUSE_HD static unsigned bits(Flags m) { return m; }
+  ODEFUSE_HD static T choose(Flags m, T a, T b) { return m != 0 ? a : b; }
+  ODEFUSE_HD static T smaller(T a, T b) { return b < a ? b : a; }
+  ODEFUSE_HD static T larger(T a, T b) { return a < b ? b : a; }
+  ODEFUSE_HD static T root(T x) { return std::sqrt(x); }
+  ODEFUSE_HD static T rough_reciprocal(T x) { return 1 / x; }
+};
+
+#if ODEFUSE_DETAIL_VECTOR_BYTES > 0
+
+template <class T>
+struct Isa<T, vector_bytes> {
+  // NOLINTBEGIN(modernize-use-using): nvcc drops the attribute from an alias of a dependent type.
+  typedef T Vector __attribute__((vector_size(ODEFUSE_DETAIL_VECTOR_BYTES)));
+  typedef BitsOf<T> Bits __attribute__((vector_size(ODEFUSE_DETAIL_VECTOR_BYTES)));
+  // NOLINTEND(modernize-use-using)
+  static constexpr int lanes = vector_bytes / sizeof(T);
+
+  static Vector broadcast(T x) { return x - Vector{}; }
+
+#ifdef ODEFUSE_DETAIL_X86
+#define ODEFUSE_DETAIL_BY_TYPE(name, suffix, ...)              \
+  if constexpr (sizeof(T) == 4) {                              \
+    return ODEFUSE_DETAIL_X86(name##_ps##suffix)(__VA_ARGS__); \
+  } else {                                                     \
+    return ODEFUSE_DETAIL_X86(name##_pd##suffix)(__VA_ARGS__); \
+  }
+#endif
+
+#if ODEFUSE_DETAIL_VECTOR_BYTES == 64
+  // The zero-masked forms: GCC 12 warns of an uninitialised value inside the plain ones.
+  using Flags = std::conditional_t<sizeof(T) == 4, __mmask16, __mmask8>;
+  static constexpr Flags all = static_cast<Flags>(-1);
+
+  static Flags less(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(cmp, _mask, a, b, _CMP_LT_OQ) }
+  static Flags less_equal(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(cmp, _mask, a, b, _CMP_LE_OQ) }
+  static Flags equal(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(cmp, _mask, a, b, _CMP_EQ_OQ) }
+  static unsigned bits(Flags m) { return m; }
+  static Vector choose(Flags m, Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(mask_blend, , m, b, a) }
+  static Vector smaller(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(maskz_min, , all, b, a) }
+  static Vector larger(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(maskz_max, , all, b, a) }
+  static Vector root(Vector x) { ODEFUSE_DETAIL_BY_TYPE(maskz_sqrt, , all, x) }
+  static Vector rough_reciprocal(Vector x) { ODEFUSE_DETAIL_BY_TYPE(maskz_rcp14, , all, x) }
+#else
+  using Flags = Bits;
+
+  static Flags less(Vector a, Vector b) { return reinterpret<Flags>(a < b); }
+  static Flags less_equal(Vector a, Vector b) { return reinterpret<Flags>(a <= b); }
+  static Flags equal(Vector a, Vector b) { return reinterpret<Flags>(a == b); }
+  static Vector rough_reciprocal(Vector x) { return T(1) / x; }
+#if ODEFUSE_DETAIL_VECTOR_BYTES == 32
+  static Vector choose(Flags m, Vector a, Vector b) {
+    ODEFUSE_DETAIL_BY_TYPE(blendv, , b, a, reinterpret<Vector>(m))
+  }
+#else
+  static Vector choose(Flags m, Vector a, Vector b) {
+    return reinterpret<Vector>((m & reinterpret<Bits>(a)) | (~m & reinterpret<Bits>(b)));
+  }
+#endif
+#ifdef ODEFUSE_DETAIL_X86
+  static unsigned bits(Flags m) { ODEFUSE_DETAIL_BY_TYPE(movemask, , reinterpret<Vector>(m)) }
+  static Vector smaller(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(min, , b, a) }
+  static Vector larger(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(max, , b, a) }
+  static Vector root(Vector x) { ODEFUSE_DETAIL_BY_TYPE(sqrt, , x) }
+#else
+  static unsigned bits(Flags m) {
+    unsigned result = 0;
+    each<lanes>([&](int i) { result |= static_cast<unsigned>(m[i]) & (1U << i); });
+    return result;
+  }
+  static Vector smaller(Vector a, Vector b) { return choose(less(b, a), b, a); }
+  static Vector larger(Vector a, Vector b) { return choose(less(a, b), b, a); }
+  static Vector root(Vector x) {
+    each<lanes>([&](int i) { x[i] = std::sqrt(x[i]); });
+    return x;
+  }
+#endif
+#endif
+
+  static Flags invert(Flags m) { return static_cast<Flags>(~m); }
+};
+
+#undef ODEFUSE_DETAIL_BY_TYPE
+#endif
+
+}  // namespace odefuse::detail

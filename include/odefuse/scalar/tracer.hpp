@@ -1,0 +1,157 @@
+// A number that holds no value, only the set of states it depends on. One call of the right-hand side with
+// these gives the sparsity of its Jacobian.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include "odefuse/core/math.hpp"
+
+namespace odefuse::detail {
+
+template <int N>
+struct IndexSet {
+  static constexpr int words = (N + 63) / 64;
+  std::uint64_t word[words] = {};
+
+  ODEFUSE_HD constexpr bool has(int i) const { return (word[i / 64] >> (i % 64) & 1U) != 0; }
+  ODEFUSE_HD constexpr void add(int i) { word[i / 64] |= std::uint64_t{1} << (i % 64); }
+  ODEFUSE_HD constexpr void remove(int i) { word[i / 64] &= ~(std::uint64_t{1} << (i % 64)); }
+
+  ODEFUSE_HD constexpr void add(const IndexSet& other) {
+    for (int w = 0; w < words; ++w) word[w] |= other.word[w];
+  }
+
+  template <class Body>
+  constexpr void for_each(Body body) const {
+    for (int w = 0; w < words; ++w) {
+      for (std::uint64_t bits = word[w]; bits != 0; bits &= bits - 1) body(64 * w + lowest_bit(bits));
+    }
+  }
+
+  /// The number of members below `end`.
+  constexpr int count(int end = N) const {
+    int total = 0;
+    for (int w = 0; 64 * w < end; ++w) {
+      total += std::popcount(end - 64 * w >= 64 ? word[w] : word[w] << (64 - end % 64));
+    }
+    return total;
+  }
+};
+
+/// Steers the branches of a traced function, so that repeated calls walk every path once.
+class PathWalker {
+ public:
+  bool decide() {
+    if (depth_ < max_depth) return (path_ >> depth_++ & 1U) != 0;
+    // A loop on a traced value has no last path. Varied answers let it end.
+    give_up();
+    noise_ = noise_ * 6364136223846793005U + 1442695040888963407U;
+    return noise_ >> 63 != 0;
+  }
+
+  /// Moves to the next path, if there is one.
+  bool advance() {
+    while (depth_ > 0 && (path_ >> (depth_ - 1) & 1U) != 0) --depth_;
+    if (depth_ == 0 || !complete_) return false;
+    const unsigned last = 1U << (depth_ - 1);
+    path_ = (path_ & (last - 1)) | last;
+    depth_ = 0;
+    return true;
+  }
+
+  void give_up() { complete_ = false; }
+  bool complete() const { return complete_; }
+
+  static PathWalker& current() {
+    static thread_local PathWalker walker;
+    return walker;
+  }
+
+ private:
+  static constexpr int max_depth = 10;
+  std::uint64_t noise_ = 1;
+  unsigned path_ = 0;
+  int depth_ = 0;
+  bool complete_ = true;
+};
+
+template <int N>
+struct Tracer;
+
+template <int N>
+struct TracerMask {
+  using Compared = Tracer<N>;
+
+  /// Not constexpr, so a function that branches is traced at run time.
+  ODEFUSE_HD operator bool() const {
+#if defined(__CUDA_ARCH__)
+    return false;
+#else
+    return PathWalker::current().decide();
+#endif
+  }
+  ODEFUSE_HD friend constexpr TracerMask operator&&(TracerMask /*a*/, TracerMask /*b*/) { return {}; }
+  ODEFUSE_HD friend constexpr TracerMask operator||(TracerMask /*a*/, TracerMask /*b*/) { return {}; }
+  ODEFUSE_HD friend constexpr TracerMask operator!(TracerMask /*a*/) { return {}; }
+};
+
+template <int N>
+struct Tracer {
+  using IsNumber = void;
+  using IsTracer = void;
+  using Mask = TracerMask<N>;
+
+  IndexSet<N> inputs;
+
+  Tracer() = default;
+  template <Arithmetic U>
+  ODEFUSE_HD constexpr Tracer(U /*constant*/) {}
+  ODEFUSE_HD constexpr Tracer(Mask /*comparison*/) {}
+
+  /// An index that depends on the state could pick any entry.
+  template <class Integer>
+    requires std::is_integral_v<Integer>
+  ODEFUSE_HD explicit operator Integer() const {
+#if !defined(__CUDA_ARCH__)
+    PathWalker::current().give_up();
+#endif
+    return 0;
+  }
+
+  template <class Function, class... Rest>
+  ODEFUSE_HD static constexpr Tracer apply(Function /*function*/, const Tracer& x, const Rest&... rest) {
+    Tracer result = x;
+    (result.inputs.add(rest.inputs), ...);
+    return result;
+  }
+  ODEFUSE_HD static constexpr Tracer choose(Mask m, const Tracer& a, const Tracer& b) {
+    return apply(m, a, b);
+  }
+
+  ODEFUSE_HD constexpr Tracer operator+() const { return *this; }
+  ODEFUSE_HD constexpr Tracer operator-() const { return *this; }
+
+#define ODEFUSE_DETAIL_ARITHMETIC(op)                                                \
+  ODEFUSE_HD friend constexpr Tracer operator op(const Tracer& a, const Tracer& b) { \
+    return apply(0, a, b);                                                           \
+  }                                                                                  \
+  ODEFUSE_HD constexpr Tracer& operator op##=(const Tracer & b) { return *this = *this op b; }
+  ODEFUSE_DETAIL_ARITHMETIC(+)
+  ODEFUSE_DETAIL_ARITHMETIC(-)
+  ODEFUSE_DETAIL_ARITHMETIC(*)
+  ODEFUSE_DETAIL_ARITHMETIC(/)
+#undef ODEFUSE_DETAIL_ARITHMETIC
+
+#define ODEFUSE_DETAIL_COMPARISON(op) \
+  ODEFUSE_HD friend constexpr Mask operator op(const Tracer& /*a*/, const Tracer& /*b*/) { return {}; }
+  ODEFUSE_DETAIL_COMPARISON(<)
+  ODEFUSE_DETAIL_COMPARISON(<=)
+  ODEFUSE_DETAIL_COMPARISON(>)
+  ODEFUSE_DETAIL_COMPARISON(>=)
+  ODEFUSE_DETAIL_COMPARISON(==)
+  ODEFUSE_DETAIL_COMPARISON(!=)
+#undef ODEFUSE_DETAIL_COMPARISON
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,114 @@
+// The engine of the explicit Runge-Kutta methods.
+#pragma once
+
+#include "odefuse/steppers/step.hpp"
+
+namespace odefuse::detail {
+
+/// The result less the input of the stage before it, which is taken at the same time.
+template <class Method>
+struct LastGapRow {
+  static constexpr int count = Method::step_stages - 1;
+  template <int J>
+  static constexpr double weight = Method::tableau.a[count][J] - Method::tableau.a[count - 1][J];
+};
+
+template <class Method, int Stage>
+inline constexpr double node = Method::tableau.c[Stage];
+
+template <class Method, class System, class V, int Stride>
+class ExplicitStep : public Step<System, V> {
+  using Base = Step<System, V>;
+  using T = typename Base::T;
+  using Mask = typename Base::Mask;
+  static constexpr int N = System::N;
+  static constexpr int last = Method::step_stages - 1;
+  using Stages = Rows<typename Base::S, N, Method::stages, System::small, Stride>;
+
+ public:
+  using State = typename Base::State;
+  static constexpr int terms = Method::terms;
+
+  static std::size_t arena_bytes(const System& /*system*/) { return Stages::arena_bytes; }
+
+  ODEFUSE_DETAIL_INLINE ExplicitStep(const System& /*system*/, Arena<Stride>& arena) : k_(arena) {}
+
+  template <class Control, class Crew>
+  ODEFUSE_DETAIL_INLINE void attempt(const System& system, [[maybe_unused]] const Control& control,
+                                     Crew& lanes, const Clock<V>& clock, const Mask& active) {
+    h_ = clock.h;
+    k_.set(0, lanes.f);
+    static_for<last>(
+        [&](auto i) { this->template stage<decltype(i)::value + 1>(system, lanes, clock, active, this->y); });
+    each<N>([&](int i) { this->f[i] = k_(last, i); });
+    // Only so that the compiler can see that the interpolant's own stages are never read unset.
+    if constexpr (System::small)
+      each<Method::stages - last - 1, 16>([&](int j) { k_.set(last + 1 + j, State{}); });
+    count_where(active, lanes.rhs_calls, last);
+    this->solved = active;
+    this->retry = !active;
+    if constexpr (Control::adaptive) {
+      this->error = scaled_square(control, lanes.y, this->y,
+                                  [&](int i) { return h_ * combine<ErrorRow<Method>>(k_, i); });
+    }
+  }
+
+  /// These interpolants are as accurate as the error estimate wherever the method is stable.
+  template <class Control, class Crew>
+  ODEFUSE_DETAIL_INLINE V prepare_interpolant([[maybe_unused]] const System& system,
+                                              const Control& /*control*/, [[maybe_unused]] Crew& lanes,
+                                              [[maybe_unused]] const Clock<V>& clock,
+                                              [[maybe_unused]] const Mask& wanted, const Mask& /*checked*/) {
+    constexpr int extra = Method::stages - Method::step_stages;
+    V spoilt = 0;
+    if constexpr (extra > 0) {
+      State y;
+      static_for<extra>([&](auto i) {
+        this->template stage<last + 1 + decltype(i)::value>(system, lanes, clock, wanted, y);
+        each<N>([&](int c) { spoilt += poison(k_(last + 1 + i.value, c)); });
+      });
+      count_where(wanted, lanes.rhs_calls, extra);
+    }
+    return spoilt;
+  }
+
+  template <class Out>
+  ODEFUSE_DETAIL_INLINE void bubble(const Vec<V, terms>& basis, Out out) const {
+    sum_bubble<Method, N>(
+        k_, [&](auto j) { return h_ * stage_weight<Method, decltype(j)::value>(basis); }, out);
+  }
+
+  /// The lanes whose step is near the edge of the stability region. The last two stages differ in their state
+  /// alone, and mostly along the stiffest direction (Hairer and Wanner, Solving ODEs II, IV.2).
+  template <class Control>
+  ODEFUSE_DETAIL_INLINE Mask held_by_stability(const Control& control) const {
+    constexpr auto edge = static_cast<T>(0.8 * Method::stability_limit);
+    const V slopes =
+        scaled_square(control, this->y, this->y, [&](int i) { return h_ * (k_(last, i) - k_(last - 1, i)); });
+    const V states = scaled_square(control, this->y, this->y,
+                                   [&](int i) { return h_ * combine<LastGapRow<Method>>(k_, i); });
+    return slopes > T(edge * edge) * states;
+  }
+
+ private:
+  template <int I, class Crew>
+  ODEFUSE_DETAIL_INLINE void stage(const System& system, const Crew& lanes, const Clock<V>& clock,
+                                   const Mask& active, State& y) {
+    constexpr auto c = static_cast<T>(node<Method, I>);
+    each<N>([&](int i) { y[i] = lanes.y[i] + clock.h * combine<StageRow<Method, I>>(k_, i); });
+    k_.fill(I, [&](State& slope) { system.evaluate(active, clock.at(T(c)), y, lanes.p, slope); });
+  }
+
+  Stages k_;
+  V h_;
+};
+
+template <const auto& Coefficients>
+struct ExplicitMethod : TableauMethod<Coefficients> {
+  static constexpr bool stiff = false;
+  static constexpr double stability_limit = Coefficients.stability_limit;
+  template <class System, class V, int Stride>
+  using Engine = ExplicitStep<ExplicitMethod, System, V, Stride>;
+};
+
+}  // namespace odefuse::detail

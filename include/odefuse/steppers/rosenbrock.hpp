@@ -1,0 +1,134 @@
+// The engine of the Rosenbrock methods: one Jacobian, one factorisation and no iteration.
+#pragma once
+
+#include "odefuse/steppers/step.hpp"
+#include "odefuse/system/step_matrix.hpp"
+
+namespace odefuse::detail {
+
+template <class Method, int Stage>
+struct CouplingRow {
+  static constexpr int count = Stage;
+  static constexpr double node = Method::tableau.c[Stage];
+  static constexpr double time_weight = Method::tableau.d[Stage];
+  template <int J>
+  static constexpr double weight = Method::tableau.coupling[Stage][J];
+  /// Whether the stage's input is that of the stage before it, plus that stage.
+  static constexpr bool extends = [] {
+    for (int j = 0; j + 1 < Stage; ++j) {
+      if (Method::tableau.a[Stage][j] != Method::tableau.a[Stage - 1][j]) return false;
+    }
+    return Stage > 1 && Method::tableau.a[Stage][Stage > 0 ? Stage - 1 : 0] == 1;
+  }();
+};
+
+template <class Method, class System, class V, int Stride>
+class RosenbrockStep : public Step<System, V> {
+  using Base = Step<System, V>;
+  using T = typename Base::T;
+  using S = typename Base::S;
+  using Mask = typename Base::Mask;
+  using Matrix = StepMatrix<System, V, Stride>;
+  static constexpr int N = System::N;
+  static constexpr int last = Method::stages - 1;
+  using Stages = Rows<S, N, Method::stages, System::small, Stride>;
+
+ public:
+  using State = typename Base::State;
+  static constexpr int terms = Method::terms;
+
+  Matrix matrix;
+
+  static std::size_t arena_bytes(const System& system) {
+    return Stages::arena_bytes + Matrix::arena_bytes(system);
+  }
+
+  ODEFUSE_DETAIL_INLINE RosenbrockStep(const System& system, Arena<Stride>& arena)
+      : matrix(system, arena), k_(arena) {}
+
+  template <class Control, class Crew>
+  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Control& control, Crew& lanes,
+                                     const Clock<V>& clock, const Mask& active) {
+    const V inverse_h = 1 / clock.h;
+    const V t = clock.at(0);
+    const Point<System, V> at{system, active, t, lanes.y, lanes.p};
+    this->retry = matrix.factor(at, inverse_h * T(1 / Method::gamma), control, lanes.pivot_failures);
+    this->solved = active && !this->retry;
+    count_where(this->retry, lanes.pivot_failures);
+    State rate;
+    time_derivative(at, lanes.f, clock, rate);
+
+    State& y = this->y;
+    static_for<Method::stages>([&](auto index) {
+      constexpr int I = decltype(index)::value;
+      using Row = CouplingRow<Method, I>;
+      k_.fill(I, [&](State& k) {
+        if constexpr (I == 0) {
+          k = lanes.f;
+        } else {
+          each<N>([&](int i) {
+            y[i] = Row::extends ? y[i] + k_(I - 1, i) : lanes.y[i] + combine<StageRow<Method, I>>(k_, i);
+          });
+          system.evaluate(active, clock.at(T(Row::node)), y, lanes.p, k);
+        }
+        each<N>([&](int i) {
+          if constexpr (I > 0) k[i] += inverse_h * combine<Row>(k_, i);
+          if constexpr (Row::time_weight != 0) k[i] += (T(Row::time_weight) * clock.h) * rate[i];
+        });
+        solve(at, lanes.f, k);
+      });
+    });
+    each<N>([&](int i) { y[i] += k_(last, i); });
+    system.evaluate(active, clock.at(1), y, lanes.p, this->f);
+    count_where(active, lanes.rhs_calls, Method::stages);
+    count_where(active, lanes.factorisations);
+    if constexpr (Control::adaptive) {
+      this->error =
+          scaled_square(control, lanes.y, y, [&](int i) { return combine<ErrorRow<Method>>(k_, i); });
+    }
+  }
+
+  template <class Control, class Crew>
+  ODEFUSE_DETAIL_INLINE V prepare_interpolant(const System& system, const Control& control, Crew& lanes,
+                                              const Clock<V>& clock, const Mask& /*wanted*/,
+                                              const Mask& checked) {
+    return interpolant_error(*this, system, control, lanes, clock, checked);
+  }
+
+  template <class Out>
+  ODEFUSE_DETAIL_INLINE void bubble(const Vec<V, terms>& basis, Out out) const {
+    sum_bubble<Method, N>(k_, [&](auto j) { return stage_weight<Method, decltype(j)::value>(basis); }, out);
+  }
+
+ private:
+  /// The method's order needs the exact Jacobian, so with dual numbers its derivatives go to the right-hand
+  /// side, and the one real factorisation serves for all.
+  ODEFUSE_DETAIL_INLINE void solve(const Point<System, V>& at, [[maybe_unused]] const State& f,
+                                   State& k) const {
+    if constexpr (derivatives_of<S> == 0) {
+      matrix.solve(at.system, k);
+    } else {
+      outlined([&] {
+        matrix.solve_part(at.system, k, 0);
+        State product;
+        jacobian_product(at, f, values_of(k), product);
+        for (int d = 1; d <= derivatives_of<S>; ++d) {
+          each<N>([&](int i) { part(k[i], d) += part(product[i], d); });
+          matrix.solve_part(at.system, k, d);
+        }
+      });
+    }
+  }
+
+  Stages k_;
+};
+
+template <const auto& Coefficients>
+struct RosenbrockMethod : TableauMethod<Coefficients> {
+  static constexpr bool stiff = true;
+  static constexpr double gamma = Coefficients.gamma;
+  template <class System, class V, int Stride>
+  using Engine = RosenbrockStep<RosenbrockMethod, System, V, Stride>;
+};
+
+}  // namespace odefuse::detail

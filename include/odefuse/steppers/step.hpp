@@ -1,0 +1,151 @@
+// What every engine shares: the outcome of an attempt, and the interpolant across it.
+//
+// An engine is constructed for one attempt, from its system and the arena, and has
+//   attempt(system, control, lanes, clock, active)          which fills the members of `Step`,
+//   prepare_interpolant(system, control, lanes, clock, wanted, checked)
+//                                                            which returns the squared error norm of the
+//                                                            interpolant in the lanes `checked`, and
+//   bubble(coefficient, out)                                 which sums the stages for the interpolant.
+#pragma once
+
+#include "odefuse/control/lanes.hpp"
+#include "odefuse/control/step_control.hpp"
+#include "odefuse/core/arena.hpp"
+#include "odefuse/steppers/tableau.hpp"
+
+namespace odefuse::detail {
+
+template <class System, class Value>
+struct Step {
+  using V = Value;
+  using T = RealOf<V>;
+  using S = Over<typename System::Scalar, V>;
+  using Mask = MaskOf<V>;
+  using State = Vec<S, System::N>;
+
+  State y;  ///< at the end of the step
+  State f;
+  V error;      ///< the squared norm of the estimate; NaN if the attempt failed outright
+  Mask solved;  ///< false where an implicit stage was not solved
+  Mask retry;   ///< where that may go better at the same step size
+};
+
+template <class Method, int Stage>
+struct BubbleRow {
+  template <int M>
+  static constexpr double weight = Method::tableau.bubble[Stage][M];
+  static constexpr bool used = [] {
+    bool found = false;
+    for (const double entry : Method::tableau.bubble[Stage]) found = found || entry != 0;
+    return found;
+  }();
+};
+
+/// The weight of a stage in a sum over the powers of x, each multiplied by `basis[m]`.
+template <class Method, int Stage, class V, int Terms>
+ODEFUSE_DETAIL_INLINE V stage_weight(const Vec<V, Terms>& basis) {
+  V sum = 0;
+  static_for<Terms>([&](auto m) {
+    constexpr auto weight =
+        static_cast<RealOf<V>>(BubbleRow<Method, Stage>::template weight<decltype(m)::value>);
+    sum += RealOf<V>(weight) * basis[m.value];
+  });
+  return sum;
+}
+
+/// Calls `out(i, sum)` with each component of the sum over the stages `k` times `weight(stage)`.
+template <class Method, int N, class Stages, class Weight, class Out>
+ODEFUSE_DETAIL_INLINE void sum_bubble(const Stages& k, Weight weight, Out out) {
+  constexpr int stages = Method::stages;
+  using S = std::remove_cvref_t<decltype(k(0, 0))>;
+  Vec<ValueOf<S>, stages> weights;
+  static_for<stages>([&](auto j) { weights[j.value] = weight(j); });
+  each<N>([&](int i) {
+    S sum = weights[0] * k(0, i);
+    static_for<stages - 1>([&](auto j) {
+      constexpr int stage = decltype(j)::value + 1;
+      if constexpr (Method::template interpolates_with<stage>) sum += weights[stage] * k(stage, i);
+    });
+    out(i, sum);
+  });
+}
+
+/// What a method that is given by a tableau has in common with the others.
+template <const auto& Coefficients>
+struct TableauMethod {
+  static constexpr auto tableau = Coefficients;
+  static constexpr int stages = tableau.stages;
+  static constexpr int terms = tableau.terms;
+  static constexpr int step_stages = tableau.step_stages;
+  static constexpr int error_order = tableau.error_order;
+  static constexpr bool stochastic = false;
+  template <int Stage>
+  static constexpr bool interpolates_with = BubbleRow<TableauMethod, Stage>::used;
+};
+
+/// theta (1 - theta) x^m for each m.
+template <int Terms, class V>
+ODEFUSE_DETAIL_INLINE Vec<V, Terms> bubble_basis(const V& theta) {
+  Vec<V, Terms> basis;
+  basis[0] = theta * (1 - theta);
+  each<Terms - 1>([&](int m) { basis[m + 1] = basis[m] * (2 * theta - 1); });
+  return basis;
+}
+
+/// The straight line from `y0` to `y1`, measured from the nearer end so that both ends are exact.
+template <class S, class V>
+ODEFUSE_DETAIL_INLINE S chord(const S& y0, const S& y1, const V& theta) {
+  const auto early = theta < RealOf<V>(0.5);
+  return select(early, y0, y1) + select(early, theta, theta - 1) * (y1 - y0);
+}
+
+template <class Engine, class State, class V>
+ODEFUSE_DETAIL_INLINE void interpolate(const Engine& step, const State& y0, const V& theta, State& y) {
+  step.bubble(bubble_basis<Engine::terms>(theta),
+              [&](int i, const auto& sum) { y[i] = chord(y0[i], step.y[i], theta) + sum; });
+}
+
+/// The interpolant's derivative in time.
+template <class Engine, class State, class V>
+ODEFUSE_DETAIL_INLINE void interpolate_slope(const Engine& step, const State& y0, const V& theta, const V& h,
+                                             State& slope) {
+  const V x = 2 * theta - 1;
+  Vec<V, Engine::terms> basis;
+  V lower = 0;
+  V power = 1;
+  each<Engine::terms>([&](int m) {
+    basis[m] = 2 * m * theta * (1 - theta) * lower - x * power;
+    lower = power;
+    power *= x;
+  });
+  const V inverse = 1 / h;
+  step.bubble(basis, [&](int i, const auto& sum) { slope[i] = (step.y[i] - y0[i] + sum) * inverse; });
+}
+
+/// How far a stiff method's interpolant is from the solution: its defect, passed through the step's matrix.
+/// In a stiff component that is the distance to the slow manifold, of which the step's own estimate knows
+/// nothing between its stages. The two points lie near the peaks of the error for all such methods.
+template <class Engine, class System, class Control, class Lanes, class V>
+ODEFUSE_DETAIL_INLINE V interpolant_error(const Engine& step, const System& system, const Control& control,
+                                          Lanes& lanes, const Clock<V>& clock, const MaskOf<V>& checked) {
+  using T = RealOf<V>;
+  V worst = 0;
+  if (!any(checked)) return worst;
+  for (int point = 0; point < 2; ++point) {
+    const V theta = point == 0 ? T(0.15) : T(0.72);
+    typename Engine::State y;
+    typename Engine::State slope;
+    typename Engine::State defect;
+    interpolate(step, lanes.y, theta, y);
+    interpolate_slope(step, lanes.y, theta, clock.h, slope);
+    system.evaluate(checked, clock.at(theta), y, lanes.p, defect);
+    each<System::N>([&](int i) { defect[i] -= slope[i]; });
+    step.matrix.solve(system, defect);
+    const V square = scaled_square(control, y, step.y, [&](int i) { return defect[i]; });
+    worst = max(worst, square) + poison(square);
+  }
+  count_where(checked, lanes.rhs_calls, 2);
+  return select(checked, worst, T(0));
+}
+
+}  // namespace odefuse::detail

@@ -1,0 +1,202 @@
+// Derivatives of a right-hand side: by dual numbers where it is generic, and by differences otherwise.
+#pragma once
+
+#include "odefuse/system/system.hpp"
+
+namespace odefuse::detail {
+
+/// Where a system is differentiated. `S` is the state's number type and `V` the same without derivatives.
+template <class System, class V, class S = Over<typename System::Scalar, V>>
+struct Point {
+  const System& system;
+  const MaskOf<V>& active;
+  const V& t;
+  const Vec<S, System::N>& y;
+  const Vec<S, System::P>& p;
+};
+
+/// A step for a difference in `y[i]` that stays above the rounding of `f` however small `y[i]` is.
+template <class V, class S, int N, class Control>
+ODEFUSE_DETAIL_INLINE Vec<V, N> difference_steps(const Vec<S, N>& y, const Vec<S, N>& f, const V& h,
+                                                 const Control& control) {
+  using T = RealOf<V>;
+  V largest = T(tiny<T> / (epsilon<T> * epsilon<T>));
+  each<N>([&](int i) { largest = max(largest, abs(value_of(y[i]))); });
+  Vec<V, N> steps;
+  each<N>([&](int i) {
+    const V& x = value_of(y[i]);
+    const V size = max(max(abs(x), abs(h * value_of(f[i]))), max(control.atol(i), T(epsilon<T>) * largest));
+    steps[i] = (x + T(root_epsilon<T>) * size) - x;
+  });
+  return steps;
+}
+
+/// Every entry of a dense matrix, with a colour for each column, in the form of a sparse layout.
+template <int N>
+struct DenseLayout {
+  static constexpr int tangents = N < 4 ? N : 4;
+  ODEFUSE_DETAIL_INLINE static constexpr int colours() { return N; }
+  ODEFUSE_DETAIL_INLINE static constexpr int slots() { return N * N; }
+
+  template <int Which, class Body>
+  ODEFUSE_DETAIL_INLINE static void walk(Body body) {
+    each<N>([&](int i) { body(Which == List::colours ? Op{0, i, 0, i} : Op{i * N + i, i, i, 0}); });
+  }
+};
+
+/// Calls `body(op)` for the Jacobian's entries whose colours are `first` to `first + Count - 1`.
+template <int Count, class Layout, class Body>
+ODEFUSE_DETAIL_INLINE void walk_entries(const Layout& layout, int first, Body body) {
+  layout.template walk<List::entries>([&](Op op) {
+    if (op.kind >= first && op.kind < first + Count) body(op);
+  });
+}
+
+template <int Count, int N, class Body>
+ODEFUSE_DETAIL_INLINE void walk_entries(const DenseLayout<N>& /*layout*/, int first, Body body) {
+  each<N>([&](int r) {
+    each<Count>([&](int k) {
+      if (first + k < N) body(Op{r * N + first + k, r, first + k, first + k});
+    });
+  });
+}
+
+/// Writes minus the Jacobian to `a`, with one tangent for each colour.
+template <class System, class V, class Layout, class Entries>
+ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const Layout& layout, Entries& a) {
+  constexpr int N = System::N;
+  // Two vectors of these are on the stack, of which a GPU reserves a copy for every thread it could hold.
+  constexpr int tangents = N > (lanes_of<V> == 1 ? 16 : 256) ? 1 : Layout::tangents;
+  using X = Tangent<V, tangents>;
+  const auto p = values_of(at.p);
+  for (int first = 0; first < layout.colours(); first += tangents) {
+    Vec<X, N> y;
+    Vec<X, N> dy;
+    layout.template walk<List::colours>([&](Op op) {
+      y[op.first].value = value_of(at.y[op.first]);
+      each<tangents, tangents>([&](int k) { y[op.first].grad[k] = RealOf<V>(op.kind == first + k ? 1 : 0); });
+    });
+    at.system.evaluate_mixed(at.active, at.t, y, p, dy);
+    walk_entries<tangents>(layout, first, [&](Op op) { a[op.slot] = -dy[op.first].grad[op.kind - first]; });
+  }
+}
+
+/// The same by forward differences, in the lanes `at.active` only.
+template <class System, class V, class Layout, class Entries, class Control>
+ODEFUSE_DETAIL_INLINE void jacobian_by_differences(const Point<System, V>& at, const Layout& layout,
+                                                   Entries& a, const V& h, const Control& control) {
+  auto y = at.y;
+  auto base = at.y;
+  auto moved = at.y;
+  at.system.evaluate(at.active, at.t, y, at.p, base);
+  const auto steps = difference_steps(y, base, h, control);
+  for (int colour = 0; colour < layout.colours(); ++colour) {
+    layout.template walk<List::colours>(
+        [&](Op op) { y[op.first] = op.kind == colour ? at.y[op.first] + steps[op.first] : at.y[op.first]; });
+    at.system.evaluate(at.active, at.t, y, at.p, moved);
+    walk_entries<1>(layout, colour, [&](Op op) {
+      assign_where(at.active, a[op.slot],
+                   (value_of(base[op.first]) - value_of(moved[op.first])) / steps[op.second]);
+    });
+  }
+}
+
+template <class System, class V, class Entries>
+ODEFUSE_DETAIL_INLINE void jacobian_from_user(const Point<System, V>& at, Entries& a) {
+  constexpr int N = System::N;
+  each_lane(at.active, [&](int lane) {
+    Vec<Vec<RealOf<V>, N>, N> matrix{};
+    outlined([&] {
+      (*at.system.extra)(lane_of(at.t, lane), values_of(lane_of(at.y, lane)), values_of(lane_of(at.p, lane)),
+                         matrix);
+    });
+    each<N>([&](int r) { each<N>([&](int c) { set_lane(a[r * N + c], lane, -matrix[r][c]); }); });
+  });
+}
+
+/// df/dt in the lanes `at.active`, by a difference of second order that stays inside the step.
+template <class System, class V, class S, class Clock>
+ODEFUSE_DETAIL_INLINE void time_difference(const Point<System, V>& at, const Vec<S, System::N>& f,
+                                           const Clock& clock, Vec<S, System::N>& rate) {
+  using T = RealOf<V>;
+  const V fraction =
+      min(T(0.25), max(T(sizeof(T) == 4 ? 0x1p-5 : 0x1p-12), T(4 * epsilon<T>) * abs(at.t / clock.h)));
+  const V near = clock.at(fraction) - at.t;
+  const V far = clock.at(2 * fraction) - at.t;
+  Vec<Vec<S, System::N>, 2> ahead;
+  for (int n = 0; n < 2; ++n)
+    at.system.evaluate(at.active, clock.at(T(n + 1) * fraction), at.y, at.p, ahead[n]);
+  each<System::N>([&](int i) {
+    const S slope =
+        ((ahead[0][i] - f[i]) * (far / near) - (ahead[1][i] - f[i]) * (near / far)) / (far - near);
+    assign_where(at.active, rate[i], select(near != 0 && far != near, slope, 0));
+  });
+}
+
+/// Calls `body(point, result)`, for the lanes `rare` of `at`, as a function of its own. A small system passes
+/// copies, so that this path does not push the caller's variables out of registers.
+template <class System, class V, class Result, class Body>
+ODEFUSE_DETAIL_INLINE void on_rare_path(const Point<System, V>& at, MaskOf<V> rare, Result& result,
+                                        Body body) {
+  const V t = at.t;
+  Borrowed<System::small, std::remove_cvref_t<decltype(at.y)>> y = at.y;
+  Borrowed<System::small, std::remove_cvref_t<decltype(at.p)>> p = at.p;
+  std::conditional_t<System::small, Result, Result&> out = result;
+  outlined([&, &system = at.system] { body(Point<System, V>{system, rare, t, y, p}, out); });
+  if constexpr (System::small) result = out;
+}
+
+template <class System, class V, class S, class Clock>
+ODEFUSE_DETAIL_INLINE void time_derivative(const Point<System, V>& at, const Vec<S, System::N>& f,
+                                           const Clock& clock, Vec<S, System::N>& rate) {
+  auto unknown = at.active;
+  if constexpr (System::differentiable) {
+    Vec<Tangent<S, 1>, System::N> dy;
+    at.system.evaluate_mixed(at.active, Tangent<S, 1>::variable(S(at.t), 0), at.y, at.p, dy);
+    each<System::N>([&](int i) { rate[i] = dy[i].grad[0]; });
+    unknown = unknown && !(poison(rate) == 0);
+    if (!any(unknown)) return;
+  } else {
+    clear(rate);
+  }
+  on_rare_path(at, unknown, rate,
+               [f, clock](const auto& point, auto& out) { time_difference(point, f, clock, out); });
+}
+
+/// The Jacobian times `direction`, by a difference that moves the state by about `root_epsilon` of itself.
+template <class System, class V, class S, int N>
+ODEFUSE_DETAIL_INLINE void product_by_difference(const Point<System, V>& at, const Vec<S, N>& f,
+                                                 const Vec<V, N>& direction, Vec<S, N>& product) {
+  using T = RealOf<V>;
+  V size = 0;
+  V length = T(tiny<T>);
+  each<N>([&](int i) {
+    size = max(size, abs(value_of(at.y[i])));
+    length = max(length, abs(direction[i]));
+  });
+  const V step = T(root_epsilon<T>) * max(min(size / length, T(1 / (epsilon<T> * epsilon<T>))), 1);
+  Vec<S, N> y;
+  each<N>([&](int i) { y[i] = at.y[i] + step * direction[i]; });
+  at.system.evaluate(at.active, at.t, y, at.p, product);
+  each<N>([&](int i) { product[i] = (product[i] - f[i]) / step; });
+}
+
+/// The Jacobian times `direction`, with the derivatives that the Jacobian itself has.
+template <class System, class V, class S, int N>
+ODEFUSE_DETAIL_INLINE void jacobian_product(const Point<System, V>& at, [[maybe_unused]] const Vec<S, N>& f,
+                                            const Vec<V, N>& direction, Vec<S, N>& product) {
+  if constexpr (System::differentiable) {
+    Vec<Tangent<S, 1>, N> y;
+    Vec<Tangent<S, 1>, N> dy;
+    each<N>([&](int i) {
+      y[i].value = at.y[i];
+      y[i].grad[0] = direction[i];
+    });
+    at.system.evaluate_mixed(at.active, S(at.t), y, at.p, dy);
+    each<N>([&](int i) { product[i] = dy[i].grad[0]; });
+  } else {
+    product_by_difference(at, f, direction, product);
+  }
+}
+
+}  // namespace odefuse::detail

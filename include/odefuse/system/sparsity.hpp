@@ -1,0 +1,104 @@
+// Finds the sparsity of a right-hand side by tracing it, and chooses the layout of its Jacobian. Host code.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "odefuse/system/step_matrix.hpp"
+
+namespace odefuse::detail {
+
+/// Adds to `pattern` what one path through `f` depends on.
+template <int N, int P, class F>
+constexpr void trace(const F& f, Pattern<N>& pattern, Vec<Tracer<N>, N>& y, Vec<Tracer<N>, N>& dy) {
+  const Vec<Tracer<N>, P> p{};
+  for (int i = 0; i < N; ++i) {
+    y[i] = dy[i] = Tracer<N>{};
+    y[i].inputs.add(i);
+  }
+  f(Tracer<N>{}, std::as_const(y), p, dy);
+  for (int i = 0; i < N; ++i) pattern.row[i].add(dy[i].inputs);
+}
+
+/// The lists for a functor that is traced while the program runs. They are empty if dense is better, or if
+/// the functor has more paths than can be walked.
+template <int N, int P>
+struct TracedLists {
+  SparseShape shape;
+  std::vector<Op> ops;
+
+  template <class F>
+  explicit TracedLists(const F& f) {
+    struct Scratch {
+      Pattern<N> pattern;
+      Vec<Tracer<N>, N> y, dy;
+    };
+    const auto scratch = std::make_unique<Scratch>();
+    PathWalker& walker = PathWalker::current() = PathWalker{};
+    do {
+      try {
+        trace<N, P>(f, scratch->pattern, scratch->y, scratch->dy);
+      } catch (
+          ...) {  // NOLINT(bugprone-empty-catch): a path that throws gives no value, so it adds no entry.
+      }
+    } while (walker.advance());
+    if (!walker.complete()) return;
+    const auto analysis = std::make_unique<Symbolic<N>>(scratch->pattern);
+    // No entries at all may mean that the functor threw for a reason of its own.
+    if (!analysis->beats_dense() || analysis->shape().start[List::entries + 1] == N) return;
+    shape = analysis->shape();
+    ops.resize(shape.start[List::count]);
+    analysis->write(ops.data());
+  }
+};
+
+template <class F, int N, int P>
+constexpr Symbolic<N> analyse_constant() {
+  Pattern<N> pattern;
+  Vec<Tracer<N>, N> y{};
+  Vec<Tracer<N>, N> dy{};
+  trace<N, P>(F{}, pattern, y, dy);
+  return Symbolic<N>(pattern);
+}
+
+/// The lists for a functor that is traced by the compiler.
+template <class F, int N, int P>
+struct ConstantLists {
+  static constexpr Symbolic<N> analysis = analyse_constant<F, N, P>();
+  static constexpr SparseShape shape = analysis.shape();
+  struct Ops {
+    Op item[shape.start[List::count]];
+  };
+  static constexpr Ops ops = [] {
+    Ops all{};
+    analysis.write(all.item);
+    return all;
+  }();
+};
+
+constexpr bool worth_unrolling(const SparseShape& shape) {
+  return shape.start[List::count] > 0 && shape.start[List::count] <= 1500;
+}
+
+/// A functor without members has no flag that could hide a branch from the trace, and one that branches on a
+/// traced value is no constant expression.
+template <class F, int N, int P>
+concept Unrollable = N <= 64 && std::is_empty_v<F> && std::is_default_constructible_v<F> &&
+                     std::bool_constant<worth_unrolling(analyse_constant<F, N, P>().shape())>::value;
+
+/// `place` copies an array to wherever the backend can read it.
+template <class I, class F, class Place>
+auto find_layout([[maybe_unused]] const F& f, [[maybe_unused]] Place& place) {
+  constexpr int N = IvpShape<I>::states;
+  constexpr int P = IvpShape<I>::parameters;
+  if constexpr (N <= max_tiny_matrix || !WritesAs<F, I, Probe<I>>) {
+    return NoLayout{};
+  } else if constexpr (Unrollable<F, N, P>) {
+    return UnrolledLayout<ConstantLists<F, N, P>>{};
+  } else {
+    TracedLists<N, P> lists(f);
+    return ListedLayout{lists.shape, place("sparsity lists", std::move(lists.ops))};
+  }
+}
+
+}  // namespace odefuse::detail

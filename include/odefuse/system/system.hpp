@@ -1,0 +1,94 @@
+// The user's equations as the steppers see them.
+#pragma once
+
+#include <cstdint>
+
+#include "odefuse/linalg/sparse_lu.hpp"
+#include "odefuse/system/call.hpp"
+#include "odefuse/system/wrappers.hpp"
+
+namespace odefuse::detail {
+
+template <class F, class I, class X>
+concept WritesAs = Takes<F, I, X, X, X, Vec<X, IvpShape<I>::states>&>;
+
+/// Can be bound to a reference but not copied, which exposes a `dy` that is taken by value.
+template <class X, int N>
+struct Uncopyable : Vec<X, N> {
+  Uncopyable(const Uncopyable&) = delete;
+};
+
+template <class F, class I, class S = ScalarOf<I>, int N = IvpShape<I>::states>
+concept RightHandSide = WritesAs<F, I, S> && Takes<F, I, S, S, S, Uncopyable<S, N>&> &&
+                        (WritesAs<F, I, Probe<I>> || !Takes<F, I, S, S, S, Vec<S, N>&&>);
+
+/// Whether `t`, `y` and `p` may differ in type, as they do when the library differentiates or traces `F`.
+template <class F, class I, class S = ScalarOf<I>, int N = IvpShape<I>::states>
+concept Differentiable = WritesAs<F, I, Probe<I>> && Takes<F, I, S, Probe<I>, S, Vec<Probe<I>, N>&> &&
+                         Takes<F, I, Probe<I>, S, S, Vec<Probe<I>, N>&>;
+
+template <class Diffusion, int Noises>
+struct Noise {
+  static constexpr int count = Noises;
+  Held<Diffusion> diffusion;
+  std::uint64_t seed;
+};
+
+/// `Extra` is `Nothing`, a `Held` Jacobian or a `Noise`.
+template <class I, class F, class Extra, class Layout>
+struct System {
+  using Problem = I;
+  using Scalar = ScalarOf<I>;
+  using T = RealOf<Scalar>;
+  static constexpr int N = IvpShape<I>::states;
+  static constexpr int P = IvpShape<I>::parameters;
+  static constexpr bool small = N * (derivatives_of<Scalar> + 1) <= small_size;
+  static constexpr bool differentiable = Differentiable<F, I>;
+  static constexpr bool has_jacobian = requires(Extra extra) { *extra; };
+
+  Held<F> f;
+  Extra extra;
+  Layout layout;
+
+  /// dy = f(t, y, p) in the `active` lanes. Components that `f` leaves alone are zero.
+  template <class V, class S>
+  ODEFUSE_DETAIL_INLINE void evaluate(const MaskOf<V>& active, const V& t, const Vec<S, N>& y,
+                                      const Vec<S, P>& p, Vec<S, N>& dy) const {
+    if constexpr (small) {
+      evaluate_here(active, t, y, p, dy);
+    } else {
+      evaluate_apart(active, t, y, p, dy);
+    }
+  }
+
+  /// The same for a `Differentiable` function, with number types of the caller's choice.
+  template <class Mask, class Time, class Y, class Parameters, class Out>
+  ODEFUSE_DETAIL_INLINE void evaluate_mixed(const Mask& active, const Time& t, const Y& y,
+                                            const Parameters& p, Out& dy) const {
+    on_every_path(active, dy, [&](Out& out) {
+      clear(out);
+      (*f)(t, y, p, out);
+    });
+  }
+
+ private:
+  template <class V, class S>
+  ODEFUSE_DETAIL_INLINE void evaluate_here(const MaskOf<V>& active, const V& t, const Vec<S, N>& y,
+                                           const Vec<S, P>& p, Vec<S, N>& dy) const {
+    call_lanes<WritesAs<F, I, Probe<I>>>(
+        active, S(t), y, p, dy, [&](const auto& time, const auto& state, const auto& parameters, auto& out) {
+          clear(out);
+          (*f)(time, state, parameters, out);
+        });
+  }
+
+  template <class V, class S>
+  ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void evaluate_apart(const MaskOf<V>& active, const V& t,
+                                                                     const Vec<S, N>& __restrict y,
+                                                                     const Vec<S, P>& __restrict p,
+                                                                     Vec<S, N>& __restrict dy) const {
+    evaluate_here(active, t, y, p, dy);
+  }
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,146 @@
+// Table lookup inside a right-hand side. Every kind of interpolation is stored as a cubic on each interval.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "odefuse/scalar/dual.hpp"
+
+namespace odefuse {
+namespace detail {
+
+/// A view starts with one of these, so that a backend can find the views inside a user's functor.
+enum class Residence : std::uint64_t {  // NOLINT(performance-enum-size)
+  unset = 0,
+  host = 0x9d2c'5680'0def'05e1,
+  device = 0x9d2c'5680'0def'05e2,
+};
+
+/// `T` is the type of the entries; abscissae never have derivatives.
+template <class T, int Columns>
+struct Piecewise {
+  using Real = RealOf<T>;
+  Residence residence = Residence::unset;
+  const Real* breaks = nullptr;  ///< `intervals + 1`, ascending
+  const T* cubics = nullptr;     ///< [interval][power of (x - break)][column]
+  int intervals = 0;
+  Real density = 0;  ///< intervals for each unit of x if the breaks are even, and 0 otherwise
+};
+
+/// One rounding wherever the hardware allows, so that the compiler has no choice that could differ by lane.
+template <class T>
+ODEFUSE_DETAIL_INLINE T multiply_add(T a, T b, T c) {
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__CUDA_ARCH__)
+  return std::fma(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
+template <class T, int Columns, class Real>
+ODEFUSE_DETAIL_INLINE int find_interval(const Piecewise<T, Columns>& table, Real x) {
+  if (table.density > 0) {
+    // Even breaks are only even to rounding, so the guess may be off by one.
+    const int guess = min(static_cast<int>((x - table.breaks[0]) * table.density), table.intervals - 1);
+    if (x < table.breaks[guess]) return guess - 1;
+    return guess + 1 < table.intervals && x >= table.breaks[guess + 1] ? guess + 1 : guess;
+  }
+  int first = 0;
+  for (int count = table.intervals; count > 1; count -= count / 2) {
+    first += table.breaks[first + count / 2] <= x ? count / 2 : 0;
+  }
+  return first;
+}
+
+/// Derivative number `Order` in x of part `which` of the entries, for each lane of `x`.
+template <int Order, class T, int Columns, class V>
+ODEFUSE_DETAIL_INLINE Vec<V, Columns> read_lanes(const Piecewise<T, Columns>& table, const V& x, int which) {
+  using Real = RealOf<T>;
+  Vec<V, Columns> result{};
+#if defined(__CUDA_ARCH__)
+  const bool readable = table.residence == Residence::device;
+#else
+  const bool readable = table.residence != Residence::unset;
+#endif
+  if (!readable) {
+    each<Columns>([&](int c) { result[c] = missing<V>(); });
+    return result;
+  }
+  const Real low = table.breaks[0];
+  const Real high = table.breaks[table.intervals];
+  for (int lane = 0; lane < lanes_of<V>; ++lane) {
+    const auto wanted = static_cast<Real>(lane_of(x, lane));
+    const Real inside = clamp(wanted, low, high);  // NaN passes through, and so into the result.
+    const int interval = find_interval(table, inside >= low ? inside : low);
+    const Real u = inside - table.breaks[interval];
+    const T* cubic = table.cubics + static_cast<std::ptrdiff_t>(interval) * 4 * Columns;
+    each<Columns>([&](int c) {
+      const auto term = [&](int power) {
+        const int factor = Order == 0 ? 1 : Order == 1 ? power : power * (power - 1);
+        return Real(factor) * part(cubic[power * Columns + c], which);
+      };
+      Real sum = term(3);
+      each<3 - Order>([&](int i) { sum = multiply_add(sum, u, term(2 - i)); });
+      set_lane(result[c], lane,
+               static_cast<RealOf<V>>(Order > 0 && (wanted < low || wanted > high) ? 0 : sum));
+    });
+  }
+  return result;
+}
+
+template <class X>
+inline constexpr bool is_user_dual = false;
+template <class V, int K>
+inline constexpr bool is_user_dual<Dual<V, K>> = true;
+
+template <int Order, class T, int Columns, class X>
+ODEFUSE_DETAIL_INLINE constexpr Vec<X, Columns> read(const Piecewise<T, Columns>& table, const X& x) {
+  Vec<X, Columns> result{};
+  if constexpr (requires { typename X::IsTracer; }) {
+    for (X& entry : result) entry = x;
+  } else if constexpr (derivatives_of<X> == 0) {
+    result = read_lanes<Order>(table, x, 0);
+  } else {
+    const auto values = read<Order>(table, x.value);
+    const auto slopes = read<Order + 1>(table, x.value);
+    each<Columns>([&](int c) {
+      result[c].value = values[c];
+      each<derivatives_of<X>>([&](int k) { result[c].grad[k] = slopes[c] * x.grad[k]; });
+    });
+    if constexpr (is_user_dual<X> && derivatives_of<T> > 0) {
+      static_assert(derivatives_of<T> == derivatives_of<X>,
+                    "odefuse: the table and the Ivp need the same Dual type");
+      for (int k = 0; k < derivatives_of<T>; ++k) {
+        const auto own = read_lanes<Order>(table, x.value, k + 1);
+        each<Columns>([&](int c) { result[c].grad[k] += own[c]; });
+      }
+    }
+  }
+  return result;
+}
+
+}  // namespace detail
+
+template <class T, int Columns>
+class Table;
+
+/// What a functor holds of a `Table`. It is valid while the table, or a copy of it, lives.
+template <class T, int Columns>
+class TableView {
+ public:
+  TableView() = default;
+
+  /// All columns at `x`, in the type of `x`. Beyond its ends the table keeps its end values.
+  template <detail::Numeric X>
+  ODEFUSE_DETAIL_INLINE constexpr Vec<detail::Floating<X>, Columns> operator()(X x) const {
+    return detail::read<0, T, Columns, detail::Floating<X>>(pieces_, x);
+  }
+
+ private:
+  friend class Table<T, Columns>;
+  explicit TableView(const detail::Piecewise<T, Columns>& pieces) : pieces_(pieces) {}
+
+  detail::Piecewise<T, Columns> pieces_;
+};
+
+}  // namespace odefuse
