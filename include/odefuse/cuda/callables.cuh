@@ -1,0 +1,91 @@
+// Makes a functor without ODEFUSE_HD a compile error. Where host-device code calls a host function, nvcc
+// drops the call, and says nothing if the library is a system header. From device-only code it is an error,
+// so the kernel names every functor of the user's here, in code that never runs.
+#pragma once
+
+#include "odefuse/integrate/problem.hpp"
+#include "odefuse/system/system.hpp"
+
+namespace odefuse::detail {
+
+template <class I>
+struct MustHaveOdefuseHd {
+  using S = ScalarOf<I>;
+  using T = RealOf<S>;
+  static constexpr int N = IvpShape<I>::states;
+
+  I ivp;
+
+  template <class Problem, class Source>
+  __device__ void check_all(const Problem& problem, const Source& source) {
+    check(problem.solver);
+    check(problem.conditions);
+    check(problem.timed);
+    check(problem.when);
+    of_state(problem.what);
+    if constexpr (!Source::stored) (void)(*source.make)(std::uint64_t{0});
+  }
+
+ private:
+  template <class Other>
+  __device__ void check(const Other& /*other*/) {}
+  template <class Other>
+  __device__ void of_state(const Other& /*other*/) {}
+  template <class Other>
+  __device__ void of_ivp(const Other& /*other*/) {}
+  template <class Other>
+  __device__ void extra(const Other& /*other*/) {}
+
+  template <class F>
+  __device__ void of_state(const Held<F>& held) {
+    (void)(*held)(ivp.t0, ivp.y0, ivp.p);
+  }
+  template <class F>
+  __device__ void of_ivp(const Held<F>& held) {
+    (void)(*held)(ivp);
+  }
+  template <class Jacobian>
+  __device__ void extra(const Held<Jacobian>& held) {
+    Vec<Vec<T, N>, N> matrix;
+    (*held)(T{}, values_of(ivp.y0), values_of(ivp.p), matrix);
+  }
+  template <class Diffusion, int Noises>
+  __device__ void extra(const Noise<Diffusion, Noises>& noise) {
+    std::conditional_t<Noises == 0, Vec<S, N>, Vec<Vec<S, Noises>, N>> g;
+    (*noise.diffusion)(ivp.t0, ivp.y0, ivp.p, g);
+  }
+
+  template <class Method, class Equations, class Control, bool Automatic>
+  __device__ void check(const Leg<Method, Equations, Control, Automatic>& leg) {
+    Vec<S, N> dy;
+    (*leg.system.f)(ivp.t0, ivp.y0, ivp.p, dy);
+    extra(leg.system.extra);
+  }
+  template <class Early, class Cutoff, class Late>
+  __device__ void check(const Fork<Early, Cutoff, Late>& fork) {
+    check(fork.early);
+    of_ivp(fork.cutoff);
+    check(fork.late);
+  }
+  template <class Head, class... Tail>
+  __device__ void check(const Tuple<Head, Tail...>& items) {
+    check(items.head);
+    check(items.tail);
+  }
+  template <class Test, class Action>
+  __device__ void check(const Condition<I, Test, Action>& condition) {
+    of_state(condition.test);
+    of_state(condition.action);
+  }
+  template <class Times, class Action>
+  __device__ void check(const Timed<Times, Action>& timed) {
+    of_ivp(timed.times);
+    of_state(timed.action);
+  }
+  template <class Grid>
+  __device__ void check(const OwnGrid<Grid>& grid) {
+    (void)(*grid.time)(ivp, 0);
+  }
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,237 @@
+// Runs a solve on a device, chunk by chunk. It reaches the device through `Runtime` alone (see runtime.cuh),
+// so the same logic runs on the host in tests.
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include "odefuse/cuda/budget.hpp"
+#include "odefuse/ensemble/progress.hpp"
+#include "odefuse/ensemble/session.hpp"
+#include "odefuse/host/threads.hpp"
+
+namespace odefuse::detail {
+
+struct KernelFacts {
+  std::size_t resident_threads;
+  std::size_t stack_bytes;  ///< the driver reserves a frame for every thread that the device could ever hold
+};
+
+template <class Backend, class Runtime>
+class Launcher {
+ public:
+  static constexpr Residence residence = Residence::device;
+  static constexpr std::size_t reduction_bytes = std::size_t{1} << 30;
+
+  explicit Launcher(const Backend& backend) : runtime_(backend), memory_limit_(backend.memory_limit) {}
+
+  static int memory_space(const Backend& backend) { return Runtime(backend).device(); }
+
+  static std::shared_ptr<const void> share(const Backend& backend, const void* data, std::size_t bytes) {
+    Runtime runtime(backend);
+    return copy(runtime, data, bytes);
+  }
+
+  static int host_threads() { return usable_cores(); }
+
+  template <class X>
+  const X* operator()(const char* purpose, const std::vector<X>& array) {
+    if (array.empty()) return nullptr;
+    add_workspace(plan_, purpose, array.size() * sizeof(X));
+    arrays_.push_back(copy(runtime_, array.data(), array.size() * sizeof(X)));
+    return static_cast<const X*>(arrays_.back().get());
+  }
+
+  template <class F>
+  static Held<F> hold(const F& f) {
+    static_assert(
+        Held<F>::portable,
+        "odefuse: a functor for a GPU must be a trivially copyable object; hold a TableView or a device "
+        "pointer in place of a container");
+    if (holds_view(f, Residence::host)) {
+      refuse("a functor holds a table view for the host, which a GPU cannot read; use table.view(Cuda{})");
+    }
+    return Held<F>(f);
+  }
+
+  template <class Problem, class Source>
+  MemoryPlan plan(const Problem& problem, const Source& source, const Job& job) {
+    return lay_out(problem, source, job).plan;
+  }
+
+  template <class Problem, class Source>
+  void run(const Problem& problem, const Source& source, const Job& job, Storage& storage, Monitor& monitor) {
+    const Layout layout = lay_out(problem, source, job);
+    if (job.rows == 0) return;
+    const Budget& budget = layout.budget;
+    const std::shared_ptr<char> block = runtime_.allocate(layout.bytes);
+    const Drain drain{runtime_};
+    const auto chunk = [&](std::uint64_t number) {
+      const std::uint64_t first = number * budget.chunk_rows;
+      const int buffer = static_cast<int>(number % budget.buffers);
+      return Chunk{first, std::min(budget.chunk_rows, job.rows - first), buffer,
+                   block.get() + layout.first_buffer + buffer * layout.buffer_bytes};
+    };
+    std::uint64_t launched = 0;
+    for (std::uint64_t collected = 0; collected < budget.chunks; ++collected) {
+      // The next chunk is launched first, so that it is solved while this one is copied out.
+      for (; launched < std::min(collected + budget.buffers, budget.chunks) && !monitor.abandon; ++launched) {
+        launch(problem, source, job, layout, chunk(launched), block.get());
+      }
+      if (collected == launched) break;
+      collect<typename Problem::Scalar>(layout, chunk(collected), storage);
+      monitor.advance(chunk(collected).rows);
+    }
+    if (job.destination.on_device && launched < budget.chunks) {
+      const std::uint64_t done = launched * budget.chunk_rows;
+      runtime_.fill(storage.at(Column::values, done), 0xff,
+                    (job.rows - done) * storage.shape.bytes[Column::values]);
+      runtime_.mark(0);
+      runtime_.wait(0);
+    }
+  }
+
+ private:
+  static constexpr int inputs = Column::count;  ///< a buffer has the output columns, and then the inputs
+
+  /// One allocation: the queue, the threads' workspace, and the buffers.
+  struct Layout {
+    Budget budget{};
+    MemoryPlan plan;
+    std::size_t thread_bytes = 0;
+    std::size_t value_bytes = 0;
+    std::size_t each[inputs + 1] = {};    ///< bytes for each row
+    std::size_t offset[inputs + 1] = {};  ///< within a buffer
+    std::size_t first_buffer = 0;
+    std::size_t buffer_bytes = 0;
+    std::size_t bytes = 0;
+  };
+
+  struct Chunk {
+    std::uint64_t first;
+    std::uint64_t rows;
+    int buffer;
+    char* memory;
+  };
+
+  /// Memory must not be freed under a running kernel, even on the way out with an exception.
+  struct Drain {
+    Runtime& runtime;
+    ~Drain() { runtime.drain(); }
+  };
+
+  static std::shared_ptr<const void> copy(Runtime& runtime, const void* data, std::size_t bytes) {
+    const std::shared_ptr<char> block = runtime.allocate(bytes);
+    runtime.upload(block.get(), data, bytes);
+    return block;
+  }
+
+  static std::size_t aligned(std::size_t bytes) {
+    return (bytes + device_alignment - 1) / device_alignment * device_alignment;
+  }
+
+  template <class Problem, class Source>
+  Layout lay_out(const Problem& problem, [[maybe_unused]] const Source& source, const Job& job) {
+    const OutputShape shape = shape_of(problem);
+    if (shape.growing_paths())
+      refuse("on a GPU, save_steps and save_dense need a capacity, as in save_dense(1000)");
+    Layout layout;
+    layout.plan = plan_;
+    if (job.rows == 0) return layout;
+    std::copy_n(shape.bytes, Column::count, layout.each);
+    layout.value_bytes = shape.bytes[Column::values];
+    if (job.destination.on_device) layout.each[Column::values] = 0;
+    if constexpr (Source::stored) layout.each[inputs] = source.on_device ? 0 : sizeof(typename Source::Ivp);
+    layout.thread_bytes = arena_bytes<typename Problem::T, warp_size>(problem);
+
+    const KernelFacts kernel = runtime_.template describe<Problem, Source>();
+    std::size_t row_bytes = 0;
+    std::size_t padding = 2 * device_alignment;
+    for (const std::size_t bytes : layout.each) {
+      row_bytes += bytes;
+      padding += bytes > 0 ? 2 * device_alignment : 0;
+    }
+    // Progress is seen, and cancelling takes effect, between chunks.
+    const std::uint64_t most_rows =
+        job.watched ? std::max<std::uint64_t>(job.rows / 64, 4 * kernel.resident_threads) : job.rows;
+    const std::size_t usable = runtime_.usable_bytes() + plan_.workspace_bytes;
+    layout.budget =
+        fit({job.rows, row_bytes, layout.thread_bytes, plan_.workspace_bytes + kernel.stack_bytes + padding,
+             kernel.resident_threads, most_rows},
+            memory_limit_ > 0 ? std::min(memory_limit_, usable) : usable);
+
+    const Budget& budget = layout.budget;
+    layout.first_buffer = device_alignment + aligned(budget.threads * layout.thread_bytes);
+    add_workspace(layout.plan, "stages, matrices and the queue", layout.first_buffer);
+    for (int c = 0; c <= inputs; ++c) {
+      const std::size_t bytes = aligned(layout.each[c] * budget.chunk_rows);
+      layout.offset[c] = std::exchange(layout.buffer_bytes, layout.buffer_bytes + bytes);
+      add_workspace(layout.plan, c == inputs ? "inputs of a chunk" : text(column_names[c], " of a chunk"),
+                    budget.buffers * bytes);
+    }
+    add_workspace(layout.plan, "stack frames", kernel.stack_bytes);
+    layout.bytes = layout.first_buffer + budget.buffers * layout.buffer_bytes;
+    layout.plan.chunks = budget.chunks;
+    return layout;
+  }
+
+  template <class Problem, class Source>
+  void launch(const Problem& problem, const Source& source, const Job& job, const Layout& layout,
+              const Chunk& chunk, char* block) {
+    Launch<Problem, Source> launch{problem,
+                                   source,
+                                   chunk.rows,
+                                   reinterpret_cast<unsigned long long*>(block),
+                                   block + device_alignment,
+                                   layout.thread_bytes};
+    Output& out = launch.problem.out;
+    out.share = job.share;
+    out.first = job.first + chunk.first;
+    for (int c = 0; c < Column::count; ++c) out.column[c] = chunk.memory + layout.offset[c];
+    if (job.destination.on_device)
+      out.column[Column::values] =
+          static_cast<char*>(job.destination.data) + chunk.first * layout.value_bytes;
+    if constexpr (Source::stored) {
+      using I = typename Source::Ivp;
+      if (!source.on_device) {
+        std::vector<I> gathered(job.share.ranks > 1 ? chunk.rows : 0);
+        for (std::uint64_t row = 0; row < gathered.size(); ++row)
+          gathered[row] = source.ivps[job.share.index(out.first + row)];
+        char* target = chunk.memory + layout.offset[inputs];
+        runtime_.upload(target, gathered.empty() ? source.ivps + out.first : gathered.data(),
+                        chunk.rows * sizeof(I));
+        launch.source = {reinterpret_cast<const I*>(target), chunk.rows, true, true};
+      }
+    }
+    // Statuses start as not_run, so that a kernel that did nothing cannot pass for a success.
+    runtime_.fill(out.column[Column::records], 0xff, chunk.rows * layout.each[Column::records]);
+    runtime_.fill(launch.queue, 0, sizeof *launch.queue);
+    runtime_.launch(launch, layout.budget.threads);
+    runtime_.mark(chunk.buffer);
+  }
+
+  template <class S>
+  void collect(const Layout& layout, const Chunk& chunk, Storage& storage) {
+    runtime_.wait(chunk.buffer);
+    for (int c = 0; c < Column::count; ++c) {
+      if (layout.each[c] > 0)
+        runtime_.download(storage.at(c, chunk.first), chunk.memory + layout.offset[c],
+                          chunk.rows * layout.each[c]);
+    }
+    const auto* records = reinterpret_cast<const Record<S>*>(storage.at(Column::records, chunk.first));
+    if (std::any_of(records, records + chunk.rows,
+                    [](const Record<S>& record) { return record.status == Status::not_run; })) {
+      throw std::runtime_error(
+          "odefuse: the kernel left trajectories unsolved; every function that a functor calls needs "
+          "ODEFUSE_HD");
+    }
+  }
+
+  Runtime runtime_;
+  std::size_t memory_limit_;
+  MemoryPlan plan_;
+  std::vector<std::shared_ptr<const void>> arrays_;
+};
+
+}  // namespace odefuse::detail

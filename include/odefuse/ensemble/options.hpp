@@ -1,0 +1,135 @@
+// The options for saving, hard stops and events.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <utility>
+#include <vector>
+
+#include "odefuse/ensemble/memory_range.hpp"
+#include "odefuse/ensemble/step_options.hpp"
+#include "odefuse/integrate/problem.hpp"
+
+namespace odefuse {
+namespace detail {
+
+template <class K, class Value>
+struct Setting {
+  using OptionKind = K;
+  Value value;
+};
+
+template <class K, class Times, class Action>
+struct StopsOption {
+  using OptionKind = K;
+  Times times;
+  Action action;
+};
+
+template <class Test, class Action>
+struct EventOption {
+  using OptionKind = Kind::Event;
+  Test test;
+  Action action;
+  Crossing crossing;
+};
+
+template <class Grid>
+struct GridOption {
+  Grid time;
+  std::int64_t count;
+};
+
+template <PathKind Path>
+struct PathOption {
+  using OptionKind = Kind::Path;
+  static constexpr PathKind kind = Path;
+  std::int64_t capacity = 0;
+};
+
+template <>
+struct KindOf<EventOptions> {
+  using Type = Kind::EventLimits;
+};
+
+/// A range of numbers is copied, and anything else is taken for a functor of the `Ivp`.
+template <class Times>
+auto keep_times(Times&& times) {
+  if constexpr (NumberRange<Times>) {
+    return copy_numbers(times);
+  } else if constexpr (Arithmetic<std::remove_cvref_t<Times>>) {
+    return std::vector<double>{static_cast<double>(times)};
+  } else {
+    return std::forward<Times>(times);
+  }
+}
+
+}  // namespace detail
+
+/// One slot: the end state if the trajectory is ok, and NaN if it failed. The default.
+inline constexpr detail::Setting<detail::Kind::When, detail::Nothing> save_final{};
+
+/// One slot for each of `times`, which must be monotonic.
+template <detail::NumberRange Range = std::initializer_list<double>>
+detail::Setting<detail::Kind::When, std::vector<double>> save_at(Range&& times) {
+  return {detail::copy_numbers(times)};
+}
+
+/// `count` slots, at times of each trajectory's own: slot `j` is at `time(ivp, j)`.
+template <class Grid>
+detail::Setting<detail::Kind::When, detail::GridOption<Grid>> save_at(std::int64_t count, Grid time) {
+  return {{std::move(time), count}};
+}
+
+/// Slots hold these components only.
+template <int... Index>
+  requires(sizeof...(Index) > 0)
+inline constexpr detail::Setting<detail::Kind::What, detail::Components<Index...>> save_components{};
+
+/// Slots hold `function(t, y, p)`, a number or a `Vec`, in place of the state.
+template <class Function>
+detail::Setting<detail::Kind::What, Function> save_values(Function function) {
+  return {std::move(function)};
+}
+
+/// Also keeps every step, in `result.path(i)`. Without a `capacity` (CPU only) it takes what the steps need.
+inline detail::PathOption<detail::PathKind::steps> save_steps(std::int64_t capacity = 0) {
+  return {capacity};
+}
+
+/// Like `save_steps`, with the interpolants too, so that `result.path(i)(t)` is the solution at any time.
+inline detail::PathOption<detail::PathKind::dense> save_dense(std::int64_t capacity = 0) {
+  return {capacity};
+}
+
+/// Writes the slots to the caller's own buffer: a contiguous range, or on a GPU a `thrust::device_vector`.
+template <detail::MemoryRange Buffer>
+auto into(Buffer& buffer) {
+  return detail::Setting<detail::Kind::Destination, decltype(detail::locate(buffer))>{detail::locate(buffer)};
+}
+
+/// Times at which the right-hand side jumps: numbers, or a functor of the `Ivp` that returns one or a `Vec`.
+template <class Times = std::initializer_list<double>>
+auto jumps_at(Times&& times) {
+  auto kept = detail::keep_times(std::forward<Times>(times));
+  return detail::StopsOption<detail::Kind::Jumps, decltype(kept), detail::Nothing>{std::move(kept), {}};
+}
+
+/// Lets `action(t, y, p)` change `y` at each of `times`, which are given as for `jumps_at`.
+template <class Times = std::initializer_list<double>, class Action>
+auto action_at(Times&& times, Action action) {
+  auto kept = detail::keep_times(std::forward<Times>(times));
+  return detail::StopsOption<detail::Kind::TimedAction, decltype(kept), Action>{std::move(kept),
+                                                                                std::move(action)};
+}
+
+/// The action that ends a trajectory.
+inline constexpr detail::Stop stop{};
+
+/// Takes `action(t, y, p)` where `condition(t, y, p)` crosses zero or, if it is a comparison, becomes true.
+template <class Test, class Action>
+detail::EventOption<Test, Action> event(Test condition, Action action, Crossing crossing = Crossing::any) {
+  return {std::move(condition), std::move(action), crossing};
+}
+
+}  // namespace odefuse

@@ -1,0 +1,85 @@
+// Every step of one trajectory.
+#pragma once
+
+#include <cstddef>
+#include <stdexcept>
+
+#include "odefuse/host/errors.hpp"
+#include "odefuse/integrate/saving.hpp"
+
+namespace odefuse {
+
+template <class T, int N, int M>
+class Result;
+
+/// A view into a result that was solved with `save_steps` or `save_dense`. Point 0 is the start. An action
+/// adds a second point at the same time.
+template <class T, int N>
+class Path {
+  using Real = detail::RealOf<T>;
+
+ public:
+  std::size_t size() const { return size_; }
+  Real t(std::size_t point) const { return detail::value_of(row(point)[detail::PathRow::time]); }
+
+  Vec<T, N> y(std::size_t point) const {
+    Vec<T, N> state;
+    for (int i = 0; i < N; ++i) state[i] = row(point)[detail::PathRow::state + i];
+    return state;
+  }
+
+  /// The solution at `time`, which needs `save_dense`. It is NaN outside the part of the span that was
+  /// solved.
+  Vec<T, N> operator()(Real time) const {
+    if (layout_.terms == 0)
+      detail::refuse("this path has no interpolants; solve with save_dense() instead of save_steps()");
+    Vec<T, N> state;
+    for (T& x : state) x = detail::missing<T>();
+    if (size_ == 0) return state;
+    const Real first = t(0);
+    const Real last = t(size_ - 1);
+    const Real sign = last < first ? -1 : 1;
+    if (!(sign * (time - first) >= -detail::rounding_at(first, last) &&
+          sign * (time - last) <= detail::rounding_at(last, first))) {
+      return state;
+    }
+    std::size_t end = 0;  // the first point that is not before `time`
+    for (std::size_t high = size_ - 1; end < high;) {
+      const std::size_t middle = (end + high) / 2;
+      if (sign * t(middle) < sign * time) {
+        end = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    if (end == 0 || sign * t(end) <= sign * time) return y(end);
+    const T* step = row(end);
+    const Real theta = (time - t(end - 1)) / detail::value_of(step[layout_.step()]);
+    for (int i = 0; i < N; ++i) {
+      T sum = 0;
+      for (int m = layout_.terms - 1; m >= 0; --m) sum = sum * (2 * theta - 1) + step[layout_.bubble(m) + i];
+      state[i] =
+          detail::chord(row(end - 1)[detail::PathRow::state + i], step[layout_.full_state() + i], theta) +
+          theta * (1 - theta) * sum;
+    }
+    return state;
+  }
+
+ private:
+  template <class, int, int>
+  friend class Result;
+
+  Path(const T* rows, std::size_t size, detail::PathRow layout) : rows_(rows), size_(size), layout_(layout) {}
+
+  const T* row(std::size_t point) const {
+    if (point >= size_)
+      throw std::out_of_range(detail::text("odefuse: point ", point, " of a path of ", size_));
+    return rows_ + point * layout_.width();
+  }
+
+  const T* rows_;
+  std::size_t size_;
+  detail::PathRow layout_;
+};
+
+}  // namespace odefuse

@@ -1,0 +1,171 @@
+// Turns the user's solver into the tree of legs that the loop runs.
+#pragma once
+
+#include "odefuse/ensemble/solvers.hpp"
+#include "odefuse/system/sparsity.hpp"
+
+namespace odefuse::detail {
+
+template <class F>
+struct Unwrapped {
+  using Function = std::decay_t<F>;
+  static constexpr bool noisy = false;
+  static const F& function(const F& f) { return f; }
+};
+
+template <class F, class Jacobian>
+struct Unwrapped<WithJacobian<F, Jacobian>> {
+  using Function = F;
+  static constexpr bool noisy = false;
+  static const F& function(const WithJacobian<F, Jacobian>& wrapped) { return wrapped.f; }
+};
+
+template <class F, class Diffusion, int Noises>
+struct Unwrapped<WithNoise<F, Diffusion, Noises>> {
+  using Function = F;
+  static constexpr bool noisy = true;
+  static const F& function(const WithNoise<F, Diffusion, Noises>& wrapped) { return wrapped.f; }
+};
+
+template <class I, class Scheme, class F, class Place>
+auto make_system(const F& f, Place& place) {
+  using Function = typename Unwrapped<F>::Function;
+  const Held<Function> held = place.hold(static_cast<const Function&>(Unwrapped<F>::function(f)));
+  const auto system = [&](auto extra, auto layout) {
+    return System<I, Function, decltype(extra), decltype(layout)>{held, extra, layout};
+  };
+  static_assert(
+      RightHandSide<Function, I>,
+      "odefuse: the right-hand side must be callable as f(t, y, p, dy) const, with dy taken by reference");
+  static_assert(
+      Unwrapped<F>::noisy == Scheme::stochastic,
+      "odefuse: an sde needs EulerMaruyama or Platen2, and those need an sde(drift, diffusion, seed)");
+  if constexpr (Unwrapped<F>::noisy && Scheme::stochastic) {
+    return [&]<class Drift, class Diffusion, int Noises>(const WithNoise<Drift, Diffusion, Noises>& noisy) {
+      static_assert(Noises == 0 || Scheme::weak_order == 1,
+                    "odefuse: Platen2 needs diagonal noise; use EulerMaruyama");
+      return system(Noise<Diffusion, Noises>{place.hold(noisy.diffusion), noisy.seed}, NoLayout{});
+    }(f);
+  } else if constexpr (!Scheme::stiff) {
+    return system(Nothing{}, NoLayout{});
+  } else if constexpr (std::is_same_v<Function, std::decay_t<F>>) {
+    return system(Nothing{}, find_layout<I>(*held, place));
+  } else if constexpr (std::is_same_v<F, WithJacobian<Function, AlwaysDense>>) {
+    return system(Nothing{}, NoLayout{});
+  } else {
+    using T = RealOf<ScalarOf<I>>;
+    constexpr int N = IvpShape<I>::states;
+    static_assert(Takes<decltype(f.jacobian), I, T, T, T, Vec<Vec<T, N>, N>&>,
+                  "odefuse: the Jacobian must be callable as jacobian(t, y, p, Vec<Vec<T, N>, N>& J) const");
+    static_assert(N <= 256,
+                  "odefuse: with_jacobian takes at most 256 states; leave it out for a sparse Jacobian");
+    return system(place.hold(f.jacobian), NoLayout{});
+  }
+}
+
+template <class I, class Test, class Action, class Place>
+auto make_condition(const Test& test, const Action& action, Crossing crossing, Place& place) {
+  using S = ScalarOf<I>;
+  static_assert(Takes<Test, I, S, S, S>, "odefuse: a condition must be callable as condition(t, y, p) const");
+  using Made = Condition<I, Test, Action>;
+  static_assert(
+      !Made::comparison || derivatives_of<S> == 0,
+      "odefuse: the time of a comparison has no derivative; with Dual, let the condition return a number");
+  return Made{place.hold(test), action, Made::comparison ? Crossing::falling : crossing};
+}
+
+/// A solver tree, and the conditions of its `switch_when`s.
+template <class Tree, class Triggers>
+struct PreparedSolver {
+  Tree tree;
+  Triggers triggers;
+};
+
+/// Prepares solvers for the trajectories `I`, with the solve's own equations and steps as defaults.
+template <class I, class F, class Steps, class Place>
+class SolverMaker {
+  using S = ScalarOf<I>;
+  using T = RealOf<S>;
+
+ public:
+  SolverMaker(const F& f, const Steps& steps, Place& place) : f_(f), steps_(steps), place_(place) {}
+
+  /// `First` is the number of the solver's first leg.
+  template <int First, OneLeg Spec>
+  auto make(const Spec& spec) {
+    auto leg = make_leg<false>(spec, 0);
+    return PreparedSolver<decltype(leg), Tuple<>>{leg, {}};
+  }
+
+  template <int First, class Early, class Late>
+  auto make(const ForkSpec<Rule::by_stiffness, Early, Nothing, Late>& spec) {
+    constexpr double limit = SchemeOf<Early>::Type::stability_limit;
+    return fork(make_leg<true>(spec.early, limit), Nothing{}, make_leg<true>(spec.late, limit), Tuple<>{});
+  }
+
+  template <int First, Rule How, class Early, class Trigger, class Late>
+    requires(How != Rule::by_stiffness)
+  auto make(const ForkSpec<How, Early, Trigger, Late>& spec) {
+    const auto early = make<First>(spec.early);
+    constexpr int next = First + decltype(early.tree)::legs;
+    const auto late = make<next>(spec.late);
+    const auto inner = join(early.triggers, late.triggers);
+    if constexpr (How == Rule::on_condition) {
+      const auto own = make_condition<I>(spec.trigger, Flip<First, next - 1>{}, Crossing::any, place_);
+      return fork(early.tree, Nothing{}, late.tree, join(inner, tuple_of(own)));
+    } else if constexpr (Numeric<Trigger>) {
+      if (isnan(spec.trigger)) refuse("the cutoff of switch_at is NaN; it must be a time");
+      return fork(early.tree, static_cast<S>(spec.trigger), late.tree, inner);
+    } else {
+      static_assert(std::is_invocable_r_v<S, const Trigger&, const I&>,
+                    "odefuse: a cutoff must be a number, or callable as cutoff(ivp) const and return one");
+      return fork(early.tree, place_.hold(spec.trigger), late.tree, inner);
+    }
+  }
+
+ private:
+  template <class Early, class Cutoff, class Late, class Triggers>
+  static auto fork(const Early& early, const Cutoff& cutoff, const Late& late, const Triggers& triggers) {
+    return PreparedSolver<Fork<Early, Cutoff, Late>, Triggers>{{early, cutoff, late}, triggers};
+  }
+
+  template <bool Automatic, Method M>
+  auto make_leg(const M& /*method*/, double limit) {
+    return assemble<M, Automatic>(f_, steps_, limit);
+  }
+
+  template <bool Automatic, class M, class OwnSteps, class OwnEquations>
+  auto make_leg(const LegSpec<M, OwnSteps, OwnEquations>& spec, double limit) {
+    const auto with_steps = [&](const auto& f) {
+      if constexpr (std::is_same_v<OwnSteps, Setting<Kind::Steps, Nothing>>) {
+        return assemble<M, Automatic>(f, steps_, limit);
+      } else {
+        return assemble<M, Automatic>(f, spec.steps, limit);
+      }
+    };
+    if constexpr (std::is_same_v<OwnEquations, Nothing>) {
+      return with_steps(f_);
+    } else {
+      return with_steps(spec.equations);
+    }
+  }
+
+  template <class M, bool Automatic, class Equations, class Sizes>
+  auto assemble(const Equations& f, const Sizes& steps, double limit) {
+    constexpr bool fixed = std::is_same_v<Sizes, Fixed>;
+    static_assert(fixed || !M::Scheme::stochastic,
+                  "odefuse: an sde is solved at fixed steps; add Fixed{.step = ...}");
+    static_assert(!fixed || !Automatic, "odefuse: auto_switch needs Adaptive steps");
+    const auto control = make_control<T, IvpShape<I>::states>(steps, place_);
+    const auto system = make_system<I, typename M::Scheme>(f, place_);
+    using Made =
+        Leg<M, std::remove_const_t<decltype(system)>, std::remove_const_t<decltype(control)>, Automatic>;
+    return Made{system, control, static_cast<T>(limit)};
+  }
+
+  const F& f_;
+  const Steps& steps_;
+  Place& place_;
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,112 @@
+// Summaries of many values that never store them.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+
+#include "odefuse/core/math.hpp"
+#include "odefuse/host/errors.hpp"
+
+namespace odefuse {
+
+/// Takes in values one at a time, and can take in another of its kind.
+template <class R, class Value>
+concept Reducer = std::copyable<R> && requires(R reducer, const R& other, const Value& value) {
+  reducer.add(value);
+  reducer.merge(other);
+};
+
+/// The mean, variance, minimum and maximum of each of `M` components, in double precision. Each is NaN until
+/// it has enough values.
+template <int M>
+class Moments {
+ public:
+  template <class T>
+  void add(const Vec<T, M>& value) {
+    Moments one;
+    one.count_ = 1;
+    for (int i = 0; i < M; ++i)
+      one.mean_[i] = one.min_[i] = one.max_[i] = static_cast<double>(detail::value_of(value[i]));
+    merge(one);
+  }
+
+  /// By the update of Chan, Golub and LeVeque, which stays accurate when the mean dwarfs the spread.
+  void merge(const Moments& other) {
+    if (count_ == 0 || other.count_ == 0) {
+      if (count_ == 0) *this = other;
+      return;
+    }
+    const double share = static_cast<double>(other.count_) / static_cast<double>(count_ + other.count_);
+    for (int i = 0; i < M; ++i) {
+      const double gap = other.mean_[i] - mean_[i];
+      squares_[i] += other.squares_[i] + gap * gap * share * static_cast<double>(count_);
+      mean_[i] += gap * share;
+      min_[i] = detail::min(min_[i], other.min_[i]);
+      max_[i] = detail::max(max_[i], other.max_[i]);
+    }
+    count_ += other.count_;
+  }
+
+  std::uint64_t count() const { return count_; }
+  Vec<double, M> mean() const { return scaled(mean_, 1, 1); }
+  Vec<double, M> min() const { return scaled(min_, 1, 1); }
+  Vec<double, M> max() const { return scaled(max_, 1, 1); }
+  /// The unbiased estimate.
+  Vec<double, M> variance() const { return scaled(squares_, static_cast<double>(count_) - 1, 2); }
+
+ private:
+  Vec<double, M> scaled(Vec<double, M> values, double divisor, std::uint64_t least) const {
+    for (double& value : values) value = count_ < least ? detail::not_a_number<double> : value / divisor;
+    return values;
+  }
+
+  std::uint64_t count_ = 0;
+  Vec<double, M> mean_{};
+  Vec<double, M> squares_{};
+  Vec<double, M> min_{};
+  Vec<double, M> max_{};
+};
+
+/// Counts one component in `Bins` equal bins from `low` up to, but without, `high`.
+template <int Bins>
+  requires(Bins > 0)
+class Histogram {
+ public:
+  Histogram(int component, double low, double high) : component_(component), low_(low), high_(high) {
+    if (!(low < high && std::isfinite(high - low)))
+      detail::refuse("a histogram from ", low, " to ", high, " needs finite bounds, the lower first");
+  }
+
+  template <class T, int M>
+  void add(const Vec<T, M>& value) {
+    if (component_ < 0 || component_ >= M)
+      detail::refuse("a histogram of component ", component_, ", and a slot holds ", M);
+    const auto x = static_cast<double>(detail::value_of(value[component_]));
+    ++counts_[x < low_    ? 0
+              : x < high_ ? 1 + detail::min(static_cast<int>((x - low_) / (high_ - low_) * Bins), Bins - 1)
+                          : Bins + 1];
+  }
+
+  void merge(const Histogram& other) {
+    for (int bin = 0; bin < Bins + 2; ++bin) counts_[bin] += other.counts_[bin];
+  }
+
+  std::uint64_t count(int bin) const {
+    if (bin < 0 || bin >= Bins) detail::refuse("there is no bin ", bin, " in a histogram of ", Bins);
+    return counts_[bin + 1];
+  }
+  std::uint64_t below() const { return counts_.front(); }
+  std::uint64_t above() const { return counts_.back(); }
+  /// The lower edge of a bin; `edge(Bins)` is `high`.
+  double edge(int bin) const { return low_ + (high_ - low_) * bin / Bins; }
+
+ private:
+  int component_;
+  double low_;
+  double high_;
+  std::array<std::uint64_t, Bins + 2> counts_{};
+};
+
+}  // namespace odefuse

@@ -1,0 +1,169 @@
+// What a solve returns.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "odefuse/ensemble/path.hpp"
+#include "odefuse/ensemble/summary.hpp"
+
+namespace odefuse {
+namespace detail {
+
+/// Lets the library build a result, and reach its columns.
+struct ResultAccess {
+  template <class R>
+  static R make(Storage storage, std::vector<double> times) {
+    R result;
+    result.data_ =
+        std::make_shared<const typename R::Data>(typename R::Data{std::move(storage), std::move(times)});
+    return result;
+  }
+  template <class R>
+  static const Storage& storage(const R& result) {
+    return result.storage();
+  }
+};
+
+}  // namespace detail
+
+/// The results of an ensemble of systems with `N` states, of which each slot holds `M` numbers. It cannot be
+/// changed, and copies share their data.
+template <class T, int N, int M = N>
+class Result {
+  using Column = detail::Column;
+
+ public:
+  std::size_t size() const { return storage().rows; }
+  std::size_t slots() const { return storage().shape.slots; }
+
+  /// Whether every trajectory reached its end or was stopped by an event.
+  bool ok() const {
+    for (std::size_t i = 0; i < size(); ++i) {
+      if (!detail::is_ok(status(i))) return false;
+    }
+    return true;
+  }
+
+  /// The number of trajectories with each status, the first failures with their likely cures, and warnings.
+  std::string summary() const {
+    detail::Tally tally;
+    for (std::size_t i = 0; i < size(); ++i) tally.add(i, record(i), slots());
+    return tally.describe(storage().shape);
+  }
+
+  Status status(std::size_t i) const { return record(i).status; }
+  const Stats<T>& stats(std::size_t i) const { return record(i).stats; }
+
+  /// The share of one leg, counted from the left in the solver. `t_end` is when the trajectory last left it,
+  /// and NaN if it never entered.
+  const Stats<T>& stats(std::size_t i, std::size_t leg) const {
+    check("leg ", leg, legs());
+    return legs() == 1 ? stats(i) : row<Stats<T>>(Column::leg_stats, i)[leg];
+  }
+  std::size_t legs() const { return storage().shape.legs; }
+
+  /// The time that was asked for, even if the slot was not written. With `save_final`, the end time.
+  T t(std::size_t i, std::size_t slot) const {
+    check("slot ", slot, slots());
+    if (storage().shape.saves_final) return saved(i) == 1 ? stats(i).t_end : detail::missing<T>();
+    const auto* own = row<detail::RealOf<T>>(Column::times, i);
+    return storage().shape.bytes[Column::times] > 0 ? own[slot]
+                                                    : static_cast<detail::RealOf<T>>(data_->times[slot]);
+  }
+
+  const Vec<T, M>& y(std::size_t i, std::size_t slot) const {
+    check("trajectory ", i, size());
+    check("slot ", slot, slots());
+    return values()[i * slots() + slot];
+  }
+
+  /// All slots, laid out [trajectory][slot].
+  std::span<const Vec<T, M>> values() const {
+    if (storage().values_on_device)
+      detail::refuse("the saved values are in the device buffer given to into(); read them there");
+    return {reinterpret_cast<const Vec<T, M>*>(storage().column[Column::values]), size() * slots()};
+  }
+
+  /// Slots `first_saved(i)` to `first_saved(i) + saved(i) - 1` were written, and the others hold NaN.
+  std::size_t first_saved(std::size_t i) const { return static_cast<std::size_t>(record(i).first_saved); }
+  std::size_t saved(std::size_t i) const { return static_cast<std::size_t>(record(i).saved); }
+
+  /// The last good state, at `stats(i).t_end`.
+  const Vec<T, N>& y_end(std::size_t i) const { return *row<Vec<T, N>>(Column::end_states, i); }
+
+  std::span<const LoggedEvent<T, N>> event_log(std::size_t i) const {
+    if (storage().shape.bytes[Column::event_log] == 0)
+      detail::refuse("no events were logged; set EventOptions::log_capacity");
+    return {row<LoggedEvent<T, N>>(Column::event_log, i), static_cast<std::size_t>(stats(i).events)};
+  }
+
+  Path<T, N> path(std::size_t i) const {
+    const auto& shape = storage().shape;
+    if (shape.path == detail::PathKind::none)
+      detail::refuse("no steps were kept; solve with save_steps() or save_dense()");
+    const auto points = static_cast<std::size_t>(record(i).path_rows);
+    return {shape.growing_paths() ? reinterpret_cast<const T*>(storage().paths[i].data())
+                                  : row<T>(Column::path, i),
+            points, shape.path_row};
+  }
+
+ private:
+  friend struct detail::ResultAccess;
+
+  struct Data {
+    detail::Storage storage;
+    std::vector<double> times;
+  };
+
+  const detail::Storage& storage() const {
+    static const detail::Storage empty;
+    return data_ ? data_->storage : empty;
+  }
+
+  static void check(const char* what, std::size_t index, std::size_t count) {
+    if (index >= count)
+      throw std::out_of_range(detail::text("odefuse: there is no ", what, index, "; the result has ", count));
+  }
+
+  template <class X>
+  const X* row(int column, std::size_t i) const {
+    check("trajectory ", i, size());
+    return reinterpret_cast<const X*>(storage().at(column, i));
+  }
+
+  const detail::Record<T>& record(std::size_t i) const { return *row<detail::Record<T>>(Column::records, i); }
+
+  std::shared_ptr<const Data> data_;
+};
+
+/// The result of one trajectory: the accessors of `Result`, without the index.
+template <class T, int N, int M = N>
+class Solution {
+ public:
+  explicit Solution(Result<T, N, M> result) : all_(std::move(result)) {}
+
+  std::size_t slots() const { return all_.slots(); }
+  std::size_t legs() const { return all_.legs(); }
+  bool ok() const { return all_.ok(); }
+  std::string summary() const { return all_.summary(); }
+  Status status() const { return all_.status(0); }
+  const Stats<T>& stats() const { return all_.stats(0); }
+  const Stats<T>& stats(std::size_t leg) const { return all_.stats(0, leg); }
+  T t(std::size_t slot) const { return all_.t(0, slot); }
+  const Vec<T, M>& y(std::size_t slot) const { return all_.y(0, slot); }
+  std::span<const Vec<T, M>> values() const { return all_.values(); }
+  std::size_t first_saved() const { return all_.first_saved(0); }
+  std::size_t saved() const { return all_.saved(0); }
+  const Vec<T, N>& y_end() const { return all_.y_end(0); }
+  std::span<const LoggedEvent<T, N>> event_log() const { return all_.event_log(0); }
+  Path<T, N> path() const { return all_.path(0); }
+
+ private:
+  Result<T, N, M> all_;
+};
+
+}  // namespace odefuse

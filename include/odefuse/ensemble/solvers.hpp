@@ -1,0 +1,95 @@
+// Solvers made of other solvers.
+#pragma once
+
+#include <utility>
+
+#include "odefuse/ensemble/options.hpp"
+#include "odefuse/steppers/methods.hpp"
+
+namespace odefuse {
+namespace detail {
+
+template <class M>
+concept Method = requires { typename M::Scheme; };
+
+/// `Steps` and `Equations` are `Nothing` where the leg uses those of the whole solve.
+template <class M, class Steps, class Equations>
+struct LegSpec {
+  using IsSolver = void;
+  using Chosen = M;
+  Steps steps;
+  Equations equations;
+};
+
+enum class Rule : std::uint8_t { at_time, on_condition, by_stiffness };
+
+template <Rule How, class Early, class Trigger, class Late>
+struct ForkSpec {
+  using IsSolver = void;
+  Early early;
+  Trigger trigger;
+  Late late;
+};
+
+template <class S>
+concept OneLeg = Method<S> || requires { typename S::Chosen; };
+
+template <class S>
+struct SchemeOf {
+  using Type = typename S::Chosen::Scheme;
+};
+template <Method S>
+struct SchemeOf<S> {
+  using Type = typename S::Scheme;
+};
+
+}  // namespace detail
+
+/// A method, a `leg` or a switch.
+template <class S>
+concept Solver = detail::Method<S> || requires { typename S::IsSolver; };
+
+/// A right-hand side for one `leg`, in place of that of the whole solve.
+template <class F>
+detail::Setting<detail::Kind::Equations, F> rhs(F f) {
+  return {std::move(f)};
+}
+
+/// A method with its own steps (`Adaptive` or `Fixed`), its own `rhs`, or both.
+template <detail::Method M, detail::SolveOption... Options>
+auto leg(M /*method*/, const Options&... options) {
+  using namespace detail;
+  static_assert(
+      no_repeats<Options...> && ((OfKind<Options, Kind::Steps> || OfKind<Options, Kind::Equations>) && ...),
+      "odefuse: a leg takes at most one of Adaptive or Fixed, and one rhs(f)");
+  const Setting<Kind::Steps, Nothing> shared_steps{};
+  const Setting<Kind::Equations, Nothing> shared_equations{};
+  auto steps = find_option<Kind::Steps>(options..., shared_steps);
+  auto equations = find_option<Kind::Equations>(options..., shared_equations).value;
+  return LegSpec<M, decltype(steps), decltype(equations)>{std::move(steps), std::move(equations)};
+}
+
+/// `early` until `cutoff`, which is a number or a functor of the `Ivp`, and `late` from there on.
+template <Solver Early, class Cutoff, Solver Late>
+detail::ForkSpec<detail::Rule::at_time, Early, Cutoff, Late> switch_at(Early early, Cutoff cutoff,
+                                                                       Late late) {
+  return {std::move(early), std::move(cutoff), std::move(late)};
+}
+
+/// `early` until `condition(t, y, p)` first crosses zero or, if it is a comparison, is true.
+template <Solver Early, class Test, Solver Late>
+detail::ForkSpec<detail::Rule::on_condition, Early, Test, Late> switch_when(Early early, Test condition,
+                                                                            Late late) {
+  return {std::move(early), std::move(condition), std::move(late)};
+}
+
+/// Starts with `nonstiff`, and changes either way as the system's stiffness does.
+template <detail::OneLeg Nonstiff, detail::OneLeg Stiff>
+detail::ForkSpec<detail::Rule::by_stiffness, Nonstiff, detail::Nothing, Stiff> auto_switch(Nonstiff nonstiff,
+                                                                                           Stiff stiff) {
+  static_assert(!detail::SchemeOf<Nonstiff>::Type::stiff && detail::SchemeOf<Stiff>::Type::stiff,
+                "odefuse: auto_switch takes an explicit method first and a stiff one second");
+  return {std::move(nonstiff), {}, std::move(stiff)};
+}
+
+}  // namespace odefuse

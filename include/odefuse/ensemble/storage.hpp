@@ -1,0 +1,143 @@
+// The host's copy of the output columns.
+#pragma once
+
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "odefuse/ensemble/memory_plan.hpp"
+#include "odefuse/host/memory.hpp"
+#include "odefuse/integrate/problem.hpp"
+
+namespace odefuse::detail {
+
+inline constexpr const char* column_names[Column::count] = {
+    "saved values", "end states", "statuses and statistics", "statistics of legs", "save times",
+    "event logs",   "paths"};
+
+/// What each trajectory's output consists of.
+struct OutputShape {
+  std::size_t bytes[Column::count] = {};
+  std::size_t slots = 0;
+  bool saves_final = true;
+  PathKind path = PathKind::none;
+  PathRow path_row{};
+  std::size_t legs = 0;
+  const char* leg_names[max_legs] = {};
+  bool stiff_legs[max_legs] = {};
+
+  bool growing_paths() const { return path != PathKind::none && bytes[Column::path] == 0; }
+  std::size_t row_bytes() const {
+    std::size_t total = 0;
+    for (const std::size_t column : bytes) total += column;
+    return total;
+  }
+};
+
+template <class Problem>
+ODEFUSE_DETAIL_COLD OutputShape shape_of(const Problem& problem) {
+  using S = typename Problem::Scalar;
+  OutputShape shape;
+  shape.slots = static_cast<std::size_t>(problem.slots());
+  shape.legs = Problem::legs;
+  shape.saves_final = Problem::saves_final;
+  shape.path = Problem::path;
+  shape.path_row = {Problem::N, Problem::path_terms};
+  shape.bytes[Column::values] = shape.slots * sizeof(Vec<S, Problem::M>);
+  shape.bytes[Column::end_states] = sizeof(Vec<S, Problem::N>);
+  shape.bytes[Column::records] = sizeof(Record<S>);
+  shape.bytes[Column::leg_stats] = Problem::legs > 1 ? Problem::legs * sizeof(Stats<S>) : 0;
+  shape.bytes[Column::times] = Problem::own_grid ? shape.slots * sizeof(typename Problem::T) : 0;
+  shape.bytes[Column::event_log] = problem.event_limits.log_capacity * sizeof(LoggedEvent<S, Problem::N>);
+  shape.bytes[Column::path] = problem.path_capacity * sizeof(S) * shape.path_row.width();
+  each_leg(problem.solver, [&]<class Leg>(const Leg& /*leg*/, auto index) {
+    shape.leg_names[index.value] = Leg::name;
+    shape.stiff_legs[index.value] = Leg::Scheme::stiff;
+  });
+  return shape;
+}
+
+/// The caller's own buffer for the saved values, if there is one.
+struct Destination {
+  void* data = nullptr;
+  bool on_device = false;
+};
+
+inline constexpr const char* output_cure =
+    "save fewer times or components, solve the ensemble in parts, or use ensemble_reduce";
+
+ODEFUSE_DETAIL_COLD inline void plan_output(MemoryPlan& plan, const OutputShape& shape, std::uint64_t rows,
+                                            const Destination& destination) {
+  if (rows > unlimited / 2 / shape.row_bytes()) {
+    refuse("the output of ", rows, " trajectories of ", shape.row_bytes(), " bytes each needs ",
+           static_cast<double>(rows) * static_cast<double>(shape.row_bytes()),
+           " bytes, more than can be addressed; ", output_cure);
+  }
+  for (int c = destination.data == nullptr ? 0 : Column::values + 1; c < Column::count; ++c) {
+    add_item(plan.output, plan.output_bytes, column_names[c], shape.bytes[c] * rows);
+  }
+}
+
+struct Storage {
+  OutputShape shape;
+  std::uint64_t rows = 0;
+  bool values_on_device = false;
+  char* column[Column::count] = {};
+  Block owned[Column::count];
+  std::unique_ptr<std::vector<char>[]> paths;  ///< where they grow
+
+  Storage() = default;
+
+  ODEFUSE_DETAIL_COLD Storage(const OutputShape& output_shape, std::uint64_t count,
+                              const Destination& destination = {})
+      : shape(output_shape), rows(count), values_on_device(destination.on_device) {
+    MemoryPlan plan;
+    plan_output(plan, shape, rows, destination);
+    require_memory(plan.output_bytes, "the output", output_cure);
+    column[Column::values] = static_cast<char*>(destination.data);
+    for (int c = 0; c < Column::count; ++c) {
+      if (column[c] != nullptr) continue;
+      owned[c] = allocate_block(shape.bytes[c] * rows);
+      column[c] = owned[c].get();
+    }
+    if (shape.growing_paths()) paths = std::make_unique<std::vector<char>[]>(rows);
+  }
+
+  char* at(int c, std::uint64_t row) const { return column[c] + row * shape.bytes[c]; }
+
+  /// All ones is NaN in every number and `not_run` in a status.
+  void blank(int c, std::uint64_t first, std::uint64_t count) const {
+    if (count * shape.bytes[c] > 0) std::memset(at(c, first), 0xff, count * shape.bytes[c]);
+  }
+
+  Output output(const Share& share, std::uint64_t first) {
+    Output out{.share = share, .first = first, .paths = paths.get()};
+    for (int c = 0; c < Column::count; ++c) out.column[c] = column[c];
+    return out;
+  }
+};
+
+inline void* grow_path(void* paths, std::uint64_t row, std::size_t bytes) {
+  std::vector<char>& path = static_cast<std::vector<char>*>(paths)[row];
+  path.resize(path.size() + bytes);
+  return path.data() + path.size() - bytes;
+}
+
+/// Gives the rows that a cancelled solve left as `not_run` the content that they promise.
+template <class S>
+void clear_unfinished(Storage& storage, std::uint64_t rows) {
+  for (std::uint64_t row = 0; row < rows; ++row) {
+    auto& record = *reinterpret_cast<Record<S>*>(storage.at(Column::records, row));
+    if (record.status != Status::not_run) continue;
+    record = Record<S>{};
+    record.stats.t_end = missing<S>();
+    if (!storage.values_on_device) storage.blank(Column::values, row, 1);
+    storage.blank(Column::end_states, row, 1);
+    storage.blank(Column::times, row, 1);
+    auto* legs = reinterpret_cast<Stats<S>*>(storage.at(Column::leg_stats, row));
+    for (std::size_t leg = 0; leg < storage.shape.bytes[Column::leg_stats] / sizeof(Stats<S>); ++leg)
+      legs[leg] = record.stats;
+  }
+}
+
+}  // namespace odefuse::detail

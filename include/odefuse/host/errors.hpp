@@ -1,0 +1,78 @@
+// Messages for misuse.
+#pragma once
+
+#include <charconv>
+#include <initializer_list>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "odefuse/core/config.hpp"
+
+namespace odefuse::detail {
+
+/// A part of a message. Numbers are written the same way in every locale.
+class Piece {
+ public:
+  Piece(std::string_view words) : words_(words) {}
+  Piece(const char* words) : words_(words) {}
+  Piece(const std::string& words) : words_(words) {}
+
+  template <class X>
+    requires std::is_arithmetic_v<X>
+  Piece(X number) : kind_(std::is_floating_point_v<X> ? real
+                          : std::is_signed_v<X>       ? integer
+                                                      : natural) {
+    if constexpr (std::is_floating_point_v<X>) {
+      real_ = static_cast<double>(number);
+    } else {
+      bits_ = static_cast<unsigned long long>(number);
+    }
+  }
+
+  ODEFUSE_DETAIL_COLD static std::string join(std::initializer_list<Piece> pieces) {
+    std::string joined;
+    for (const Piece& piece : pieces) {
+      char digits[32];
+      char* end = digits + sizeof digits;
+      switch (piece.kind_) {
+        case real:
+          end = std::to_chars(digits, end, piece.real_, std::chars_format::general, 6).ptr;
+          break;
+        case integer:
+          end = std::to_chars(digits, end, static_cast<long long>(piece.bits_)).ptr;
+          break;
+        case natural:
+          end = std::to_chars(digits, end, piece.bits_).ptr;
+          break;
+        default:
+          end = digits;
+      }
+      joined.append(piece.words_).append(digits, static_cast<std::size_t>(end - digits));
+    }
+    return joined;
+  }
+
+  [[noreturn]] ODEFUSE_DETAIL_COLD static void refuse(std::initializer_list<Piece> pieces) {
+    throw std::invalid_argument("odefuse: " + join(pieces));
+  }
+
+ private:
+  enum : char { none, real, integer, natural } kind_ = none;
+  std::string_view words_;
+  double real_ = 0;
+  unsigned long long bits_ = 0;
+};
+
+template <class... Pieces>
+std::string text(const Pieces&... pieces) {
+  return Piece::join({pieces...});
+}
+
+template <class... Pieces>
+[[noreturn]] void refuse(const Pieces&... pieces) {
+  Piece::refuse({pieces...});
+}
+
+}  // namespace odefuse::detail

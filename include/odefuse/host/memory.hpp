@@ -1,0 +1,72 @@
+// Host memory: how much there is, and blocks of it that are not touched until they are used.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <limits>
+#include <memory>
+#include <new>
+
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
+#include "odefuse/host/errors.hpp"
+
+namespace odefuse::detail {
+
+inline constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
+
+/// The number that `format` finds on a line of a system file, or `unlimited`.
+ODEFUSE_DETAIL_COLD inline std::size_t read_system_figure(const char* path, const char* format) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path, "r"), &std::fclose);
+  char line[256];
+  while (file && std::fgets(line, sizeof line, file.get()) != nullptr) {
+    std::size_t figure = 0;
+    if (std::sscanf(line, format, &figure) == 1) return figure;
+  }
+  return unlimited;
+}
+
+/// What the kernel could hand out without swapping, within a container's limit. `unlimited` if unknown.
+ODEFUSE_DETAIL_COLD inline std::size_t available_memory() {
+  const std::size_t kibibytes = read_system_figure("/proc/meminfo", "MemAvailable: %zu");
+  std::size_t bytes = kibibytes == unlimited ? unlimited : kibibytes * 1024;
+  for (const char* limit : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    const std::size_t allowed = read_system_figure(limit, "%zu");
+    if (allowed < bytes) bytes = allowed;
+  }
+  return bytes;
+}
+
+/// Linux grants any allocation and kills the process that then uses too much, so this asks first.
+ODEFUSE_DETAIL_COLD inline void require_memory(std::size_t bytes, const char* purpose, const char* cure) {
+  if (bytes < std::size_t{64} << 20) return;
+  const std::size_t available = available_memory();
+  if (bytes > available)
+    refuse(purpose, " needs ", bytes, " bytes, and ", available, " are available; ", cure);
+}
+
+inline constexpr std::align_val_t block_alignment{64};
+
+struct FreeBlock {
+  void operator()(char* block) const { ::operator delete(block, block_alignment); }
+};
+
+using Block = std::unique_ptr<char, FreeBlock>;
+
+ODEFUSE_DETAIL_COLD inline Block allocate_block(std::size_t bytes) {
+  if (bytes == 0) return nullptr;
+  Block block(static_cast<char*>(::operator new(bytes, block_alignment)));
+#if defined(MADV_HUGEPAGE)
+  // Faulting in small pages can cost more than the solve that fills them.
+  constexpr std::size_t huge_page = std::size_t{2} << 20;
+  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(block.get()) % huge_page;
+  if (bytes >= skipped + huge_page)
+    madvise(block.get() + skipped, (bytes - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
+}  // namespace odefuse::detail

@@ -1,0 +1,127 @@
+// Solves an ensemble in batches of bounded size, and folds each batch into reducers.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <vector>
+
+#include "odefuse/ensemble/reducers.hpp"
+#include "odefuse/solve/request.hpp"
+
+namespace odefuse {
+namespace detail {
+
+template <class R>
+struct Reduced {
+  std::vector<R> slots;
+  Tally tally;
+  OutputShape shape;
+};
+
+/// Each batch is cut into the same parts however many threads fold them, so sums do not depend on that
+/// number.
+template <class Call, class R>
+Reduced<R> reduce(Call& request, const R& empty, const Share& share = {}) {
+  using S = typename Call::Scalar;
+  static_assert(Reducer<R, typename Call::Slot>,
+                "odefuse: a reducer must be copyable, with add(const Vec&) for a slot and merge(other)");
+  const OutputShape& shape = request.shape();
+  const std::uint64_t rows = share.size(request.count());
+  const std::uint64_t batch =
+      std::min(rows, std::max<std::uint64_t>(Call::reduction_bytes / shape.row_bytes(), 64));
+  const std::size_t slots = shape.slots;
+  const std::size_t slot_groups = std::clamp<std::size_t>(slots / 8, 1, 64);
+  const std::size_t parts = 64 / slot_groups;
+  require_memory(parts * slots * sizeof(R), "the reducers", "save fewer times");
+  std::vector<R> partial(parts * slots, empty);
+  std::vector<Tally> tallies(parts);
+  Storage storage(shape, batch);
+  Monitor monitor(request.progress(), rows);
+  const auto* records = reinterpret_cast<const Record<S>*>(storage.column[Column::records]);
+  const auto* values = reinterpret_cast<const typename Call::Slot*>(storage.column[Column::values]);
+
+  std::uint64_t first = 0;
+  for (std::uint64_t count = 0; first < rows && !monitor.abandon; first += count) {
+    count = std::min(batch, rows - first);
+    request.run(share, first, count, storage, monitor);
+    const auto fold = [&](std::size_t part, std::size_t group) {
+      const std::size_t low = slots * group / slot_groups;
+      const std::size_t high = slots * (group + 1) / slot_groups;
+      R* kept = partial.data() + part * slots;
+      std::vector<R> own(std::make_move_iterator(kept + low),
+                         std::make_move_iterator(kept + high));  // off shared cache lines
+      Tally tally;
+      for (std::uint64_t row = count * part / parts; row < count * (part + 1) / parts; ++row) {
+        const Record<S>& record = records[row];
+        if (group == 0) tally.add(share.index(first + row), record, slots);
+        if (!is_ok(record.status)) continue;
+        const std::size_t end = std::min<std::size_t>(high, record.first_saved + record.saved);
+        for (auto j = std::max<std::size_t>(low, record.first_saved); j < end; ++j)
+          own[j - low].add(values[row * slots + j]);
+      }
+      std::move(own.begin(), own.end(), kept + low);
+      if (group == 0) tallies[part].merge(tally);
+    };
+    std::atomic<std::size_t> next = 0;
+    run_on_threads(count * slots < 4096 ? 1 : std::min(request.host_threads(), 64), monitor.abandon,
+                   [&](int /*thread*/) {
+                     for (std::size_t task = next++; task < parts * slot_groups; task = next++)
+                       fold(task / slot_groups, task % slot_groups);
+                   });
+  }
+  monitor.finish();
+
+  Reduced<R> reduced{std::vector<R>(slots, empty), {}, shape};
+  reduced.tally.add_not_run(rows - first);
+  for (std::size_t part = 0; part < parts; ++part) {
+    reduced.tally.merge(tallies[part]);
+    for (std::size_t j = 0; j < slots; ++j) reduced.slots[j].merge(partial[part * slots + j]);
+  }
+  return reduced;
+}
+
+template <class... Options>
+constexpr bool check_reduction() {
+  constexpr bool fits =
+      count_of_kind<Kind::Destination, Options...> + count_of_kind<Kind::Path, Options...> == 0;
+  static_assert(fits,
+                "odefuse: a reduction keeps no trajectory, so it takes neither into() nor save_steps() or "
+                "save_dense()");
+  return fits;
+}
+
+}  // namespace detail
+
+/// One reducer for each save slot, and the count of each status.
+template <class R>
+class Reduction {
+ public:
+  explicit Reduction(detail::Reduced<R> reduced) : reduced_(std::move(reduced)) {}
+
+  std::uint64_t size() const { return reduced_.tally.total(); }
+  std::size_t slots() const { return reduced_.slots.size(); }
+  const R& at(std::size_t slot) const { return reduced_.slots.at(slot); }
+
+  bool ok() const { return reduced_.tally.good() == size(); }
+  std::uint64_t count(Status status) const { return reduced_.tally.count(status); }
+  std::string summary() const { return reduced_.tally.describe(reduced_.shape); }
+
+ private:
+  detail::Reduced<R> reduced_;
+};
+
+/// Like `ensemble_solve`, but each slot of each trajectory that is ok goes into a copy of `empty`, so memory
+/// does not grow with the ensemble. Reducers run on the host, also when a GPU solves.
+template <class F, Trajectories Range, Solver S, std::copyable R, detail::SolveOption... Options>
+[[nodiscard]] Reduction<R> ensemble_reduce(const F& f, const Range& trajectories, const S& solver,
+                                           const R& empty, const Options&... options) {
+  if constexpr (detail::check_arguments<detail::IvpOf<Range>, F, Options...>() &&
+                detail::check_reduction<Options...>()) {
+    detail::Request<F, Range, S, Options...> request(f, trajectories, solver, options...);
+    return Reduction<R>(detail::reduce(request, empty));
+  } else {
+    return Reduction<R>({});
+  }
+}
+
+}  // namespace odefuse

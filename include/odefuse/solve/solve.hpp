@@ -1,0 +1,41 @@
+// The entry points.
+#pragma once
+
+#include <span>
+
+#include "odefuse/solve/request.hpp"
+
+namespace odefuse {
+
+/// Solves dy/dt = f(t, y, p) for every trajectory, and returns a `Result`. Misuse throws
+/// `std::invalid_argument` before any work; a trajectory that fails gets a status.
+template <class F, Trajectories Range, Solver S, detail::SolveOption... Options>
+[[nodiscard]] auto ensemble_solve(const F& f, const Range& trajectories, const S& solver,
+                                  const Options&... options) {
+  using I = detail::IvpOf<Range>;
+  if constexpr (detail::check_arguments<I, F, Options...>()) {
+    detail::Request<F, Range, S, Options...> request(f, trajectories, solver, options...);
+    return request.wrap(request.solve());
+  } else {
+    return Result<detail::ScalarOf<I>, detail::IvpShape<I>::states>{};
+  }
+}
+
+/// Solves one trajectory, with the bits that it would have in an ensemble, and returns a `Solution`.
+template <class F, detail::IsIvp I, Solver S, detail::SolveOption... Options>
+[[nodiscard]] auto solve(const F& f, const I& ivp, const S& solver, const Options&... options) {
+  return Solution(ensemble_solve(f, std::span<const I>(&ivp, 1), solver, options...));
+}
+
+/// The memory that `ensemble_solve` would use with the same arguments, without solving.
+template <class F, Trajectories Range, Solver S, detail::SolveOption... Options>
+[[nodiscard]] MemoryPlan memory_plan(const F& f, const Range& trajectories, const S& solver,
+                                     const Options&... options) {
+  if constexpr (detail::check_arguments<detail::IvpOf<Range>, F, Options...>()) {
+    return detail::Request<F, Range, S, Options...>(f, trajectories, solver, options...).plan();
+  } else {
+    return {};
+  }
+}
+
+}  // namespace odefuse
