@@ -83,6 +83,17 @@ def repeat_last_stage(method: Method) -> None:
     method["b_error"].append(0.0)
 
 
+def explicit_bubbles(method: Method, last: int) -> list[list[float]]:
+    """Published coefficients of up to 1e4 carry their rounding along, so the stages at both ends of the
+    step are adjusted to make the interpolant exact on parabolas again."""
+    bubbles = [bubble([mp.mpf(x) for x in weight]) for weight in method["dense"]]
+    for m in range(len(bubbles[0])):
+        moment = mp.fdot(method["c"], [row[m] for row in bubbles])
+        bubbles[last][m] -= float(moment + (0.5 if m == 0 else 0))
+        bubbles[0][m] -= float(mp.fsum(row[m] for row in bubbles))
+    return bubbles
+
+
 def rosenbrock_bubbles(method: Method) -> list[list[float]]:
     q = [[mp.mpf(x) for x in stage] for stage in zip(*method["dense"], strict=True)]
     return [bubble([r[0], r[1] - r[0], r[2] - r[1], -r[2]]) for r in q]
@@ -123,7 +134,7 @@ def header(name: str, method: Method) -> str:
         kind = "ExplicitTableau"
         # A step ends with the slope at its result, which starts the next step.
         fields["step_stages"] = method.get("step_stages", len(method["c"]) - 1) + 1
-        fields["bubble"] = [bubble([mp.mpf(x) for x in w]) for w in method["dense"]]
+        fields["bubble"] = explicit_bubbles(method, fields["step_stages"] - 1)
         extra = {"stability_limit": stability_limit(method)}
 
     def members(values: Method) -> str:

@@ -28,7 +28,7 @@ struct Watch {
   V value;    ///< at the present time, less `offset`
   V side;     ///< the sign that it has to leave in order to fire; 0 while that is unknown
   V offset;   ///< what was left of it at a root, until it has moved clear
-  V on_root;  ///< 1 if it has just fired by passing through zero, rather than by a jump
+  V on_root;  ///< 1 from when it fires by passing through zero, rather than by a jump, until it moves
   V since;    ///< the time since it last fired
 };
 

@@ -58,7 +58,7 @@ struct AdaptiveControl {
   ODEFUSE_DETAIL_INLINE void update(Lanes& lanes, const Mask& accept, const Mask& reject, const V& h,
                                     const V& square) const {
     // Errors are held as log2 of their ratio to the error that the controller aims at.
-    constexpr T log_target = T(-1.5);
+    constexpr T log_target = T(-0.3 * Order);  // a step a fifth shorter than would just pass
     const V error = T(0.5) * rough_log2(square) - log_target;
     const V change = (gain_now * error + (gain_last * lanes.last_error + gain_older * lanes.older_error)) *
                      (T(-1) / Order);

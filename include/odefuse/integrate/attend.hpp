@@ -322,19 +322,19 @@ class Attendant {
     bool alive = true;
     bool stopped = false;
     each_item(problem_.conditions, [&](const auto& condition, auto e) {
-      using Kind = std::remove_cvref_t<decltype(condition)>;
+      using Watched = std::remove_cvref_t<decltype(condition)>;
       if (!alive || (fired >> e.value & 1U) == 0) return;
       if (lowest_bit(fired) == e.value) {
-        time = slide_to(arrived && !Kind::stops ? track_.stop : time_of_root(*condition.test));
+        time = slide_to(arrived && !Watched::stops ? track_.stop : time_of_root(*condition.test));
       }
-      if constexpr (Kind::flips) {
+      if constexpr (Watched::flips) {
         track_.switches.flipped |= 1U << condition.action.last;
         set(crew_.step, 0);
       } else {
         const Status status = note_event(e.value, time);
         alive = status == Status::success;
         if (!alive) return finish(status, time);
-        if constexpr (Kind::stops) {
+        if constexpr (Watched::stops) {
           stopped = true;
         } else {
           alive = act(condition.action, time);

@@ -18,18 +18,19 @@ ODEFUSE_DETAIL_INLINE ConditionValues<Problem, V> evaluate_conditions(const Prob
                                                                       const Vec<S, Problem::P>& p) {
   ConditionValues<Problem, V> values;
   each_item(problem.conditions, [&](const auto& condition, auto e) {
-    using Kind = std::remove_cvref_t<decltype(condition)>;
+    using Watched = std::remove_cvref_t<decltype(condition)>;
     S value = 1;
-    if constexpr (Kind::watched_in(Leg)) {
-      call_lanes<Kind::generic>(active, S(t), y, p, value,
-                                [&](const auto& time, const auto& state, const auto& parameters, auto& out) {
-                                  using Out = std::remove_cvref_t<decltype(out)>;
-                                  if constexpr (Kind::comparison) {
-                                    out = select((*condition.test)(time, state, parameters), Out(-1), Out(1));
-                                  } else {
-                                    out = static_cast<Out>((*condition.test)(time, state, parameters));
-                                  }
-                                });
+    if constexpr (Watched::watched_in(Leg)) {
+      call_lanes<Watched::generic>(
+          active, S(t), y, p, value,
+          [&](const auto& time, const auto& state, const auto& parameters, auto& out) {
+            using Out = std::remove_cvref_t<decltype(out)>;
+            if constexpr (Watched::comparison) {
+              out = select((*condition.test)(time, state, parameters), Out(-1), Out(1));
+            } else {
+              out = static_cast<Out>((*condition.test)(time, state, parameters));
+            }
+          });
     }
     values[e.value] = value_of(value);
   });
@@ -78,7 +79,7 @@ ODEFUSE_DETAIL_INLINE void arm_conditions(const Problem& problem, Crew& lanes, c
     assign_where(starting && moved, watch.side, sign_or(now, V(0)));
     assign_where(starting && moved, watch.offset, 0);
     assign_where(starting, watch.value, now - watch.offset);
-    assign_where(starting, watch.on_root, 0);
+    assign_where(starting && !at_root, watch.on_root, 0);
     assign_where(starting && !isfinite(now), lanes.phase, Phase::non_finite);
   });
   assign_where(starting, lanes.fired, fired);
@@ -151,6 +152,7 @@ class EventSearch {
       assign_where(hit && !found, swing_[e], abs(values[e] - watch.value));
       assign_where(clear && values[e] * watch.side > abs(watch.offset), watch.offset, 0);
       assign_where(clear, watch.value, values[e] - watch.offset);
+      assign_where(clear && watch.value != 0, watch.on_root, 0);
       assign_where(clear, watch.side, sign_or(watch.value, watch.side));
     });
     assign_where(hit, beyond_, values);

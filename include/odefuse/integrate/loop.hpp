@@ -66,9 +66,9 @@ class Attempt {
     Engine step(leg.system, arena);
     step.attempt(leg.system, leg.control, lanes, clock, active);
 
-    V spoilt = poison(step.y) + poison(step.f);
+    V spoilt = poison(step.y_new) + poison(step.f_new);
     V error = spoilt;
-    if constexpr (Control::adaptive) error += select(step.solved, step.error, T(infinity<T>));
+    if constexpr (Control::adaptive) error += select(step.solved, step.square_error, T(infinity<T>));
     // Written as error <= 1 so that a NaN rejects the step.
     const Mask sound = step.solved && error <= 1;
     if constexpr (always_interpolates || !Problem::saves_final) {
@@ -154,22 +154,22 @@ class Attempt {
     if constexpr (Problem::has_events) {
       const EventSearch<Index, Problem, Crew> search(problem, lanes, step, clock, accept);
       accept = accept && !search.spoilt;
-      auto y = step.y;
-      auto f = step.f;
+      auto y = step.y_new;
+      auto f = step.f_new;
       if (any(search.found)) {
         interpolate(step, lanes.y, search.theta, y);
         if constexpr (derivatives_of<typename Crew::S> > 0) {
           interpolate_slope(step, lanes.y, search.theta, clock.h, f);
-          assign_where(!search.found, f, step.f);
+          assign_where(!search.found, f, step.f_new);
         }
-        assign_where(!search.found, y, step.y);
+        assign_where(!search.found, y, step.y_new);
       }
       const Mask moved = move(problem, lanes, step, clock, accept, search.theta, y, f);
       halt(lanes, moved && search.found, Phase::event);
       // An event that never comes would otherwise take an endless span to infinity.
       halt(lanes, search.spoilt || (moved && !isfinite(abs(lanes.t) + 16 * lanes.step)), Phase::non_finite);
     } else {
-      move(problem, lanes, step, clock, accept, T(1), step.y, step.f);
+      move(problem, lanes, step, clock, accept, T(1), step.y_new, step.f_new);
     }
   }
 

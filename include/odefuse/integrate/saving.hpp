@@ -108,10 +108,11 @@ ODEFUSE_DETAIL_INLINE void write_slot(const Problem& problem, Crew& crew, int la
   if constexpr (!Problem::saves_final) set_lane(crew.next_save, lane, next_save_time(problem, track));
 }
 
-/// Where a save lies in a step.
+/// How far ahead the next save is. One just past the hard stop must not be rounded onto it.
 template <class Crew, class V>
 ODEFUSE_DETAIL_INLINE V save_distance(const Crew& lanes, const Clock<V>& clock) {
-  return lanes.direction * ((lanes.next_save - clock.t) - clock.t_low);
+  return select(lanes.direction * (lanes.next_save - lanes.stop) <= 0,
+                lanes.direction * ((lanes.next_save - clock.t) - clock.t_low), infinity<RealOf<V>>);
 }
 
 /// Writes the saves in the first `reach` of an accepted step, before the lanes move on.
@@ -171,7 +172,7 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> record_step(const Problem& problem, Crew& crew,
       each_lane(recorded, [&](int lane) { rows[lane][position] = lane_of(x, lane); });
     };
     put(layout.step(), h);
-    for (int i = 0; i < Problem::N; ++i) put(layout.full_state() + i, step.y[i]);
+    for (int i = 0; i < Problem::N; ++i) put(layout.full_state() + i, step.y_new[i]);
     for (int term = 0; term < Engine::terms; ++term) {
       Vec<V, Engine::terms> basis{};
       basis[term] = 1;

@@ -70,7 +70,7 @@ class EsdirkStep : public Step<System, V> {
     shift_ = 1 / (h_ * coefficient([](const Numbers& n) { return n.a[1][1]; }));
     this->solved = active;
     this->retry = !active;
-    this->y = lanes.y;
+    this->y_new = lanes.y;
     k_.set(0, lanes.f);
     each<count - 1>([&](int j) { k_.fill(j + 1, [](State& slope) { clear(slope); }); });
 
@@ -81,19 +81,19 @@ class EsdirkStep : public Step<System, V> {
           lanes.y, h_, [&](const Numbers& n, int j) { return j < stage ? n.a[stage][j] : T(0); }, known);
       // A fixed step cannot retreat from a wild prediction, so it starts from the last stage instead.
       if constexpr (Control::adaptive)
-        add_stages(lanes.y, h_, [&](const Numbers& n, int j) { return n.guess[stage][j]; }, this->y);
+        add_stages(lanes.y, h_, [&](const Numbers& n, int j) { return n.guess[stage][j]; }, this->y_new);
       const V t = clock.at(coefficient([&](const Numbers& n) { return n.c[stage]; }));
       solve_stage(system, control, lanes, active, t, known, at);
-      each<N>([&](int i) { this->f[i] = (this->y[i] - known[i]) * shift_; });
+      each<N>([&](int i) { this->f_new[i] = (this->y_new[i] - known[i]) * shift_; });
       each<count>([&](int j) {
-        if (j == stage) k_.set(j, this->f);
+        if (j == stage) k_.set(j, this->f_new);
       });
     }
     count_where(active && this->retry, lanes.pivot_failures);
     if constexpr (Control::adaptive) {
       State error{};
       add_stages(error, h_, [](const Numbers& n, int j) { return n.error[j]; }, error);
-      this->error = scaled_square(control, lanes.y, this->y, [&](int i) { return error[i]; });
+      this->square_error = scaled_square(control, lanes.y, this->y_new, [&](int i) { return error[i]; });
     }
   }
 
@@ -149,12 +149,12 @@ class EsdirkStep : public Step<System, V> {
     });
   }
 
-  /// Solves y = known + gamma h f(t, y), starting from the guess in `this->y`.
+  /// Solves y = known + gamma h f(t, y), starting from the guess in `this->y_new`.
   template <class Control, class Crew>
   ODEFUSE_DETAIL_INLINE void solve_stage(const System& system, const Control& control, Crew& lanes,
                                          const Mask& active, const V& t, const State& known,
                                          Linearisation& at) {
-    State& y = this->y;
+    State& y = this->y_new;
     NewtonMonitor<V, Control::adaptive> newton(this->solved, control.rtol);
     for (int iteration = 0; iteration < newton.max_iterations && any(newton.pending); ++iteration) {
       const Mask fresh = at.stale && newton.pending;

@@ -38,9 +38,10 @@ class ExplicitStep : public Step<System, V> {
                                      Crew& lanes, const Clock<V>& clock, const Mask& active) {
     h_ = clock.h;
     k_.set(0, lanes.f);
-    static_for<last>(
-        [&](auto i) { this->template stage<decltype(i)::value + 1>(system, lanes, clock, active, this->y); });
-    each<N>([&](int i) { this->f[i] = k_(last, i); });
+    static_for<last>([&](auto i) {
+      this->template stage<decltype(i)::value + 1>(system, lanes, clock, active, this->y_new);
+    });
+    each<N>([&](int i) { this->f_new[i] = k_(last, i); });
     // Only so that the compiler can see that the interpolant's own stages are never read unset.
     if constexpr (System::small)
       each<Method::stages - last - 1, 16>([&](int j) { k_.set(last + 1 + j, State{}); });
@@ -48,8 +49,8 @@ class ExplicitStep : public Step<System, V> {
     this->solved = active;
     this->retry = !active;
     if constexpr (Control::adaptive) {
-      this->error = scaled_square(control, lanes.y, this->y,
-                                  [&](int i) { return h_ * combine<ErrorRow<Method>>(k_, i); });
+      this->square_error = scaled_square(control, lanes.y, this->y_new,
+                                         [&](int i) { return h_ * combine<ErrorRow<Method>>(k_, i); });
     }
   }
 
@@ -83,9 +84,9 @@ class ExplicitStep : public Step<System, V> {
   template <class Control>
   ODEFUSE_DETAIL_INLINE Mask held_by_stability(const Control& control) const {
     constexpr auto edge = static_cast<T>(0.8 * Method::stability_limit);
-    const V slopes =
-        scaled_square(control, this->y, this->y, [&](int i) { return h_ * (k_(last, i) - k_(last - 1, i)); });
-    const V states = scaled_square(control, this->y, this->y,
+    const V slopes = scaled_square(control, this->y_new, this->y_new,
+                                   [&](int i) { return h_ * (k_(last, i) - k_(last - 1, i)); });
+    const V states = scaled_square(control, this->y_new, this->y_new,
                                    [&](int i) { return h_ * combine<LastGapRow<Method>>(k_, i); });
     return slopes > T(edge * edge) * states;
   }

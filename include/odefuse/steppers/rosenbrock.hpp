@@ -58,7 +58,7 @@ class RosenbrockStep : public Step<System, V> {
     State rate;
     time_derivative(at, lanes.f, clock, rate);
 
-    State& y = this->y;
+    State& y = this->y_new;
     static_for<Method::stages>([&](auto index) {
       constexpr int I = decltype(index)::value;
       using Row = CouplingRow<Method, I>;
@@ -79,11 +79,11 @@ class RosenbrockStep : public Step<System, V> {
       });
     });
     each<N>([&](int i) { y[i] += k_(last, i); });
-    system.evaluate(active, clock.at(1), y, lanes.p, this->f);
+    system.evaluate(active, clock.at(1), y, lanes.p, this->f_new);
     count_where(active, lanes.rhs_calls, Method::stages);
     count_where(active, lanes.factorisations);
     if constexpr (Control::adaptive) {
-      this->error =
+      this->square_error =
           scaled_square(control, lanes.y, y, [&](int i) { return combine<ErrorRow<Method>>(k_, i); });
     }
   }

@@ -23,11 +23,11 @@ struct Step {
   using Mask = MaskOf<V>;
   using State = Vec<S, System::N>;
 
-  State y;  ///< at the end of the step
-  State f;
-  V error;      ///< the squared norm of the estimate; NaN if the attempt failed outright
-  Mask solved;  ///< false where an implicit stage was not solved
-  Mask retry;   ///< where that may go better at the same step size
+  State y_new;
+  State f_new;
+  V square_error;  ///< the squared norm of the estimate; NaN if the attempt failed outright
+  Mask solved;     ///< false where an implicit stage was not solved
+  Mask retry;      ///< where that may go better at the same step size
 };
 
 template <class Method, int Stage>
@@ -102,7 +102,7 @@ ODEFUSE_DETAIL_INLINE S chord(const S& y0, const S& y1, const V& theta) {
 template <class Engine, class State, class V>
 ODEFUSE_DETAIL_INLINE void interpolate(const Engine& step, const State& y0, const V& theta, State& y) {
   step.bubble(bubble_basis<Engine::terms>(theta),
-              [&](int i, const auto& sum) { y[i] = chord(y0[i], step.y[i], theta) + sum; });
+              [&](int i, const auto& sum) { y[i] = chord(y0[i], step.y_new[i], theta) + sum; });
 }
 
 /// The interpolant's derivative in time.
@@ -119,7 +119,7 @@ ODEFUSE_DETAIL_INLINE void interpolate_slope(const Engine& step, const State& y0
     power *= x;
   });
   const V inverse = 1 / h;
-  step.bubble(basis, [&](int i, const auto& sum) { slope[i] = (step.y[i] - y0[i] + sum) * inverse; });
+  step.bubble(basis, [&](int i, const auto& sum) { slope[i] = (step.y_new[i] - y0[i] + sum) * inverse; });
 }
 
 /// How far a stiff method's interpolant is from the solution: its defect, passed through the step's matrix.
@@ -141,7 +141,7 @@ ODEFUSE_DETAIL_INLINE V interpolant_error(const Engine& step, const System& syst
     system.evaluate(checked, clock.at(theta), y, lanes.p, defect);
     each<System::N>([&](int i) { defect[i] -= slope[i]; });
     step.matrix.solve(system, defect);
-    const V square = scaled_square(control, y, step.y, [&](int i) { return defect[i]; });
+    const V square = scaled_square(control, y, step.y_new, [&](int i) { return defect[i]; });
     worst = max(worst, square) + poison(square);
   }
   count_where(checked, lanes.rhs_calls, 2);

@@ -49,15 +49,15 @@ class StochasticStep : public Step<System, V> {
     }
     const auto g = diffusion(system, lanes, active, clock.at(0), lanes.y);
     each<N>([&](int i) {
-      this->y[i] = lanes.y[i] + clock.h * lanes.f[i];
+      this->y_new[i] = lanes.y[i] + clock.h * lanes.f[i];
       if constexpr (general == 0) {
-        this->y[i] += g[i] * dw[i];
+        this->y_new[i] += g[i] * dw[i];
       } else {
-        each<noises>([&](int j) { this->y[i] += g[i][j] * dw[j]; });
+        each<noises>([&](int j) { this->y_new[i] += g[i][j] * dw[j]; });
       }
     });
     if constexpr (WeakOrder == 2) correct(system, lanes, clock, active, g, dw);
-    system.evaluate(active, clock.at(1), this->y, lanes.p, this->f);
+    system.evaluate(active, clock.at(1), this->y_new, lanes.p, this->f_new);
     count_where(active, lanes.rhs_calls, WeakOrder);
     this->solved = active;
     this->retry = !active;
@@ -101,17 +101,17 @@ class StochasticStep : public Step<System, V> {
     return g;
   }
 
-  /// Adds Platen's terms to the Euler step in `this->y`. Each g[i] may depend on every state.
+  /// Adds Platen's terms to the Euler step in `this->y_new`. Each g[i] may depend on every state.
   template <class Crew>
   ODEFUSE_DETAIL_INLINE void correct(const System& system, const Crew& lanes, const Clock<V>& clock,
                                      const Mask& active, const State& g, const Vec<V, noises + 1>& dw) {
     const V h = abs(clock.h);
     const V root_h = sqrt(h);
-    system.evaluate(active, clock.at(1), this->y, lanes.p, this->f);
+    system.evaluate(active, clock.at(1), this->y_new, lanes.p, this->f_new);
     State drifted;
     each<N>([&](int i) {
       drifted[i] = lanes.y[i] + clock.h * lanes.f[i];
-      this->y[i] += T(0.5) * clock.h * (this->f[i] - lanes.f[i]);
+      this->y_new[i] += T(0.5) * clock.h * (this->f_new[i] - lanes.f[i]);
     });
     for (int r = 0; r < N; ++r) {
       const auto either_side = [&](const V& t, State y) {
@@ -124,8 +124,8 @@ class StochasticStep : public Step<System, V> {
         return sides;
       };
       const auto add = [&](int j, const Vec<State, 2>& sides, const V& area) {
-        this->y[j] += T(0.25) * ((sides[0][j] + sides[1][j] - 2 * g[j]) * dw[j] +
-                                 (sides[0][j] - sides[1][j]) * ((dw[j] * dw[r] + area) / root_h));
+        this->y_new[j] += T(0.25) * ((sides[0][j] + sides[1][j] - 2 * g[j]) * dw[j] +
+                                     (sides[0][j] - sides[1][j]) * ((dw[j] * dw[r] + area) / root_h));
       };
       add(r, either_side(clock.at(1), drifted), -h);
       if constexpr (N > 1) {

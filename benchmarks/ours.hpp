@@ -1,0 +1,62 @@
+// Enters odefuse in a contest, with default options but for the tolerances.
+#pragma once
+
+#include <odefuse/odefuse.hpp>
+
+#include "benchmarks/contest.hpp"
+#include "problems/cosmology.hpp"
+#include "problems/small.hpp"
+
+namespace contest {
+
+namespace of = odefuse;
+
+template <class Problem, class T = double>
+auto sweep(std::int64_t count) {
+  std::vector<decltype(Problem::ivp(T{}))> ivps;
+  ivps.reserve(count);
+  for (std::int64_t i = 0; i < count; ++i)
+    ivps.push_back(Problem::ivp(static_cast<T>(i) / static_cast<T>(std::max<std::int64_t>(count - 1, 1))));
+  return ivps;
+}
+
+template <class Problem, class Method, class Backend = of::Cpu>
+void enter_small(int count, Backend backend = {.threads = 1}) {
+  const auto solve = [=](const auto& ivps, double rtol) {
+    return of::ensemble_solve(Problem{}, ivps, Method{}, of::Adaptive{.rtol = rtol, .atol = 1e-4 * rtol},
+                              backend);
+  };
+  const auto error = [=, reference = problems::read_rows(Problem::name)](double rtol) {
+    const auto r = solve(sweep<Problem>(5), rtol);
+    return problems::end_state_error(reference, [&](std::size_t row, int i) { return r.y(row, 0)[i]; });
+  };
+  enter({Problem::name, std::string("odefuse.") + Method::name, error,
+         [=, ivps = sweep<Problem>(count)](double rtol) {
+           return static_cast<std::int64_t>(solve(ivps, rtol).size());
+         }});
+}
+
+/// `make(cutoff)` gives the solver.
+template <class Backend, class Make>
+Contender boltzmann_contender(const std::string& name, int count, Backend backend, Make make) {
+  namespace b = problems::boltzmann;
+  const b::Cosmology cosmology;
+  const auto solve = [=](const std::vector<b::Mode<>>& modes, const std::vector<double>& times, double rtol) {
+    return of::ensemble_solve(cosmology.equations(backend), modes, make(cosmology.cutoff(backend)),
+                              of::Adaptive{.rtol = rtol, .atol = rtol / 1000}, of::save_at(times), backend);
+  };
+  const auto error = [=, reference = b::Reference{}](double rtol) {
+    const auto r = solve(cosmology.modes(reference.wavenumbers()), reference.times, rtol);
+    return reference.error([&](std::size_t i, std::size_t j, int c) { return r.y(i, j)[c]; });
+  };
+  return {"boltzmann", "odefuse." + name, error,
+          [=, modes = cosmology.modes(b::wavenumbers(count))](double rtol) {
+            return static_cast<std::int64_t>(solve(modes, b::save_times(), rtol).size());
+          }};
+}
+
+inline constexpr auto kvaerno5_then_tsit5 = [](auto cutoff) {
+  return of::switch_at(of::Kvaerno5{}, cutoff, of::Tsit5{});
+};
+
+}  // namespace contest

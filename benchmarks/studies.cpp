@@ -1,0 +1,101 @@
+// Measurements of odefuse alone: the share of the core's peak rate, scaling, and what features cost.
+#include "benchmarks/ours.hpp"
+#include "problems/classic.hpp"
+
+namespace {
+
+using namespace contest;
+using namespace problems;
+
+const of::Cpu one_core{.threads = 1};
+
+template <class Solve>
+void study(const std::string& name, Solve solve) {
+  benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) {
+    std::int64_t items = 0;
+    while (state.KeepRunning()) items += static_cast<std::int64_t>(solve());
+    state.SetItemsProcessed(items);
+  })->UseRealTime();
+}
+
+template <class Solved>
+std::size_t checked_size(const Solved& result) {
+  if (!result.ok()) throw std::runtime_error(result.summary());
+  return result.size();
+}
+
+/// Independent chains of multiply-adds, enough to fill the pipelines. Items are floating-point operations.
+std::int64_t peak_flops() {
+  using V = of::detail::Pack<float, 2>;
+  constexpr int chains = 6;
+  constexpr int rounds = 100000;
+  float seed = 0.5F;
+  benchmark::DoNotOptimize(seed);
+  V x[chains];
+  for (int c = 0; c < chains; ++c) {
+    for (int lane = 0; lane < V::lanes; ++lane) x[c].set(lane, seed * static_cast<float>(c + lane));
+  }
+  for (int round = 0; round < rounds; ++round)
+    of::detail::each<chains>([&](int c) { x[c] = x[c] * seed + seed; });
+  V sum = 0;
+  of::detail::each<chains>([&](int c) { sum += x[c]; });
+  benchmark::DoNotOptimize(sum);
+  return std::int64_t{2} * rounds * chains * V::lanes;
+}
+
+/// A Tsit5 step on Lorenz has 6 right-hand sides of 8 operations, and 21 weights of 2 for each of 3 states.
+std::int64_t fixed_lorenz_flops() {
+  static const auto ivps = sweep<Lorenz, float>(8192);
+  const auto r = of::ensemble_solve(Lorenz{}, ivps, of::Tsit5{}, of::Fixed{.step = 0.001}, one_core);
+  return static_cast<std::int64_t>(checked_size(r)) * r.stats(0).accepted * (6 * 8 + 21 * 2 * 3);
+}
+
+/// Derivatives with respect to the parameter and the first `K - 1` initial values.
+template <class Method, int K>
+void study_derivatives() {
+  using T = std::conditional_t<K == 0, double, of::Dual<double, std::max(K, 1)>>;
+  std::vector<of::Ivp<T, 20, 1>> ivps;
+  for (const auto& plain : sweep<Pollu>(256)) {
+    auto& ivp = ivps.emplace_back(of::Ivp<T, 20, 1>{.t1 = plain.t1, .p = {plain.p[0]}});
+    std::copy(plain.y0.begin(), plain.y0.end(), ivp.y0.begin());
+    if constexpr (K > 0) {
+      ivp.p[0].grad[0] = plain.p[0];
+      for (int k = 1; k < K; ++k) ivp.y0[5 + k].grad[k] = plain.y0[5 + k];
+    }
+  }
+  study(std::string("derivatives/") + Method::name + "/" + std::to_string(K), [=] {
+    return checked_size(
+        of::ensemble_solve(Pollu{}, ivps, Method{}, of::Adaptive{.rtol = 1e-6, .atol = 1e-10}, one_core));
+  });
+}
+
+template <class Solver>
+void study_van_der_pol(const std::string& name, Solver solver) {
+  study("van_der_pol/" + name, [=] {
+    const auto ivps =
+        of::generate(256, [](std::uint64_t i) { return VanDerPol::ivp(1000 + static_cast<double>(i) / 4); });
+    return checked_size(of::ensemble_solve(VanDerPol{}, ivps, solver, one_core));
+  });
+}
+
+const Registration registration([] {
+  study("flops/peak", peak_flops);
+  study("flops/lorenz_fixed_float", fixed_lorenz_flops);
+  for (std::int64_t count = 100; count <= 10'000'000; count *= 10) {
+    study("size/lorenz/" + std::to_string(count),
+          [count, ivps = std::make_shared<std::vector<of::Ivp<double, 3, 1>>>()] {
+            if (ivps->empty()) *ivps = sweep<Lorenz>(count);
+            return checked_size(of::ensemble_solve(Lorenz{}, *ivps, of::Tsit5{}, one_core));
+          });
+  }
+  study_derivatives<of::Kvaerno5, 0>();
+  study_derivatives<of::Kvaerno5, 1>();
+  study_derivatives<of::Kvaerno5, 4>();
+  study_derivatives<of::Rodas5P, 0>();
+  study_derivatives<of::Rodas5P, 1>();
+  study_derivatives<of::Rodas5P, 4>();
+  study_van_der_pol("Rodas5P", of::Rodas5P{});
+  study_van_der_pol("auto(Tsit5,Rodas5P)", of::auto_switch(of::Tsit5{}, of::Rodas5P{}));
+});
+
+}  // namespace

@@ -1,0 +1,30 @@
+include(GoogleTest)
+option(ODEFUSE_SANITIZED "A slow build: smaller ensembles, and only the tests that run the library" OFF)
+
+add_library(test_settings INTERFACE)
+target_link_libraries(test_settings INTERFACE odefuse_development GTest::gtest_main)
+target_compile_definitions(test_settings INTERFACE ODEFUSE_TEST_SANITIZED=$<BOOL:${ODEFUSE_SANITIZED}>
+                                                   $<$<BOOL:${with_cuda}>:ODEFUSE_TEST_CUDA>)
+
+function(add_gtest name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test_settings)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_TYPES PROPERTIES TIMEOUT 600)
+endfunction()
+
+# The typed suites. Files in backend/ are compiled for each backend, and those in cases/ run on all through them.
+file(GLOB backend_sources CONFIGURE_DEPENDS backend/*.cpp)
+file(GLOB case_sources CONFIGURE_DEPENDS cases/*.cpp)
+add_library(emulated_gpu_objects OBJECT ${backend_sources})
+target_link_libraries(emulated_gpu_objects PRIVATE test_settings)
+target_compile_definitions(emulated_gpu_objects PRIVATE ODEFUSE_TEST_EMULATED)
+target_compile_options(emulated_gpu_objects PRIVATE $<$<NOT:$<BOOL:${ODEFUSE_SANITIZED}>>:-Og>)
+set_source_files_properties(${case_sources} PROPERTIES COMPILE_OPTIONS -O0)
+add_gtest(backend_tests ${backend_sources} ${case_sources} $<TARGET_OBJECTS:emulated_gpu_objects>)
+if(with_cuda)
+  target_sources(backend_tests PRIVATE support/cuda_available.cu)
+  foreach(source IN LISTS backend_sources)
+    odefuse_as_cuda(wrapper ${source})
+    target_sources(backend_tests PRIVATE ${wrapper})
+  endforeach()
+endif()

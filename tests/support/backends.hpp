@@ -1,0 +1,76 @@
+// The backends that the typed suites run on, as tags that any compiler can name.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <cstring>
+#include <stdexcept>
+#include <string>
+
+#include "odefuse/core/vec.hpp"
+
+namespace of = odefuse;
+
+struct OnCpu {
+  static constexpr const char* name = "Cpu";
+  static bool available() { return true; }
+};
+
+/// The CUDA backend's launcher and thread body, run on the host.
+struct OnEmulatedGpu {
+  static constexpr const char* name = "EmulatedGpu";
+  static bool available() { return true; }
+};
+
+struct OnCuda {
+  static constexpr const char* name = "Cuda";
+  static bool available();
+};
+
+template <class Tag>
+class OnBackend : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!Tag::available()) GTEST_SKIP() << "no GPU";
+  }
+};
+
+struct BackendName {
+  template <class Tag>
+  static std::string GetName(int /*index*/) {  // NOLINT(readability-identifier-naming)
+    return Tag::name;
+  }
+};
+
+#define BACKEND_SUITE(Suite, Tags) \
+  template <class Tag>             \
+  using Suite = OnBackend<Tag>;    \
+  TYPED_TEST_SUITE(Suite, Tags, BackendName)
+
+/// The pass mark of the edge cases: within 100 tolerances, at rtol 1e-8 and atol 1e-10 unless given.
+inline testing::AssertionResult near(double actual, double exact, double rtol = 1e-8, double atol = 1e-10) {
+  if (std::abs(actual - exact) <= 100 * (atol + rtol * std::abs(exact))) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << actual << " is off by " << actual - exact << " from " << exact;
+}
+
+template <class X>
+bool same_bits(const X* a, const X* b, std::size_t count = 1) {
+  return std::memcmp(static_cast<const void*>(a), static_cast<const void*>(b), count * sizeof(X)) == 0;
+}
+
+inline testing::AssertionResult mentions(const std::string& message, const std::string& words) {
+  if (message.find(words) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << '"' << message << "\" lacks \"" << words << '"';
+}
+
+/// The message with which `call` throws `Error`.
+template <class Error = std::invalid_argument, class Call>
+std::string refusal(Call call) {
+  try {
+    (void)call();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "(nothing was thrown)";
+}

@@ -1,0 +1,3 @@
+#include "tests/support/this_backend.hpp"
+
+bool OnCuda::available() { return of::Cuda::devices() > 0; }

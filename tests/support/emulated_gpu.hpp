@@ -1,0 +1,110 @@
+// A device made of host memory, under the CUDA backend's own launcher.
+#pragma once
+
+#include <atomic>
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <memory>
+
+#include "odefuse/cuda/launcher.hpp"
+
+struct EmulatedGpu {
+  using OptionKind = odefuse::detail::Kind::Backend;
+
+  std::size_t memory_limit = 0;
+  std::size_t resident_threads = 64;
+
+  /// What has happened on the device, for tests to read and reset.
+  struct Ledger {
+    std::size_t bytes = 0;
+    std::size_t peak_bytes = 0;
+    int launches = 0;
+    int overlapped_copies = 0;  ///< made while a kernel was in the queue
+  };
+  static Ledger& ledger() {
+    static Ledger instance;
+    return instance;
+  }
+};
+
+/// Like a real stream, it runs what is queued only when it is waited for, so a missing wait shows.
+class EmulatedRuntime {
+ public:
+  explicit EmulatedRuntime(const EmulatedGpu& gpu) : resident_threads_(gpu.resident_threads) {}
+
+  static int device() { return 0; }
+  static std::size_t usable_bytes() { return std::size_t{1} << 32; }
+
+  static std::shared_ptr<char> allocate(std::size_t bytes) {
+    EmulatedGpu::Ledger& ledger = EmulatedGpu::ledger();
+    ledger.peak_bytes = std::max(ledger.peak_bytes, ledger.bytes += bytes);
+    char* block = odefuse::detail::allocate_block(bytes).release();
+    std::memset(block, 0x55, bytes);
+    return {block, [bytes](char* freed) {
+              EmulatedGpu::ledger().bytes -= bytes;
+              odefuse::detail::FreeBlock{}(freed);
+            }};
+  }
+
+  static void upload(void* to, const void* from, std::size_t bytes) { std::memcpy(to, from, bytes); }
+
+  void download(void* to, const void* from, std::size_t bytes) const {
+    EmulatedGpu::ledger().overlapped_copies += queue_.empty() ? 0 : 1;
+    std::memcpy(to, from, bytes);
+  }
+
+  void fill(void* to, int byte, std::size_t bytes) {
+    queue_.emplace_back([=] { std::memset(to, byte, bytes); });
+  }
+
+  /// Takes no more than its share from the queue, so that every thread's workspace is used.
+  struct Take {
+    unsigned long long* queue;
+    std::uint64_t share;
+    std::uint64_t operator()() { return share-- == 0 ? ~std::uint64_t{0} : std::atomic_ref(*queue)++; }
+  };
+
+  /// Neighbours in a warp run at the same time, on two host threads.
+  template <class Launch>
+  void launch(const Launch& arguments, std::size_t threads) {
+    ++EmulatedGpu::ledger().launches;
+    queue_.emplace_back([=] {
+      std::atomic<unsigned> next = 0;
+      std::atomic<bool> failed = false;
+      odefuse::detail::run_on_threads(arguments.rows > 1 ? 2 : 1, failed, [&](int /*host_thread*/) {
+        for (unsigned thread = next++; thread < threads; thread = next++) {
+          odefuse::detail::run_thread(arguments, thread, Take{arguments.queue, arguments.rows / threads + 1});
+        }
+      });
+    });
+  }
+
+  void mark(int which) { marks_[which] = done_ + queue_.size(); }
+
+  void wait(int which) {
+    for (; done_ < marks_[which]; ++done_) {
+      queue_.front()();
+      queue_.pop_front();
+    }
+  }
+
+  void drain() { queue_.clear(); }
+
+  template <class Problem, class Source>
+  odefuse::detail::KernelFacts describe() const {
+    return {resident_threads_, 0};
+  }
+
+ private:
+  std::size_t resident_threads_;
+  std::deque<std::function<void()>> queue_;
+  std::size_t done_ = 0;
+  std::size_t marks_[2] = {};
+};
+
+template <>
+class odefuse::detail::Session<EmulatedGpu> : public Launcher<EmulatedGpu, EmulatedRuntime> {
+ public:
+  using Launcher::Launcher;
+};

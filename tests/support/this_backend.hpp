@@ -1,0 +1,33 @@
+// For the files in tests/backend, which are compiled once for each backend.
+#pragma once
+
+#include "odefuse/odefuse.hpp"
+#include "tests/support/backends.hpp"
+
+#if defined(__CUDACC__)
+#include "odefuse/odefuse.cuh"
+#define THIS_NAMESPACE on_cuda
+#elif defined(ODEFUSE_TEST_EMULATED)
+#include "tests/support/emulated_gpu.hpp"
+#define THIS_NAMESPACE on_emulated_gpu
+#else
+#define THIS_NAMESPACE on_cpu
+#endif
+
+// Each backend's definitions have a namespace of their own, as one program links them all.
+inline namespace THIS_NAMESPACE {
+
+#if defined(__CUDACC__)
+using ThisTag = OnCuda;
+inline of::Cuda backend(int /*threads*/ = 2) { return {}; }
+#elif defined(ODEFUSE_TEST_EMULATED)
+using ThisTag = OnEmulatedGpu;
+inline EmulatedGpu backend(int threads = 2) { return {.resident_threads = 32U * threads}; }
+#else
+using ThisTag = OnCpu;
+inline of::Cpu backend(int threads = 2) { return {.threads = threads}; }
+#endif
+
+using ThisBackend = testing::Types<ThisTag>;
+
+}  // namespace THIS_NAMESPACE
