@@ -80,6 +80,16 @@ void study_van_der_pol(const std::string& name, Solver solver) {
 
 const Registration registration([] {
   study("flops/peak", peak_flops);
+  // How the machine's cores scale on arithmetic alone: virtual ones often share their units.
+  for (int threads = 1; threads <= of::detail::usable_cores(); threads *= 2) {
+    study("threads/arithmetic/" + std::to_string(threads), [threads] {
+      std::atomic<bool> failed = false;
+      of::detail::run_on_threads(threads, failed, [](int /*thread*/) {
+        for (int n = 0; n < 200; ++n) peak_flops();
+      });
+      return threads;
+    });
+  }
   study("flops/lorenz_fixed_float", fixed_lorenz_flops);
   for (std::int64_t count = 100; count <= 10'000'000; count *= 10) {
     study("size/lorenz/" + std::to_string(count),
@@ -87,6 +97,13 @@ const Registration registration([] {
             if (ivps->empty()) *ivps = sweep<Lorenz>(count);
             return checked_size(of::ensemble_solve(Lorenz{}, *ivps, of::Tsit5{}, one_core));
           });
+  }
+  for (const int saves : {500, 5000}) {
+    study("saves/lorenz/" + std::to_string(saves), [ivps = sweep<Lorenz>(1000), saves] {
+      std::vector<double> times(saves);
+      for (int j = 0; j < saves; ++j) times[j] = static_cast<double>(j) / saves;
+      return checked_size(of::ensemble_solve(Lorenz{}, ivps, of::Tsit5{}, of::save_at(times), one_core));
+    });
   }
   study_derivatives<of::Kvaerno5, 0>();
   study_derivatives<of::Kvaerno5, 1>();

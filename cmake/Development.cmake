@@ -81,6 +81,9 @@ else()
 endif()
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
+# Lets Open MPI start more ranks than there are cores, and as root in a container.
+set(mpi_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+    PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_btl_vader_single_copy_mechanism=none)
 
 # The Python of ./dev, and XLA's headers if it has jax.
 set(ODEFUSE_PYTHON "" CACHE FILEPATH "A Python with the packages of requirements.txt")

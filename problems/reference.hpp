@@ -61,7 +61,7 @@ struct Reference {
   /// The error E of `value(wavenumber, time, state)`.
   template <class Value>
   double error(Value value) const {
-    constexpr int states[] = {1, 2, 3, 4, 5, 6, 7, 18, 29};
+    constexpr int listed[] = {1, 2, 3, 4, 5, 6, 7, 18, 29};
     double worst = 0;
     for (std::size_t i = 0; i < rows.size() / times.size(); ++i) {
       for (int c = 0; c < 9; ++c) {
@@ -69,7 +69,7 @@ struct Reference {
         double size = 0;
         for (std::size_t j = 0; j < times.size(); ++j) {
           const double expected = rows[i * times.size() + j][c + 2];
-          gap = worse(gap, std::abs(value(i, j, states[c]) - expected));
+          gap = worse(gap, std::abs(value(i, j, listed[c]) - expected));
           size = std::max(size, std::abs(expected));
         }
         worst = worse(worst, gap / (size + 1e-3));

@@ -32,10 +32,7 @@ def square(rows: Sequence[Sequence[float]]) -> Any:
 def bubble(weight: Polynomial) -> list[float]:
     """The polynomial r(x) with weight(theta) = theta weight(1) + theta (1 - theta) r(2 theta - 1)."""
     in_theta = [-mp.fsum(weight[m + 1 :]) for m in range(len(weight) - 1)]
-    return [
-        float(mp.fsum(q * mp.binomial(n, m) / 2**n for n, q in enumerate(in_theta)))
-        for m in range(len(in_theta))
-    ]
+    return [float(mp.fsum(q * mp.binomial(n, m) / 2**n for n, q in enumerate(in_theta))) for m in range(len(in_theta))]
 
 
 def esdirk_interpolant(method: Method) -> tuple[list[Polynomial], list[list[float]]]:

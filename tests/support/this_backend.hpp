@@ -28,6 +28,11 @@ using ThisTag = OnCpu;
 inline of::Cpu backend(int threads = 2) { return {.threads = threads}; }
 #endif
 
+/// A size for the real backends, and a smaller one where every step is slow.
+constexpr std::size_t heavy(std::size_t usual, std::size_t small) {
+  return ODEFUSE_TEST_SANITIZED || std::is_same_v<ThisTag, OnEmulatedGpu> ? small : usual;
+}
+
 using ThisBackend = testing::Types<ThisTag>;
 
 }  // namespace THIS_NAMESPACE

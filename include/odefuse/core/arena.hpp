@@ -41,7 +41,7 @@ class Buffer {
   ODEFUSE_DETAIL_INLINE const X& operator[](int i) const { return items_[i]; }
 
  private:
-  std::conditional_t<Local, Vec<X, Count>, Strided<X, Stride>> items_;
+  std::conditional_t<Local, Vec<X, Count>, Strided<X, Stride>> items_{};
 };
 
 /// `Count` vectors of `N` numbers: the stages of a step. A shared block holds dual numbers part by part, as

@@ -58,10 +58,10 @@ struct UntilWasted {
   }
 };
 
-/// A step of a very small system is one long chain of dependent operations, so two vectors run side by side.
+/// A step of a small system is one long chain of dependent operations, so two vectors run side by side.
 template <class Problem>
-using PackFor =
-    Pack<typename Problem::T, (Problem::N * (derivatives_of<typename Problem::Scalar> + 1) <= 4 ? 2 : 1)>;
+using PackFor = Pack<typename Problem::T,
+                     (Problem::N * (derivatives_of<typename Problem::Scalar> + 1) <= small_size ? 2 : 1)>;
 
 template <class Problem, class Source, class V = PackFor<Problem>>
 class Worker {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "odefuse/ensemble/solvers.hpp"
-#include "odefuse/system/sparsity.hpp"
+#include "odefuse/host/sparsity.hpp"
 
 namespace odefuse::detail {
 

@@ -124,9 +124,13 @@ class Result {
     return data_ ? data_->storage : empty;
   }
 
+  [[noreturn]] ODEFUSE_DETAIL_COLD static void out_of_range(const char* what, std::size_t index,
+                                                            std::size_t count) {
+    throw std::out_of_range(detail::text("odefuse: there is no ", what, index, "; the result has ", count));
+  }
+
   static void check(const char* what, std::size_t index, std::size_t count) {
-    if (index >= count)
-      throw std::out_of_range(detail::text("odefuse: there is no ", what, index, "; the result has ", count));
+    if (index >= count) out_of_range(what, index, count);
   }
 
   template <class X>

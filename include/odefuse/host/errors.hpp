@@ -66,12 +66,12 @@ class Piece {
 };
 
 template <class... Pieces>
-std::string text(const Pieces&... pieces) {
+ODEFUSE_DETAIL_COLD std::string text(const Pieces&... pieces) {
   return Piece::join({pieces...});
 }
 
 template <class... Pieces>
-[[noreturn]] void refuse(const Pieces&... pieces) {
+[[noreturn]] ODEFUSE_DETAIL_COLD void refuse(const Pieces&... pieces) {
   Piece::refuse({pieces...});
 }
 

@@ -39,6 +39,15 @@ struct PackMask {
 
   Flags half[Halves];
 
+  PackMask() = default;
+  ODEFUSE_DETAIL_INLINE PackMask(const PackMask& other) { *this = other; }
+  ODEFUSE_DETAIL_INLINE PackMask& operator=(
+      const PackMask& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+    half[0] = other.half[0];
+    if constexpr (Halves == 2) half[1] = other.half[1];
+    return *this;
+  }
+
   ODEFUSE_DETAIL_INLINE static PackMask from_bits(unsigned bits) {
     Compared flags{};
     for (int lane = 0; lane < Halves * Native::lanes; ++lane) flags.set(lane, T(bits >> lane & 1U));
@@ -80,6 +89,14 @@ struct Pack {
   Vector half[Halves];
 
   Pack() = default;
+
+  // GCC copies a trivial struct in 16-byte pieces, and the full-width load that follows then stalls.
+  ODEFUSE_DETAIL_INLINE Pack(const Pack& other) { *this = other; }
+  ODEFUSE_DETAIL_INLINE Pack& operator=(const Pack& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+    half[0] = other.half[0];
+    if constexpr (Halves == 2) half[1] = other.half[1];
+    return *this;
+  }
 
   template <Arithmetic U>
   ODEFUSE_DETAIL_INLINE Pack(U x) {

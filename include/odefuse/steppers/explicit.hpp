@@ -42,9 +42,6 @@ class ExplicitStep : public Step<System, V> {
       this->template stage<decltype(i)::value + 1>(system, lanes, clock, active, this->y_new);
     });
     each<N>([&](int i) { this->f_new[i] = k_(last, i); });
-    // Only so that the compiler can see that the interpolant's own stages are never read unset.
-    if constexpr (System::small)
-      each<Method::stages - last - 1, 16>([&](int j) { k_.set(last + 1 + j, State{}); });
     count_where(active, lanes.rhs_calls, last);
     this->solved = active;
     this->retry = !active;

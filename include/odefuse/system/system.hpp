@@ -16,6 +16,7 @@ concept WritesAs = Takes<F, I, X, X, X, Vec<X, IvpShape<I>::states>&>;
 template <class X, int N>
 struct Uncopyable : Vec<X, N> {
   Uncopyable(const Uncopyable&) = delete;
+  using Vec<X, N>::operator=;
 };
 
 template <class F, class I, class S = ScalarOf<I>, int N = IvpShape<I>::states>

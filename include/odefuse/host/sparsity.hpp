@@ -1,4 +1,4 @@
-// Finds the sparsity of a right-hand side by tracing it, and chooses the layout of its Jacobian. Host code.
+// Finds the sparsity of a right-hand side by tracing it, and chooses the layout of its Jacobian.
 #pragma once
 
 #include <memory>

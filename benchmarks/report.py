@@ -1,0 +1,124 @@
+"""Prints the tables of a benchmark run and draws its work-precision plot.
+
+python -m benchmarks.report folder-of-json-files
+"""
+
+import importlib.util
+import json
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+Figure = dict[str, Any]
+TARGETS = {"lorenz": 4, "robertson": 10, "hires": 10, "pollu": 20, "boltzmann": 8}
+
+
+def load(folder: Path) -> dict[tuple[str, ...], Figure]:
+    """The best repetition of each benchmark: other load on the machine only ever slows one down."""
+    best: dict[tuple[str, ...], Figure] = {}
+    for path in sorted(folder.glob("*.json")):
+        for figure in json.loads(path.read_text())["benchmarks"]:
+            if figure.get("run_type") == "aggregate" or figure.get("error_occurred"):
+                continue
+            key = tuple(part for part in figure["name"].split("/") if part != "real_time" and ":" not in part)
+            figure["us"] = 1e6 / figure.get("items_per_second", 1e6)
+            if key not in best or figure["us"] < best[key]["us"]:
+                best[key] = figure
+    return dict(sorted(best.items(), key=lambda item: item[1].get("family_index", 1e9)))
+
+
+def table(title: str, header: list[str], rows: Iterable[list[str]]) -> None:
+    if listed := list(rows):
+        print(f"\n{title}\n")
+        for row in [header, ["---"] * len(header), *listed]:
+            print(f"| {' | '.join(row)} |")
+
+
+def groups(figures: dict[tuple[str, ...], Figure], kind: str) -> dict[tuple[str, ...], dict[str, Figure]]:
+    """The figures named kind/.../last, by what stands in the middle."""
+    grouped: dict[tuple[str, ...], dict[str, Figure]] = defaultdict(dict)
+    for key, figure in figures.items():
+        if key[0] == kind:
+            grouped[key[1:-1]][key[-1]] = figure
+    return grouped
+
+
+def digits(x: float) -> str:
+    return f"{float(f'{x:.3g}'):,g}"
+
+
+def race_row(problem: str, target: str, field: dict[str, Figure]) -> list[str]:
+    def fastest(*libraries: str) -> tuple[str, float]:
+        entries = [(name, figure["us"]) for name, figure in field.items() if name.startswith(libraries)]
+        return min(entries, key=lambda entry: entry[1], default=("none", float("nan")))
+
+    ours, time = fastest("odefuse.Kvaerno5+Tsit5" if problem == "boltzmann" else "odefuse")
+    peer, peer_time = fastest("odeint", "CVODE", "GSL")
+    verdict = "met" if peer_time / time >= TARGETS[problem] else "MISSED"
+    against = [peer, f"{peer_time / time:.1f}", f"{TARGETS[problem]}: {verdict}"] if peer != "none" else ["", "", ""]
+    others = [digits(fastest(library)[1] / time).replace("nan", "") for library in ("CVODE.", "GSL", "diffrax")]
+    return [problem, target, ours.split(".")[1], digits(time), *against, *others]
+
+
+def plot(figures: dict[tuple[str, ...], Figure], path: Path) -> None:
+    from matplotlib.figure import Figure as Picture
+
+    picture = Picture(figsize=(15, 4.2), layout="constrained")
+    for axes, problem in zip(picture.subplots(1, len(TARGETS)), TARGETS, strict=True):
+        curves = defaultdict(list)
+        for key, figure in figures.items():
+            if key[0] in ("curve", "race") and key[1] == problem and figure["error"] < 1:
+                curves[key[3]].append((figure["rtol"], figure["error"], figure["us"]))
+        for name, points in curves.items():
+            _, errors, times = zip(*sorted(points), strict=True)
+            axes.loglog(errors, times, "o-" if name.startswith("odefuse") else "x:", label=name, markersize=4)
+        axes.set(title=problem, xlabel="error")
+        axes.legend(fontsize="x-small", loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False)
+    picture.supylabel("microseconds a trajectory", fontsize="medium")
+    picture.savefig(path, dpi=80)
+    print(f"\nWork-precision plot: {path}")
+
+
+def main(folder: Path) -> None:
+    figures = load(folder)
+    races = groups(figures, "race")
+    header = ["Problem", "Error", "Our method", "µs each", "Fastest C or C++ peer", "Ratio", "Target"]
+    rows = (race_row(key[0], key[1], field) for key, field in races.items())
+    table("Speed at equal error, as peer time / our time", [*header, "CVODE", "GSL", "diffrax"], rows)
+
+    compared = {f"race {' '.join(key)}": field for key, field in races.items() if key[0] == "boltzmann"}
+    for kind in ("sweep", "van_der_pol", "threads", "size", "saves", "derivatives"):
+        compared |= {" ".join((kind, *key)): field for key, field in groups(figures, kind).items()}
+    for title, field in compared.items():
+        first = next(iter(field.values()))["us"]
+        table(
+            title,
+            ["", "µs each", "Over the first"],
+            ([name, digits(f["us"]), f"{f['us'] / first:.2f}"] for name, f in field.items()),
+        )
+
+    if flops := groups(figures, "flops").get(()):
+        peak, reached = (flops[name]["items_per_second"] / 1e9 for name in ("peak", "lorenz_fixed_float"))
+        print(f"\nFixed-step float Lorenz: {reached:.1f} GFLOP/s, {reached / peak:.0%} of the core's {peak:.1f}")
+    table(
+        "Peak memory beside the 54 MB of output, in MB",
+        ["Job", "odefuse", "diffrax"],
+        (
+            [
+                key[0],
+                *(
+                    f"{field[name]['extra_bytes'] / 1e6:.2f}" if name in field else ""
+                    for name in ("odefuse", "diffrax")
+                ),
+            ]
+            for key, field in groups(figures, "memory").items()
+        ),
+    )
+    if groups(figures, "curve") and importlib.util.find_spec("matplotlib"):
+        plot(figures, folder / "work_precision.png")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,86 @@
+// The linear Einstein-Boltzmann equations for 300 wavenumbers, with 500 saves each: first with a stiff method
+// throughout, and then with a switch to an explicit one. The equations are in problems/boltzmann.hpp.
+// Compiled by nvcc, it uses the GPU if there is one.
+#include <sys/resource.h>
+
+#include <chrono>
+#include <cstdio>
+#include <odefuse/odefuse.hpp>
+#if defined(__CUDACC__)
+#include <odefuse/odefuse.cuh>
+#endif
+
+#include "problems/boltzmann.hpp"
+#include "problems/reference.hpp"
+
+namespace of = odefuse;
+using namespace problems::boltzmann;
+
+namespace {
+
+double peak_megabytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
+}
+
+template <class Backend>
+bool demo(const Backend& backend, const char* npy_path) {
+  const std::string file = problems::data_file("boltzmann_background");
+  const auto background = of::read_table<double, 4>(file, of::Interpolation::bspline);
+  const auto rows = of::read_table<double, 4>(file, of::Interpolation::linear);
+  const Equations equations{background.view(backend)};
+  const of::Adaptive steps{.rtol = 1e-6, .atol = 1e-9};
+
+  const auto modes = [&](const std::vector<double>& ks) {
+    std::vector<Mode<>> ivps;
+    ivps.reserve(ks.size());
+    for (const double k : ks) ivps.push_back(adiabatic_mode(background.view(of::Cpu{}), k));
+    return ivps;
+  };
+  const auto ivps = modes(wavenumbers(300));
+  const auto saves = of::save_at(save_times(500));
+  const Reference reference;
+
+  const auto run = [&](const char* name, const auto& solver) {
+    const auto check = of::ensemble_solve(equations, modes(reference.wavenumbers()), solver, steps,
+                                          of::save_at(reference.times), backend);
+    const double error =
+        reference.error([&](std::size_t i, std::size_t j, int state) { return check.y(i, j)[state]; });
+
+    const auto start = std::chrono::steady_clock::now();
+    const auto result =
+        of::ensemble_solve(equations, ivps, solver, steps, saves, backend, of::progress_bar());
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+
+    std::printf("%-21s %6.3f s   error against the reference %.1e\n", name, time.count(), error);
+    if (!result.ok()) std::fputs(result.summary().c_str(), stderr);
+    if (npy_path != nullptr) of::write_npy(npy_path, result, ivps);
+    return result.ok() && error < 1e-3;
+  };
+
+  const double idle = peak_megabytes();
+  const auto switched = of::switch_at(of::Kvaerno5{}, Cutoff{rows.view(backend)}, of::Tsit5{});
+  const bool alone_ok = run("Kvaerno5", of::Kvaerno5{});
+  const bool switched_ok = run("Kvaerno5, then Tsit5", switched);
+
+  const of::MemoryPlan plan = of::memory_plan(equations, ivps, switched, steps, saves, backend);
+  std::printf("Output %.1f MB, workspace %.1f MB. The solves raised the process's peak memory by %.1f MB.\n",
+              static_cast<double>(plan.output_bytes) / 1e6, static_cast<double>(plan.workspace_bytes) / 1e6,
+              peak_megabytes() - idle);
+  return alone_ok && switched_ok;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const char* npy_path = argc > 1 ? argv[1] : nullptr;
+#if defined(__CUDACC__)
+  if (of::Cuda::devices() > 0) {
+    std::puts("300 wavenumbers, 45 states, 500 saves, on the GPU");
+    return demo(of::Cuda{}, npy_path) ? 0 : 1;
+  }
+#endif
+  std::puts("300 wavenumbers, 45 states, 500 saves, on all cores");
+  return demo(of::Cpu{}, npy_path) ? 0 : 1;
+}

@@ -1,0 +1,201 @@
+// An ensemble shared among MPI ranks. All ranks of the communicator call these with the same arguments, and
+// if one of them fails, all of them throw.
+#pragma once
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <cstring>
+#include <exception>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "odefuse/solve/reduce.hpp"
+
+namespace odefuse {
+namespace detail {
+
+/// A private copy of the caller's communicator, so that no message can meet one of theirs.
+class Ranks {
+ public:
+  /// MPI counts are `int`, so anything longer goes in pieces.
+  static constexpr std::size_t piece_bytes = std::size_t{16} << 20;
+
+  explicit Ranks(MPI_Comm comm) {
+    int ready = 0;
+    check(MPI_Initialized(&ready));
+    if (ready == 0) refuse("MPI is not initialised; call MPI_Init first");
+    check(MPI_Comm_dup(comm, &comm_));
+    check(MPI_Comm_rank(comm_, &rank_));
+    check(MPI_Comm_size(comm_, &size_));
+  }
+  Ranks(const Ranks&) = delete;
+  Ranks& operator=(const Ranks&) = delete;
+  ~Ranks() { MPI_Comm_free(&comm_); }
+
+  static void check(int code) {
+    if (code == MPI_SUCCESS) return;
+    char message[MPI_MAX_ERROR_STRING] = {};
+    int length = 0;
+    MPI_Error_string(code, message, &length);
+    throw std::runtime_error(text("odefuse: MPI failed: ", message));
+  }
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  Share share_of(int rank) const {
+    return {static_cast<std::uint64_t>(rank), static_cast<std::uint64_t>(size_)};
+  }
+
+  /// Runs `work` here, and then throws on every rank if it threw on any.
+  template <class Work>
+  void together(Work work) const {
+    std::exception_ptr failure;
+    char message[1024] = "an exception of unknown type";
+    try {
+      work();
+    } catch (const std::exception& error) {
+      std::strncpy(message, error.what(), sizeof message - 1);
+      failure = std::current_exception();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    int culprit = failure ? rank_ : size_;
+    check(MPI_Allreduce(MPI_IN_PLACE, &culprit, 1, MPI_INT, MPI_MIN, comm_));
+    if (culprit == size_) return;
+    broadcast(message, sizeof message, culprit);
+    if (failure) std::rethrow_exception(failure);
+    throw std::runtime_error(text("odefuse: rank ", culprit, " failed: ", message));
+  }
+
+  /// Ranks that disagree on what they solve would wait for each other's messages for ever.
+  void require_same(std::uint64_t count, const OutputShape& shape) const {
+    std::uint64_t bounds[] = {count, shape.row_bytes(), ~count, ~std::uint64_t{shape.row_bytes()}};
+    check(MPI_Allreduce(MPI_IN_PLACE, bounds, 4, MPI_UINT64_T, MPI_MAX, comm_));
+    if (bounds[0] != ~bounds[2] || bounds[1] != ~bounds[3]) {
+      refuse(
+          "the ranks differ in their number of trajectories or in what they save; give every rank the whole "
+          "ensemble");
+    }
+  }
+
+  void broadcast(void* data, std::size_t bytes, int root) const {
+    in_pieces(bytes, [&](std::size_t offset, int count) {
+      check(MPI_Bcast(static_cast<char*>(data) + offset, count, MPI_BYTE, root, comm_));
+    });
+  }
+
+  /// Brings every rank's rows of one column to their places in rank 0's `whole`.
+  void gather(const Storage& own, int column, std::uint64_t total, const Storage& whole, char* inbox) const {
+    const std::size_t each = own.shape.bytes[column];
+    for (int from = rank_; from < (rank_ == 0 ? size_ : rank_ + 1); ++from) {
+      const Share share = share_of(from);
+      in_pieces(share.size(total) * each, [&](std::size_t offset, int count) {
+        if (rank_ != 0) return check(MPI_Send(own.column[column] + offset, count, MPI_BYTE, 0, 0, comm_));
+        if (from != 0) check(MPI_Recv(inbox, count, MPI_BYTE, from, 0, comm_, MPI_STATUS_IGNORE));
+        const char* piece = from == 0 ? own.column[column] + offset : inbox;
+        for (std::size_t at = offset, end = offset + count; at < end;) {
+          const std::size_t run = std::min(each - at % each, end - at);
+          std::memcpy(whole.at(column, share.index(at / each)) + at % each, piece + (at - offset), run);
+          at += run;
+        }
+      });
+    }
+  }
+
+ private:
+  template <class Body>
+  static void in_pieces(std::size_t bytes, Body body) {
+    for (std::size_t offset = 0; offset < bytes; offset += piece_bytes)
+      body(offset, static_cast<int>(std::min(piece_bytes, bytes - offset)));
+  }
+
+  MPI_Comm comm_ = MPI_COMM_NULL;
+  int rank_ = 0;
+  int size_ = 1;
+};
+
+}  // namespace detail
+
+namespace mpi {
+
+/// This rank's part of its node: for `Cuda` one of the GPUs, and for `Cpu` its share of the cores.
+template <detail::OfKind<detail::Kind::Backend> Backend>
+Backend backend_for(MPI_Comm comm) {
+  MPI_Comm node = MPI_COMM_NULL;
+  detail::Ranks::check(MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
+  const detail::Ranks neighbours(node);
+  detail::Ranks::check(MPI_Comm_free(&node));
+  Backend backend;
+  if constexpr (requires { Backend::devices(); }) {
+    backend.device = neighbours.rank() % std::max(Backend::devices(), 1);
+  } else {
+    backend.threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / neighbours.size(), 1,
+                                 detail::usable_cores());
+  }
+  return backend;
+}
+
+/// Rank 0 gets the whole result, with the bits of a single process's. The other ranks get an empty one.
+template <class F, Trajectories Range, Solver S, detail::SolveOption... Options>
+[[nodiscard]] auto ensemble_solve(MPI_Comm comm, const F& f, const Range& trajectories, const S& solver,
+                                  const Options&... options) {
+  using namespace detail;
+  static_assert(check_arguments<IvpOf<Range>, F, Options...>());
+  static_assert(count_of_kind<Kind::Destination, Options...> == 0,
+                "odefuse: into() does not work across ranks");
+  const Ranks ranks(comm);
+  std::optional<Request<F, Range, S, Options...>> request;
+  Storage whole;
+  Storage own;
+  Block inbox;
+  ranks.together([&] {
+    request.emplace(f, trajectories, solver, options...);
+    if (request->shape().growing_paths())
+      refuse("across ranks, save_steps and save_dense need a capacity, as in save_dense(1000)");
+    whole = Storage(request->shape(), ranks.rank() == 0 ? request->count() : 0);
+    inbox = allocate_block(ranks.rank() == 0 && ranks.size() > 1 ? Ranks::piece_bytes : 0);
+  });
+  ranks.require_same(request->count(), request->shape());
+  ranks.together([&] { own = request->solve(ranks.share_of(ranks.rank())); });
+  for (int column = 0; column < Column::count; ++column)
+    ranks.gather(own, column, request->count(), whole, inbox.get());
+  return request->wrap(std::move(whole));
+}
+
+/// Every rank gets the reduction of the whole ensemble. The reducer travels as bytes.
+template <class F, Trajectories Range, Solver S, std::copyable R, detail::SolveOption... Options>
+[[nodiscard]] Reduction<R> ensemble_reduce(MPI_Comm comm, const F& f, const Range& trajectories,
+                                           const S& solver, const R& empty, const Options&... options) {
+  using namespace detail;
+  static_assert(check_arguments<IvpOf<Range>, F, Options...>() && check_reduction<Options...>());
+  static_assert(std::is_trivially_copyable_v<R>,
+                "odefuse: across ranks, a reducer must be trivially copyable");
+  const Ranks ranks(comm);
+  std::optional<Request<F, Range, S, Options...>> request;
+  ranks.together([&] { request.emplace(f, trajectories, solver, options...); });
+  ranks.require_same(request->count(), request->shape());
+  Reduced<R> own;
+  Reduced<R> theirs;
+  Reduced<R> total;
+  ranks.together([&] {
+    own = reduce(*request, empty, ranks.share_of(ranks.rank()));
+    theirs = total = {std::vector<R>(own.slots.size(), empty), {}, own.shape};
+  });
+  for (int from = 0; from < ranks.size(); ++from) {
+    Reduced<R>& part = from == ranks.rank() ? own : theirs;
+    ranks.broadcast(part.slots.data(), part.slots.size() * sizeof(R), from);
+    ranks.broadcast(&part.tally, sizeof part.tally, from);
+    total.tally.merge(part.tally);
+    ranks.together([&] {
+      for (std::size_t j = 0; j < total.slots.size(); ++j) total.slots[j].merge(part.slots[j]);
+    });
+  }
+  return Reduction<R>(std::move(total));
+}
+
+}  // namespace mpi
+}  // namespace odefuse

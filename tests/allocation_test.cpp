@@ -1,0 +1,63 @@
+// Memory is the output plus a small workspace, counted at operator new.
+#include "odefuse/odefuse.hpp"
+#include "problems/cosmology.hpp"
+#include "problems/heap_meter.hpp"
+#include "problems/small.hpp"
+#include "tests/support/backends.hpp"
+
+namespace {
+
+using problems::heap::peak_of;
+
+TEST(Allocation, SwitchWithUnevenAndEmptySpansStaysWithinTwoPercentOfTheOutput) {
+  namespace b = problems::boltzmann;
+  const b::Cosmology cosmology;
+  auto modes = cosmology.modes(b::wavenumbers(300));
+  for (std::size_t i = 0; i < modes.size(); i += 7) modes[i].t0 = modes[i].t1;
+  const auto f = cosmology.equations();
+  const auto solver = of::switch_at(of::Kvaerno5{}, cosmology.cutoff(), of::Tsit5{});
+  const auto times = of::save_at(b::save_times(500));
+  const of::Cpu cpu{.threads = 2};
+  const auto peak = [&](std::int64_t budget) {
+    return static_cast<double>(peak_of([&] {
+      EXPECT_TRUE(
+          of::ensemble_solve(f, modes, solver, of::Adaptive{1e-3, 1e-6, of::automatic, budget}, times, cpu)
+              .ok());
+    }));
+  };
+  const double output = 300.0 * 500 * 45 * sizeof(double);
+  EXPECT_GE(peak(100'000), output);
+  EXPECT_LE(peak(100'000), 1.02 * output);
+  EXPECT_LE(peak(1'000'000'000'000), 1.02 * output);
+  const of::MemoryPlan plan = of::memory_plan(f, modes, solver, times, cpu);
+  // Apart from the output, so that the workspace is held to its own size.
+  EXPECT_NEAR(peak(100'000) - static_cast<double>(plan.output_bytes), plan.workspace_bytes,
+              0.05 * static_cast<double>(plan.workspace_bytes) + 20000);
+}
+
+const auto lorenz = [](std::uint64_t i) { return problems::Lorenz::ivp(static_cast<double>(i % 100) / 100); };
+
+TEST(Allocation, ReductionNeedsNoMoreForTenTimesTheTrajectories) {
+  const auto peak = [](std::uint64_t count) {
+    return static_cast<double>(peak_of([&] {
+      EXPECT_EQ(
+          of::ensemble_reduce(problems::Lorenz{}, of::generate(count, lorenz), of::Tsit5{}, of::Moments<3>{})
+              .size(),
+          count);
+    }));
+  };
+  EXPECT_NEAR(peak(4'000'000) / peak(400'000), 1, 0.01);
+}
+
+TEST(Allocation, PathsFollowTheStepsTakenAndNotTheBudget) {
+  std::size_t points = 0;
+  const std::size_t peak = peak_of([&] {
+    const auto r = of::ensemble_solve(problems::Lorenz{}, of::generate(1000, lorenz), of::Tsit5{},
+                                      of::Adaptive{.max_steps = 1'000'000'000}, of::save_dense());
+    for (std::size_t i = 0; i < r.size(); ++i) points += r.path(i).size();
+    EXPECT_NEAR(r.path(0)(0.3)[0], std::exp(-3.0), 1e-6);
+  });
+  EXPECT_LT(peak, 2 * points * (2 + 3 * 5) * sizeof(double));
+}
+
+}  // namespace

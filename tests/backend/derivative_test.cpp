@@ -1,0 +1,100 @@
+// Forward derivatives, against closed forms.
+#include "tests/support/this_backend.hpp"
+
+BACKEND_SUITE(Derivatives, ThisBackend);
+
+namespace {
+
+using D = of::Dual<double, 2>;
+using Ivp = of::Ivp<D, 1, 2>;
+
+D first(double x) { return D::variable(x, 0); }
+D second(double x) { return D::variable(x, 1); }
+
+template <class X>
+void expect_near(const X& actual, double value, double d0, double d1) {
+  EXPECT_TRUE(near(actual.value, value));
+  EXPECT_TRUE(near(actual.grad[0], d0));
+  EXPECT_TRUE(near(actual.grad[1], d1));
+}
+
+/// y' = -a y^2 before the time b, and y' = -y after it.
+struct TwoLaws {
+  ODEFUSE_HD void operator()(auto t, const auto& y, const auto& p, auto& dy) const {
+    dy[0] = of::select(t < p[1], -p[0] * y[0] * y[0], -y[0]);
+  }
+};
+
+struct Cutoff {
+  ODEFUSE_HD D operator()(const Ivp& ivp) const { return ivp.p[1]; }
+};
+
+struct Tabulated {
+  of::TableView<D, 1> rate;
+  ODEFUSE_HD void operator()(auto t, const auto& y, const auto& /*p*/, auto& dy) const {
+    dy[0] = -rate(t)[0] * y[0];
+  }
+};
+
+struct Level {
+  ODEFUSE_HD auto operator()(auto /*t*/, const auto& y, const auto& p) const { return y[0] - p[0]; }
+};
+
+struct Late {
+  ODEFUSE_HD auto operator()(auto t, const auto& /*y*/, const auto& p) const { return t - p[1]; }
+};
+
+struct Refill {
+  ODEFUSE_HD void operator()(auto /*t*/, auto& y, const auto& /*p*/) const { y[0] = 1; }
+};
+
+const of::Adaptive tight{.rtol = 1e-8, .atol = 1e-10};
+
+template <class Solver>
+void check_two_laws(Solver solver) {
+  const std::vector<Ivp> ivps = {{0, 1, {second(1)}, {first(3), 9}},
+                                 {first(0), second(1), {1}, {3, 9}},
+                                 {0, 2, {1}, {first(3), second(1)}},
+                                 {first(1), second(1), {2}, {3, 9}},
+                                 {0, 1, {first(0)}, {3, -1}}};
+  const auto r = of::ensemble_solve(TwoLaws{}, ivps, solver, tight, of::save_at({0.5}), backend());
+  // y = y0 / (1 + a y0 (t - t0))
+  expect_near(r.y_end(0)[0], 0.25, -1.0 / 16, 1.0 / 16);
+  expect_near(r.y(0, 0)[0], 0.4, -0.08, 0.16);
+  expect_near(r.y_end(1)[0], 0.25, 3.0 / 16, -3.0 / 16);
+  expect_near(r.y(1, 0)[0], 0.4, 0.48, 0);
+  // y = exp(b - 2) / (1 + a b)
+  expect_near(r.y_end(2)[0], std::exp(-1.0) / 4, -std::exp(-1.0) / 16, std::exp(-1.0) / 16);
+  expect_near(r.y_end(3)[0], 2, 12, -12);
+  // The value stays zero, so only the derivative's own error control can make this right.
+  expect_near(r.y_end(4)[0], 0, std::exp(-1.0), 0);
+}
+
+}  // namespace
+
+TYPED_TEST(Derivatives, OfParametersStateSpanAndCutoff) {
+  check_two_laws(of::switch_at(of::Kvaerno5{}, Cutoff{}, of::Tsit5{}));
+  check_two_laws(of::switch_at(of::Rodas5P{}, Cutoff{}, of::Kvaerno3{}));
+}
+
+TYPED_TEST(Derivatives, OfTableEntriesAndThroughEventTimes) {
+  const auto solve = [](const D& rate0, const D& rate1, const Ivp& ivp) {
+    const of::Table<D, 1> table(std::vector{0.0, 1.0}, std::vector{rate0, rate1}, of::Interpolation::linear);
+    return of::solve(Tabulated{table.view(backend())}, ivp, of::Rodas5P{}, tight,
+                     of::event(Level{}, Refill{}), of::event(Late{}, of::stop),
+                     of::EventOptions{.log_capacity = 4}, backend());
+  };
+  // y = exp(-(rate0 + rate1) / 2)
+  expect_near(solve(first(1), second(3), {0, 1, {1}, {-1, 9}}).y(0)[0], std::exp(-2.0), -std::exp(-2.0) / 2,
+              -std::exp(-2.0) / 2);
+
+  // With the rate k and the level a, the refill is at -log(a) / k, and then y = exp(-k t) / a.
+  const auto refilled = solve(second(1), second(1), {0, 1, {1}, {first(0.5), 9}});
+  ASSERT_EQ(refilled.stats().events, 1);
+  expect_near(refilled.event_log()[0].t, std::log(2.0), -2, -std::log(2.0));
+  expect_near(refilled.y(0)[0], 2 * std::exp(-1.0), -4 * std::exp(-1.0), -2 * std::exp(-1.0));
+
+  const auto stopped = solve(2, 2, {0, 1, {second(1)}, {-1, first(0.5)}});
+  expect_near(stopped.t(0), 0.5, 1, 0);
+  expect_near(stopped.y(0)[0], std::exp(-1.0), -2 * std::exp(-1.0), std::exp(-1.0));
+}

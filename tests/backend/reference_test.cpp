@@ -1,0 +1,74 @@
+// The five reference problems, against the values in problems/data.
+#include <numbers>
+
+#include "problems/cosmology.hpp"
+#include "problems/small.hpp"
+#include "tests/support/this_backend.hpp"
+
+BACKEND_SUITE(Reference, ThisBackend);
+
+namespace {
+
+template <class Problem, class Method>
+double error_of(Method method) {
+  const auto reference = problems::read_rows(Problem::name);
+  std::vector<decltype(Problem::ivp(0.0))> ivps;
+  for (const auto& row : reference) ivps.push_back(Problem::ivp(row[0]));
+  const auto r =
+      of::ensemble_solve(Problem{}, ivps, method, of::Adaptive{.rtol = 1e-9, .atol = 1e-13}, backend());
+  EXPECT_EQ(r.t(0, 0), ivps[0].t1);
+  return problems::end_state_error(reference, [&](std::size_t row, int i) { return r.y(row, 0)[i]; });
+}
+
+template <int N>
+struct Heat {
+  ODEFUSE_HD void operator()(auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) const {
+    for (int i = 0; i < N; ++i) dy[i] = -2 * (N + 1) * (N + 1) * y[i];
+    for (int i = 1; i < N; ++i) {
+      dy[i] += (N + 1) * (N + 1) * y[i - 1];
+      dy[i - 1] += (N + 1) * (N + 1) * y[i];
+    }
+  }
+};
+
+template <int N, class Method>
+void expect_heat_decays_to(double amplitude, Method method) {
+  const double s = std::numbers::pi / (N + 1);
+  of::Ivp<double, N> ivp{.t0 = 0, .t1 = 0.1};
+  for (int i = 0; i < N; ++i) ivp.y0[i] = std::sin((i + 1) * s) + std::sin(N * (i + 1) * s);
+  const std::vector ivps(heavy(1024, 5), ivp);
+  const auto r =
+      of::ensemble_solve(Heat<N>{}, ivps, method, of::Adaptive{.rtol = 1e-8, .atol = 1e-10}, backend());
+  for (int i = 0; i < N; ++i) EXPECT_TRUE(near(r.y(0, 0)[i], amplitude * std::sin((i + 1) * s)));
+  EXPECT_EQ(r.y(r.size() - 1, 0), r.y(0, 0));
+}
+
+}  // namespace
+
+TYPED_TEST(Reference, Lorenz) { EXPECT_LT(error_of<problems::Lorenz>(of::Tsit5{}), 1e-7); }
+TYPED_TEST(Reference, Robertson) { EXPECT_LT(error_of<problems::Robertson>(of::Rodas5P{}), 1e-7); }
+TYPED_TEST(Reference, Hires) { EXPECT_LT(error_of<problems::Hires>(of::Kvaerno5{}), 1e-7); }
+TYPED_TEST(Reference, Pollu) { EXPECT_LT(error_of<problems::Pollu>(of::Rodas5P{}), 1e-7); }
+
+TYPED_TEST(Reference, BoltzmannWithAndWithoutTheSwitch) {
+  namespace b = problems::boltzmann;
+  const b::Cosmology cosmology;
+  b::Reference reference;
+  reference.rows.resize(reference.times.size() * heavy(8, 3));
+  const auto modes = cosmology.modes(reference.wavenumbers());
+  const auto solve = [&](auto solver) {
+    const auto r = of::ensemble_solve(cosmology.equations(backend()), modes, solver,
+                                      of::Adaptive{.rtol = 1e-8, .atol = 1e-11}, of::save_at(reference.times),
+                                      backend());
+    EXPECT_LE(reference.error([&](std::size_t i, std::size_t j, int c) { return r.y(i, j)[c]; }), 1e-4);
+    return r;
+  };
+  EXPECT_EQ(solve(of::switch_at(of::Kvaerno5{}, cosmology.cutoff(backend()), of::Tsit5{})).stats(0, 0).t_end,
+            -7.328125);
+  EXPECT_TRUE(solve(of::Kvaerno5{}).ok());
+}
+
+TYPED_TEST(Reference, HeatEquation) {
+  expect_heat_decays_to<16>(0.373754976890664, of::Kvaerno3{});
+  expect_heat_decays_to<64>(0.37277944791115864, of::Rodas5P{});
+}

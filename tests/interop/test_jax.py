@@ -1,0 +1,41 @@
+"""The XLA handlers under jit, vmap and jacfwd, against diffrax."""
+
+import os
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from examples.jax import boltzmann
+from problems.in_jax import boltzmann_switched
+
+boltzmann.register(os.environ["ODEFUSE_JAX_LIBRARY"])
+KS = jnp.array([0.002, 0.03])
+
+
+@pytest.fixture(scope="module")
+def in_diffrax():
+    solve = jax.jit(lambda k: boltzmann_switched(k, jnp.asarray(boltzmann.TIMES), 1e-10))
+    return lambda ks: np.stack([solve(k) for k in ks])
+
+
+def test_values(in_diffrax):
+    np.testing.assert_allclose(jax.jit(jax.vmap(boltzmann.evolve))(KS), in_diffrax(KS), rtol=1e-4, atol=1e-7)
+
+
+def test_derivatives(in_diffrax):
+    slopes = jax.jit(jax.vmap(jax.jacfwd(boltzmann.evolve)))(KS) * KS[:, None, None]
+    differences = (in_diffrax(KS * 1.0005) - in_diffrax(KS * 0.9995)) / 0.001
+    np.testing.assert_allclose(slopes, differences, rtol=1e-3, atol=1e-4)
+
+
+def test_failed_trajectory_is_nan_and_alone():
+    states = jax.vmap(boltzmann.evolve)(jnp.array([0.002, jnp.nan]))
+    np.testing.assert_array_equal(states[0], boltzmann.evolve(jnp.array(0.002)))
+    assert np.isnan(states[1]).all()
+
+
+def test_wrong_shape_is_an_error():
+    with pytest.raises(Exception, match="it needs 48"):
+        boltzmann.solve(jnp.zeros(47)).block_until_ready()

@@ -1,0 +1,56 @@
+"""Holds the kernels to budgets, by what ptxas reports for sm_90."""
+
+import re
+from functools import cache
+from types import SimpleNamespace
+
+import pytest
+
+LORENZ_FLOAT, LORENZ, POLLU, BOLTZMANN, BOLTZMANN_SWITCHED = range(5)
+
+
+@pytest.fixture(scope="module")
+def build(compile_with, root, tmp_path_factory):
+    @cache
+    def run(kernel):
+        folder = tmp_path_factory.mktemp("kernel")
+        flags = [f"-I{root}/include", "-arch=sm_90", "-cubin", "-Xptxas=-v", "--keep", f"--keep-dir={folder}"]
+        source = root / "tests/tools/kernels.cu"
+        status, report = compile_with("NVCC", *flags, f"-DKERNEL={kernel}", source, "-o", folder / "out")
+        assert status == 0, report
+        entries = [part for part in report.split("Compiling entry function")[1:] if "odefuse" in part.split("\n")[0]]
+
+        def most(pattern):
+            return max(int(number) for entry in entries for number in re.findall(pattern, entry))
+
+        return SimpleNamespace(
+            kernels=len(entries),
+            registers=most(r"Used (\d+) registers"),
+            stack=most(r"(\d+) bytes (?:cumulative )?stack"),
+            spills=most(r"(\d+) bytes spill stores"),
+            ptx=(folder / "kernels.ptx").read_text(),
+        )
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("kernel", "registers", "stack", "spills"),
+    [(LORENZ_FLOAT, 96, 0, 0), (LORENZ, 168, 0, 0), (POLLU, 255, 4096, 512), (BOLTZMANN_SWITCHED, 255, 8192, 512)],
+)
+def test_budget(build, kernel, registers, stack, spills):
+    facts = build(kernel)
+    assert facts.registers <= registers
+    assert facts.stack <= stack
+    assert facts.spills <= spills
+    assert "st.global" in facts.ptx, "the kernel writes nothing"
+    assert "malloc" not in facts.ptx
+
+
+def test_float_problem_has_no_double_arithmetic(build):
+    assert not re.findall(r".*\.f64.*", build(LORENZ_FLOAT).ptx)
+
+
+def test_switch_is_one_kernel_with_about_the_stack_of_its_larger_leg(build):
+    assert build(BOLTZMANN_SWITCHED).kernels == 1
+    assert build(BOLTZMANN_SWITCHED).stack <= 1.25 * build(BOLTZMANN).stack

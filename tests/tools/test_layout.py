@@ -1,0 +1,52 @@
+"""The order of includes, and the manual's snippets."""
+
+import re
+
+LAYERS = ["core", "scalar", "linalg", "system", "control", "steppers", "integrate", "host", "ensemble"]
+LAYERS += ["cpu", "cuda", "solve", "io", "interop"]
+DEVICE_SAFE = LAYERS[: LAYERS.index("host")]
+
+
+def headers(root):
+    for layer in LAYERS:
+        for path in (root / "include/odefuse" / layer).rglob("*.*"):
+            yield layer, path, path.read_text()
+
+
+def test_every_folder_is_a_layer(root):
+    assert {path.name for path in (root / "include/odefuse").iterdir() if path.is_dir()} == set(LAYERS)
+
+
+def test_includes_run_one_way(root):
+    for layer, path, text in headers(root):
+        for used in re.findall(r'#include "odefuse/(\w+)/', text):
+            assert LAYERS.index(used) <= LAYERS.index(layer), path
+            assert {used, layer} != {"cpu", "cuda"}, path
+
+
+def test_device_safe_layers_know_nothing_of_the_host_or_of_packs(root):
+    for layer, path, text in headers(root):
+        if layer in DEVICE_SAFE:
+            assert not re.search(r"#include <(vector|memory|string|thread|stdexcept|thrust/|Eigen/)", text), path
+            assert layer == "scalar" or "pack.hpp" not in text, path
+
+
+def test_vendor_calls_are_in_one_file(root):
+    callers = [path.name for _, path, text in headers(root) if re.search(r"\bcuda[A-Z]\w+\(|thrust::\w+\(", text)]
+    assert callers == ["runtime.cuh"]
+
+
+def test_snippets_are_taken_from_compiled_examples(root):
+    def lines(text):
+        return "\n".join(line.strip() for line in text.strip().splitlines())
+
+    examples = [lines(path.read_text()) for path in (root / "examples").rglob("*.*") if path.suffix != ".pyc"]
+    for page in [root / "README.md", *(root / "docs").glob("*.md")]:
+        for snippet in re.findall(r"```(?:cpp|python)\n(.*?)```", page.read_text(), re.S):
+            assert any(lines(snippet) in example for example in examples), f"{page}:\n{snippet}"
+
+
+def test_links_in_the_manual_lead_somewhere(root):
+    for page in [root / "README.md", root / "problems/README.md", *(root / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page}: {target}"

@@ -1,0 +1,92 @@
+// What the CUDA backend's launcher does with a device's memory, seen on an emulated one.
+#include "odefuse/odefuse.hpp"
+#include "problems/cosmology.hpp"
+#include "tests/support/backends.hpp"
+#include "tests/support/emulated_gpu.hpp"
+
+namespace {
+
+namespace b = problems::boltzmann;
+
+/// Stands in for a `thrust::device_vector`.
+template <class X>
+struct DeviceVector {
+  struct Pointer {
+    X* raw;
+    X* get() const { return raw; }
+  };
+  std::vector<X>* items;
+  Pointer data() const { return {items->data()}; }
+  std::size_t size() const { return items->size(); }
+};
+
+class Launcher : public testing::Test {
+ protected:
+  template <class Range, class... Options>
+  auto solve(const Range& ivps, const Options&... options) const {
+    return of::ensemble_solve(equations_, ivps, switched_, steps_, times_, options...);
+  }
+  template <class Solver>
+  of::MemoryPlan plan(const Solver& solver, const EmulatedGpu& gpu) const {
+    return of::memory_plan(equations_, modes_, solver, steps_, times_, gpu);
+  }
+
+  b::Cosmology cosmology_;
+  std::vector<b::Mode<>> modes_ = cosmology_.modes(std::vector(150, 1e-3));
+  b::Equations equations_ = cosmology_.equations(EmulatedGpu{});
+  decltype(of::switch_at(of::Kvaerno5{}, 0.0, of::Tsit5{})) switched_ =
+      of::switch_at(of::Kvaerno5{}, -7.3, of::Tsit5{});
+  of::Adaptive steps_{.rtol = 1e-2, .atol = 1e-3};
+  decltype(of::save_at({0.0})) times_ = of::save_at(b::save_times(20));
+};
+
+TEST_F(Launcher, PlanIsWhatTheSolveAllocatesAndCopiesOverlapKernels) {
+  const auto whole = solve(modes_, EmulatedGpu{});
+  for (const std::size_t limit : {0, 1'500'000, 750'000}) {
+    const EmulatedGpu gpu{.memory_limit = limit};
+    const of::MemoryPlan planned = plan(switched_, gpu);
+    const std::size_t tables = EmulatedGpu::ledger().bytes;
+    EmulatedGpu::ledger() = {.bytes = tables};
+    const auto r = solve(modes_, gpu);
+    EXPECT_EQ(EmulatedGpu::ledger().peak_bytes - tables, planned.workspace_bytes);
+    EXPECT_EQ(EmulatedGpu::ledger().bytes, tables);
+    EXPECT_EQ(EmulatedGpu::ledger().launches, planned.chunks);
+    EXPECT_EQ(EmulatedGpu::ledger().overlapped_copies > 0, limit > 0);
+    EXPECT_TRUE(limit == 0 ? planned.chunks == 1 : planned.workspace_bytes <= limit);
+    EXPECT_TRUE(same_bits(r.values().data(), whole.values().data(), r.values().size()));
+  }
+}
+
+TEST_F(Launcher, SwitchNeedsTheScratchOfItsLargerLegOnly) {
+  const auto scratch = [&](const auto& solver) {
+    for (const auto& item : plan(solver, {}).workspace) {
+      if (item.purpose.starts_with("stages")) return item.bytes;
+    }
+    return std::size_t{0};
+  };
+  EXPECT_GT(scratch(of::Kvaerno5{}), scratch(of::Tsit5{}));
+  EXPECT_EQ(scratch(switched_), scratch(of::Kvaerno5{}));
+}
+
+TEST_F(Launcher, DeviceInputsAndOutputsAreUsedInPlace) {
+  for (std::size_t i = 0; i < modes_.size(); ++i) modes_[i].y0[b::eta] += static_cast<double>(i);
+  const auto expected = solve(modes_, EmulatedGpu{});
+  std::vector<of::Vec<double, b::states>> slots(expected.values().size());
+  const DeviceVector<b::Mode<>> inputs{&modes_};
+  const DeviceVector<of::Vec<double, b::states>> outputs{&slots};
+  const auto r = solve(inputs, of::into(outputs), EmulatedGpu{.memory_limit = 700'000});
+  EXPECT_TRUE(same_bits(slots.data(), expected.values().data(), slots.size()));
+  EXPECT_EQ(r.y_end(149), expected.y_end(149));
+  EXPECT_TRUE(mentions(refusal([&] { return r.y(0, 0); }), "device buffer"));
+  EXPECT_TRUE(mentions(refusal([&] { return of::memory_plan(equations_, modes_, of::Tsit5{}); }),
+                       "use table.view(Cpu{})"));
+  EXPECT_TRUE(mentions(refusal([&] { return of::memory_plan(cosmology_.equations(), inputs, of::Tsit5{}); }),
+                       "in device memory"));
+  EXPECT_TRUE(mentions(refusal([&] {
+                         return of::memory_plan(equations_, modes_, of::Tsit5{}, of::save_dense(),
+                                                EmulatedGpu{});
+                       }),
+                       "need a capacity"));
+}
+
+}  // namespace

@@ -1,0 +1,163 @@
+// Both factorisations against Eigen's, and the sparsity that tracing finds.
+#include <Eigen/LU>
+#include <random>
+
+#include "odefuse/odefuse.hpp"
+#include "problems/cosmology.hpp"
+#include "problems/small.hpp"
+#include "tests/support/backends.hpp"
+
+namespace {
+
+using namespace of::detail;
+using V = Pack<double, 1>;
+
+/// One random matrix and right-hand side for each lane, with the entries that `present` allows.
+template <int N>
+struct Systems {
+  std::vector<Eigen::MatrixXd> matrices;
+  of::Vec<V, N> x{};
+  std::vector<Eigen::VectorXd> solutions;
+
+  template <class Present>
+  Systems(double diagonal, Present present) {
+    std::mt19937 random(N);
+    std::uniform_real_distribution<double> entry(-1, 1);
+    for (int lane = 0; lane < V::lanes; ++lane) {
+      Eigen::MatrixXd a(N, N);
+      Eigen::VectorXd b(N);
+      for (int r = 0; r < N; ++r) {
+        x[r].set(lane, b(r) = entry(random));
+        for (int c = 0; c < N; ++c) a(r, c) = r == c ? diagonal : present(r, c) ? entry(random) : 0;
+      }
+      solutions.emplace_back(a.partialPivLu().solve(b));
+      matrices.push_back(a);
+    }
+  }
+
+  V entry(int r, int c) const {
+    V value{};
+    for (int lane = 0; lane < V::lanes; ++lane) value.set(lane, matrices[lane](r, c));
+    return value;
+  }
+
+  void expect_solved() const {
+    for (int lane = 0; lane < V::lanes; ++lane) {
+      for (int r = 0; r < N; ++r)
+        EXPECT_NEAR(x[r].get(lane), solutions[lane](r), 1e-11 * solutions[lane].norm());
+    }
+  }
+};
+
+template <int N>
+void check_dense() {
+  Systems<N> systems(0, [](int /*r*/, int /*c*/) { return true; });
+  const Block block = allocate_block(DenseLu<V, N, 1>::arena_bytes);
+  Arena<1> arena{block.get(), 0};
+  DenseLu<V, N, 1> lu(arena);
+  for (int i = 0; i < N * N; ++i) lu.entries()[i] = systems.entry(i / N, i % N);
+  lu.factor();
+  lu.solve(systems.x);
+  systems.expect_solved();
+}
+
+TEST(DenseLu, EachLanePivotsAroundAZeroDiagonal) {
+  check_dense<2>();
+  check_dense<4>();
+  check_dense<23>();
+}
+
+TEST(SparseLu, AgreesWithEigenOnRandomPatterns) {
+  constexpr int n = 70;
+  std::mt19937 random(1);
+  for (int round = 0; round < 5; ++round) {
+    Pattern<n> pattern;
+    for (int entry = 0; entry < 2 * n; ++entry) pattern.row[random() % n].add(static_cast<int>(random() % n));
+    const Symbolic<n> analysis(pattern);
+    std::vector<Op> ops(analysis.shape().start[List::count]);
+    analysis.write(ops.data());
+    const ListedLayout layout{analysis.shape(), ops.data()};
+    Systems<n> systems(3, [&](int r, int c) { return pattern.row[r].has(c); });
+    std::vector<V> a(layout.slots(), V(0));
+    std::vector<IndexSet<n>> colours(n);
+    layout.walk<List::diagonal>([&](Op op) { a[op.slot] = 3; });
+    layout.walk<List::entries>([&](Op op) {
+      a[op.slot] = systems.entry(op.first, op.second);
+      EXPECT_FALSE(colours[op.first].has(op.kind)) << "two columns of one colour share a row";
+      colours[op.first].add(op.kind);
+    });
+    EXPECT_FALSE(any(!sparse_factor<n>(layout, a, V(3))));
+    sparse_solve(layout, a, systems.x);
+    systems.expect_solved();
+  }
+}
+
+int nonzeros(const SparseShape& shape) { return shape.start[List::entries + 1] - shape.start[List::entries]; }
+
+TEST(Sparsity, OfTheBoltzmannSystem) {
+  const TracedLists<45, 1> lists(problems::boltzmann::Equations{});
+  EXPECT_EQ(nonzeros(lists.shape), 151);
+  EXPECT_LE(lists.shape.colours, 13);  // Its fullest row has 12 entries.
+}
+
+TEST(Sparsity, HubIsEliminatedLastSoNothingFillsIn) {
+  const TracedLists<30, 0> lists([](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
+    for (int i = 1; i < 30; ++i) dy[0] += dy[i] = y[0] * y[i];
+  });
+  EXPECT_EQ(lists.shape.slots, 30 + 2 * 29);
+}
+
+TEST(Sparsity, CoversEveryBranchOrIsDense) {
+  const auto entries = [](auto f) { return nonzeros(TracedLists<20, 1>(f).shape); };
+  EXPECT_EQ(entries([](auto t, const auto& y, const auto& p, auto& dy) {
+              dy[0] = t < 1 ? y[1] : y[2];
+              if (y[0] > 0 && p[0] > 0) dy[1] = y[3] < y[4] ? y[5] : of::select(y[6] > 0, y[7], y[8]);
+              if (y[9] < 0) throw std::domain_error("negative");
+            }),
+            5);
+  EXPECT_EQ(entries([](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
+              for (dy[0] = y[0]; dy[0] > 1;) dy[0] *= y[1];
+            }),
+            0);
+  EXPECT_EQ(
+      entries([](auto t, const auto& y, const auto& /*p*/, auto& dy) { dy[0] = y[static_cast<int>(t)]; }), 0);
+}
+
+struct Flagged {
+  bool coupled = false;
+  constexpr void operator()(auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) const {
+    dy[0] = coupled ? y[1] + y[2] : y[0];
+  }
+};
+
+TEST(Sparsity, OnlyConstantFunctorsWithoutMembersOrBranchesAreUnrolled) {
+  static_assert(Unrollable<problems::Hires, 8, 1> && Unrollable<problems::Pollu, 20, 1>);
+  static_assert(!Unrollable<Flagged, 20, 1>);
+  const auto branching = [](auto t, const auto& y, const auto& /*p*/, auto& dy) {
+    dy[0] = t < 1 ? y[1] : y[2];
+  };
+  static_assert(!Unrollable<std::remove_const_t<decltype(branching)>, 20, 1>);
+  EXPECT_EQ(nonzeros(TracedLists<20, 1>(Flagged{true}).shape), 2);
+}
+
+TEST(Sparsity, LaneWhoseFixedPivotsKeepFailingGoesOverToPivoting) {
+  // With y0' = a y0 - y1 and a = 1 / (gamma h), the first pivot is zero although the matrix is regular.
+  const auto f = [](auto /*t*/, const auto& y, const auto& p, auto& dy) {
+    dy[0] = p[0] * y[0] - 40 * y[1];
+    dy[1] = 40 * y[0] - p[0] * y[1];
+    for (int i = 2; i < 6; ++i) dy[i] = -y[i];
+  };
+  const double step = 0.125;
+  const double a = 1 / (step * of::Rodas5P::Scheme::gamma);
+  const std::vector<of::Ivp<double, 6, 1>> ivps = {{0, 1, {1, 0, 1, 1, 1, 1}, {a}},
+                                                   {0, 1, {1, 0, 1, 1, 1, 1}, {39.9}}};
+  const auto r = of::ensemble_solve(f, ivps, of::Rodas5P{}, of::Fixed{.step = step});
+  const double omega = std::sqrt(1600 - a * a);
+  EXPECT_EQ(r.stats(0).rejected, 3);
+  EXPECT_EQ(r.stats(1).rejected, 0);
+  EXPECT_NEAR(r.y(0, 0)[1], 40 * std::sin(omega) / omega, 0.2);
+  EXPECT_NEAR(r.y(0, 0)[5], std::exp(-1.0), 1e-7);
+  EXPECT_EQ(r.y(1, 0), of::solve(f, ivps[1], of::Rodas5P{}, of::Fixed{.step = step}).y(0));
+}
+
+}  // namespace
