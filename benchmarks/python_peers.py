@@ -45,7 +45,7 @@ def race(name: str, error: Callable[[float], float], rate: Callable[[float], flo
             return
 
 
-def end_state(problem: in_jax.Small, solver: diffrax.AbstractSolver, p: Array, rtol: Any, step: Any = None) -> Array:
+def end_state(problem: in_jax.Small, solver: diffrax.AbstractSolver[Any], p: Array, rtol: Any, step: Any = None) -> Array:
     gains = {"pcoeff": 0.3, "icoeff": 0.4} if isinstance(solver, diffrax.AbstractImplicitSolver) else {}
     adaptive = diffrax.PIDController(rtol=rtol, atol=1e-4 * rtol, **gains)  # type: ignore[arg-type]
     controller = adaptive if step is None else diffrax.ConstantStepSize()
@@ -56,7 +56,7 @@ def end_state(problem: in_jax.Small, solver: diffrax.AbstractSolver, p: Array, r
     return jnp.asarray(solution.ys)[0]
 
 
-def small(name: str, solver: diffrax.AbstractSolver, count: int) -> Iterator[Figure]:
+def small(name: str, solver: diffrax.AbstractSolver[Any], count: int) -> Iterator[Figure]:
     reference = in_jax.read(name)
     solve = jax.jit(jax.vmap(partial(end_state, in_jax.SMALL[name], solver), (0, None)))
     sweep = jnp.linspace(reference[0, 1], reference[-1, 1], count)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import diffrax
 import jax
@@ -141,7 +141,7 @@ def boltzmann(x: Array, y: Array, k: Array) -> Array:
         jnp.array([-4 / 3 * theta_n - 2 / 3 * p, k**2 * (delta_n / 4 - nu[2] / 2)]),
         jnp.append(8 / 15 * theta_n - 0.6 * k * nu[3] + shear, stream(nu, 3)),
     ]
-    return jnp.concatenate(parts) / hubble
+    return jnp.divide(jnp.concatenate(parts), hubble)
 
 
 def adiabatic_mode(k: Array) -> tuple[Array, Array]:
@@ -162,7 +162,7 @@ def cutoff(k: Array) -> Array:
 
 
 def boltzmann_leg(
-    solver: diffrax.AbstractSolver,
+    solver: diffrax.AbstractSolver[Any],
     span: tuple[ArrayLike, ArrayLike],
     y0: Array,
     k: Array,
@@ -181,7 +181,7 @@ def boltzmann_leg(
         y0,
         k,
         saveat=saves,
-        stepsize_controller=controller,  # type: ignore[arg-type]
+        stepsize_controller=controller,
         max_steps=200_000,
         throw=False,
         adjoint=diffrax.ForwardMode(),
