@@ -10,9 +10,8 @@ target_include_directories(odefuse INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_
                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(odefuse INTERFACE cxx_std_20)
 target_link_libraries(odefuse INTERFACE Threads::Threads)
-# nvcc only warns when a functor calls a host function, and then drops the call from the kernel.
-target_compile_options(odefuse INTERFACE
-  "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:SHELL:-diag-error 20011,20013,20014,20015>")
+include(cmake/odefuse-cuda.cmake)
+_odefuse_add_cuda_options(odefuse)
 
 option(ODEFUSE_INSTALL "Install the headers and the package" ${PROJECT_IS_TOP_LEVEL})
 if(ODEFUSE_INSTALL)

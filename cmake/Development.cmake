@@ -18,10 +18,9 @@ endif()
 set(with_cuda OFF)
 if(ODEFUSE_CUDA AND CMAKE_CUDA_COMPILER)
   set(with_cuda ON)
-  set(CMAKE_CUDA_STANDARD 20)
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                  OUTPUT_VARIABLE capabilities ERROR_QUIET)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
-                    OUTPUT_VARIABLE capabilities ERROR_QUIET)
     set(architecture 90)
     if(capabilities MATCHES "^([0-9]+)\\.([0-9])")
       set(architecture ${CMAKE_MATCH_1}${CMAKE_MATCH_2})
@@ -29,7 +28,14 @@ if(ODEFUSE_CUDA AND CMAKE_CUDA_COMPILER)
     set(CMAKE_CUDA_ARCHITECTURES ${architecture}-real CACHE STRING "GPU architectures")
   endif()
   enable_language(CUDA)
+  # Kernels that no GPU here can run need only compile. Those whose registers are counted are built apart.
+  if(NOT capabilities MATCHES "^[0-9]" AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    set(unrun_kernel_flags -Ofc=max)
+  endif()
 endif()
+
+# For code that is to compile fast rather than run fast.
+set(quick_flags -Og -fno-inline)
 
 set(host_flags -Wall -Wextra)
 if(ODEFUSE_WERROR)
@@ -49,14 +55,6 @@ target_compile_options(odefuse_development INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:${host_flags};-Wpedantic;-Wshadow>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${nvcc_host_flags}>"
   "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${ODEFUSE_WERROR}>>:-Werror=all-warnings>")
-
-# A CUDA file that only includes `source`, so that nvcc compiles the same code.
-function(odefuse_as_cuda result source)
-  get_filename_component(name ${source} NAME_WE)
-  get_filename_component(path ${source} ABSOLUTE)
-  file(CONFIGURE OUTPUT ${name}.cu CONTENT "#include \"${path}\"\n")
-  set(${result} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cu PARENT_SCOPE)
-endfunction()
 
 if(ODEFUSE_DEPS)
   set(INSTALL_GTEST OFF)

@@ -12,7 +12,7 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 # Every release keeps the earlier ones' interface, so any newer version will do.
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/odefuse-config-version.cmake
                                  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
-install(FILES cmake/odefuse-config.cmake ${PROJECT_BINARY_DIR}/odefuse-config-version.cmake
+install(FILES cmake/odefuse-config.cmake cmake/odefuse-cuda.cmake ${PROJECT_BINARY_DIR}/odefuse-config-version.cmake
         DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -1,3 +1,6 @@
+if(TARGET odefuse::odefuse)
+  return()
+endif()
 include(CMakeFindDependencyMacro)
 # FindThreads needs C or C++, which a project in CUDA alone has not enabled.
 if(NOT CMAKE_CXX_COMPILER_LOADED AND NOT CMAKE_C_COMPILER_LOADED)
@@ -5,3 +8,5 @@ if(NOT CMAKE_CXX_COMPILER_LOADED AND NOT CMAKE_C_COMPILER_LOADED)
 endif()
 find_dependency(Threads)
 include(${CMAKE_CURRENT_LIST_DIR}/odefuse-targets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/odefuse-cuda.cmake)
+_odefuse_add_cuda_options(odefuse::odefuse)

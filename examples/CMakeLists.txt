@@ -7,9 +7,12 @@ endfunction()
 
 set(demo_source boltzmann_demo.cpp)
 if(with_cuda)
-  odefuse_as_cuda(demo_source boltzmann_demo.cpp)
+  set(demo_source ${CMAKE_CURRENT_BINARY_DIR}/boltzmann_demo.cu)
+  file(CONFIGURE OUTPUT ${demo_source} CONTENT "#include \"examples/boltzmann_demo.cpp\"\n")
 endif()
 add_example(boltzmann_demo ${demo_source})
+
+target_compile_options(boltzmann_demo PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:${unrun_kernel_flags}>)
 
 add_example(quickstart quickstart.cpp)
 set_tests_properties(Example.quickstart PROPERTIES PASS_REGULAR_EXPRESSION "All 1000 trajectories are ok.*\n0\\.01786")
@@ -34,10 +37,11 @@ if(xla_include_dir)
   add_library(jax_boltzmann MODULE jax/handlers.cpp)
   target_include_directories(jax_boltzmann SYSTEM PRIVATE ${xla_include_dir})
   target_link_libraries(jax_boltzmann PRIVATE odefuse_development)
+  target_compile_options(jax_boltzmann PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpermissive>)  # XLA's C header, under -Wpedantic
 endif()
 
 if(BUILD_TESTING)
   # As tests they need to be right, not fast.
   set_source_files_properties(switching.cpp saving.cpp events.cpp right_hand_sides.cpp fit_robertson.cpp ranks.cpp
-                              jax/handlers.cpp PROPERTIES COMPILE_OPTIONS -Og)
+                              jax/handlers.cpp PROPERTIES COMPILE_OPTIONS "${quick_flags}")
 endif()

@@ -18,15 +18,28 @@ file(GLOB case_sources CONFIGURE_DEPENDS cases/*.cpp)
 add_library(emulated_gpu_objects OBJECT ${backend_sources})
 target_link_libraries(emulated_gpu_objects PRIVATE test_settings)
 target_compile_definitions(emulated_gpu_objects PRIVATE ODEFUSE_TEST_EMULATED)
-target_compile_options(emulated_gpu_objects PRIVATE $<$<NOT:$<BOOL:${ODEFUSE_SANITIZED}>>:-Og>)
+target_compile_options(emulated_gpu_objects PRIVATE $<$<NOT:$<BOOL:${ODEFUSE_SANITIZED}>>:${quick_flags}>)
 set_source_files_properties(${case_sources} PROPERTIES COMPILE_OPTIONS -O0)
 add_gtest(backend_tests ${backend_sources} ${case_sources} $<TARGET_OBJECTS:emulated_gpu_objects>)
 if(with_cuda)
-  target_sources(backend_tests PRIVATE support/cuda_available.cu)
+  # nvcc takes long to start on each file, so it gets two: the zoo, and the suites, each in a namespace.
+  set(zoo "#include \"tests/support/cuda_available.cu\"\n")
+  set(suites "")
   foreach(source IN LISTS backend_sources)
-    odefuse_as_cuda(wrapper ${source})
-    target_sources(backend_tests PRIVATE ${wrapper})
+    get_filename_component(name ${source} NAME_WE)
+    if(name MATCHES "^zoo")
+      string(APPEND zoo "#include \"${source}\"\n")
+    else()
+      file(STRINGS ${source} includes REGEX "^#include")
+      list(JOIN includes "\n" includes)
+      string(APPEND suites "${includes}\nnamespace ${name} {\n#include \"${source}\"\n}\n")
+    endif()
   endforeach()
+  foreach(name zoo suites)
+    file(CONFIGURE OUTPUT ${name}.cu CONTENT "${${name}}" @ONLY)
+    target_sources(backend_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.cu)
+  endforeach()
+  target_compile_options(backend_tests PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:${unrun_kernel_flags}>)
 endif()
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
@@ -51,11 +64,11 @@ endif()
 
 add_gtest(allocation_test allocation_test.cpp)
 
-# Full optimisation is for the suites on bit reproducibility and the reference problems. The rest compile faster.
-file(GLOB lightly_optimised unit/*.cpp)
-list(APPEND lightly_optimised backend/zoo_events.cpp backend/zoo_float_and_fixed.cpp backend/derivative_test.cpp
-     backend/output_test.cpp threads_test.cpp interop/write_files.cpp)
-set_source_files_properties(${lightly_optimised} PROPERTIES COMPILE_OPTIONS -Og)
+# Full optimisation is for the suites on bit reproducibility, on the reference problems and on large ensembles.
+list(FILTER unit_sources EXCLUDE REGEX "tolerance_test|number_test|right_hand_side_test")
+set_source_files_properties(${unit_sources} backend/zoo_events.cpp backend/zoo_float_and_fixed.cpp
+                            backend/derivative_test.cpp backend/output_test.cpp threads_test.cpp interop/write_files.cpp
+                            PROPERTIES COMPILE_OPTIONS "${quick_flags}")
 
 if(MPI_CXX_FOUND)
   add_executable(mpi_test interop/mpi_test.cpp)

@@ -80,6 +80,13 @@ TYPED_TEST(Events, RootAtTheStartDoesNotFire) {
   }
 }
 
+TYPED_TEST(Events, ReturnToTheStartingRootIsFoundHoweverSoon) {
+  const auto r = solve_zoo_events<TypeParam>(Method::tsit5,
+                                             {Equation::ball, {{0, 9, {0, 0.01, 0}}}, {}, {1e-8, 1e-10, 1.0}},
+                                             {.stopping = {ZooEvent::level, 0}});
+  EXPECT_TRUE(near(r.stats(0).t_end, 0.002));
+}
+
 TYPED_TEST(Events, RootOnAHardStopOrTheEndFiresOnce) {
   FOR_METHODS(m, all_methods) {
     ZooCall<> call{Equation::cosine, {{0, 1}, {0, 0.5}, {1, 0}}, {0.5}};

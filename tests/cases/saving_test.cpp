@@ -52,6 +52,12 @@ TYPED_TEST(Saving, TimeWithinRoundingOfTheEndCountsAsTheEnd) {
   }
 }
 
+TYPED_TEST(Saving, RoundingOfALargeOriginIsNoExcuseForAFarTime) {
+  const auto r = solve_zoo_float<TypeParam>(
+      Method::tsit5, {Equation::decay, {{1e6, 1e6 + 4, {1, 0, 0}, {1, 0}}}, {1e6 + 4.75}, {1e-5, 1e-7}});
+  EXPECT_EQ(r.saved(0), 0);
+}
+
 TYPED_TEST(Saving, GridNeedNotReachTheEnd) {
   FOR_METHODS(m, all_methods) {
     const auto r = solve_zoo<TypeParam>(m, {Equation::decay, {{0, 10, {1, 0, 0}, {1, 0}}}, {0, 3, 6, 9}});

@@ -37,6 +37,15 @@ TYPED_TEST(Stiff, FixedStepsFarBeyondTheExplicitLimit) {
   }
 }
 
+TYPED_TEST(Stiff, FixedStepsConvergeInASmallComponentBesideAHugeOne) {
+  FOR_METHODS(m, stiff_methods) {
+    const auto r = solve_zoo_fixed<TypeParam>(
+        m, {Equation::cubic_decay, {{0, 10, {1, 0, 0}, {1, 0}}, {0, 10, {1, 1e20, 0}, {1, 0}}}}, 0.1);
+    EXPECT_NEAR(r.y_end(0)[0], 1 / std::sqrt(21.0), 1e-4);
+    EXPECT_NEAR(r.y_end(1)[0], r.y_end(0)[0], 1e-13);
+  }
+}
+
 TYPED_TEST(Stiff, EachLaneHasItsOwnCutoff) {
   const std::vector<double> cutoffs = {-1, 0, 0.5, 1, 2, std::nextafter(2.0, 0.0), 3, INFINITY, NAN};
   ZooCall<> call{Equation::two_phase, {}, {1, 2}};

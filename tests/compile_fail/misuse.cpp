@@ -36,6 +36,10 @@ int main() {
 #elif CASE == 11  // with y taken by reference
   const auto r = of::ensemble_solve(f, ivps, of::Tsit5{},
                                     of::action_at({1}, [](auto, auto y, const auto&) { y[0] = 0; }));
+#elif CASE == 12  // join comparisons with && and ||
+  const auto r = of::ensemble_solve(
+      f, ivps, of::Tsit5{},
+      of::event([](auto t, const auto& y, const auto&) { return (t > 1) & (y[0] > 1); }, of::stop));
 #else
   const auto r =
       of::ensemble_solve([](double, const State&, const of::Vec<double, 1>&, State&) {}, ivps, of::Tsit5{});

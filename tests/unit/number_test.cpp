@@ -47,6 +47,7 @@ TEST(Maths, FunctionsOfOneArgument) {
   CHECK(sinh, 0.2, x), CHECK(cosh, 0.2, x), CHECK(tanh, 0.2, x), CHECK(asinh, 0.2, x), CHECK(acosh, 1.2, x);
   CHECK(atanh, 0.2, x), CHECK(erf, 0.2, x), CHECK(erfc, 0.2, x), CHECK(floor, -0.3, x), CHECK(ceil, -0.3, x);
   CHECK(round, 0.2, x), CHECK(trunc, 0.7, x), CHECK(abs, -0.3, x), CHECK(fabs, -0.3, x);
+  CHECK(tgamma, 1.2, x), CHECK(tgamma, -1.8, x), CHECK(hypot, 0.2, x, 1.0, x), CHECK(fma, 0.2, x, x, 2.0);
 }
 
 TEST(Maths, FunctionsOfTwoArguments) {
@@ -80,6 +81,7 @@ TEST(Maths, ConstantHasNoDerivativeEvenWhereTheSlopeIsInfinite) {
   EXPECT_EQ(of::sqrt(Dual(0)).grad[0], 0);
   EXPECT_TRUE(std::isinf(of::sqrt(Dual::variable(0, 0)).grad[0]));
   EXPECT_EQ(of::abs(-1.5), 1.5);
+  EXPECT_EQ(of::select(true, 1, 2) / 2, 0.5);
   static_assert(std::is_same_v<decltype(of::exp(1.F)), float>);
 }
 

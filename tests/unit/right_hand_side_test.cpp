@@ -36,6 +36,31 @@ TEST(RightHandSide, PlainFunctionGetsAJacobianByDifferences) {
   EXPECT_LT(robertson_error(robertson, of::Rodas5P{}), 1e-7);
 }
 
+TEST(RightHandSide, DifferencesKeepToEachComponentsOwnScale) {
+  // y1' = -p y1^3, beside a constant y0 that has nothing to do with it.
+  const Plain f = [](double /*t*/, const State& y, const Parameters& p, State& dy) {
+    dy[1] = -p[0] * std::pow(y[1], 3);
+  };
+  const auto check = [&](auto method) {
+    for (const Ivp& ivp : {Ivp{0, 10, {2e33, 1, 0}, {1}}, Ivp{0, 1, {0, 2, 0}, {1e20}}}) {
+      const auto r = of::solve(f, ivp, method, of::Adaptive{1e-8, 1e-30, 0.1, 5000});
+      EXPECT_TRUE(near(r.y(0)[1], 1 / std::sqrt(std::pow(ivp.y0[1], -2) + 2 * ivp.p[0] * ivp.t1), 1e-8, 0))
+          << method.name;
+    }
+  };
+  check(of::Kvaerno5{});
+  check(of::Rodas5P{});
+}
+
+TEST(RightHandSide, WrongJacobianIsNoSuccess) {
+  const Plain f = [](double /*t*/, const State& y, const Parameters& /*p*/, State& dy) { dy[0] = -y[0]; };
+  const auto wrong = [](double /*t*/, const State& /*y*/, const Parameters& /*p*/, of::Vec<State, 3>& j) {
+    j[0][0] = -1e12;
+  };
+  const auto r = of::solve(of::with_jacobian(f, wrong), Ivp{0, 2, {1, 0, 0}}, of::Kvaerno5{});
+  EXPECT_TRUE(!r.ok() || near(r.y(0)[0], std::exp(-2.0), 1e-5)) << r.y(0)[0];
+}
+
 TEST(RightHandSide, UsersOwnJacobianIsUsed) {
   int calls = 0;
   const auto jacobian = [&calls](double /*t*/, const State& y, const Parameters& p, of::Vec<State, 3>& j) {
@@ -80,7 +105,10 @@ TEST(RightHandSide, MayOwnDataIndexItAndUseStandardAlgorithms) {
     const bool early = t < 5;
     dy[0] = -(*rates)[static_cast<int>(p[0])] * y[0];
     dy[1] = early ? exp(-t) : t;
-    dy[2] = std::max(y[0], y[0] * 0 + 2);
+    const auto& [first, second, third] = y;
+    dy[2] = std::max(first, second * 0 + third * 0 + 2);
+    if (p[0] > 0 && rates->at(static_cast<int>(p[0]) - 1) < p[0] - 9)
+      dy[2] = 0;  // throws unless && short-circuits
   };
   const auto r = of::ensemble_solve(
       f, of::generate(21, [](std::uint64_t i) { return Ivp{0, 1, {1, 0, 0}, {i % 3}}; }), of::Tsit5{}, tight);

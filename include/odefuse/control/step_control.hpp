@@ -14,19 +14,11 @@ ODEFUSE_DETAIL_INLINE ValueOf<S> scaled_square(const Control& control, const Vec
                                                Error error) {
   using V = ValueOf<S>;
   using T = RealOf<S>;
-  S size_floor = T(0);
-  if constexpr (!Control::adaptive) {
-    each<N>([&](int i) {
-      each_part<S>(
-          [&](int k) { part(size_floor, k) = max(part(size_floor, k), T(1e-3) * abs(part(b[i], k))); });
-    });
-  }
   S sum = T(0);
   each<N>([&](int i) {
     const S e = error(i);
     each_part<S>([&](int k) {
-      V size = max(abs(part(a[i], k)), abs(part(b[i], k)));
-      if constexpr (!Control::adaptive) size = max(size, part(size_floor, k));
+      const V size = max(abs(part(a[i], k)), abs(part(b[i], k)));
       const V ratio = part(e, k) * rough_reciprocal(control.atol(i) + control.rtol * size);
       part(sum, k) += ratio * ratio;
     });

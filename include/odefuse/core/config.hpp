@@ -22,7 +22,7 @@
 #elif defined(__clang__) && defined(__OPTIMIZE__)
 #define ODEFUSE_DETAIL_INLINE ODEFUSE_HD inline __attribute__((always_inline))
 #define ODEFUSE_DETAIL_FLATTEN __attribute__((flatten))
-#elif defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__)
+#elif defined(__GNUC__) && !defined(__NO_INLINE__) && !defined(__SANITIZE_ADDRESS__)
 #define ODEFUSE_DETAIL_INLINE ODEFUSE_HD inline
 #define ODEFUSE_DETAIL_FLATTEN __attribute__((flatten))
 #else

@@ -83,6 +83,7 @@ ODEFUSE_DETAIL_UNARY(acosh)
 ODEFUSE_DETAIL_UNARY(atanh)
 ODEFUSE_DETAIL_UNARY(erf)
 ODEFUSE_DETAIL_UNARY(erfc)
+ODEFUSE_DETAIL_UNARY(tgamma)
 ODEFUSE_DETAIL_UNARY(floor)
 ODEFUSE_DETAIL_UNARY(ceil)
 ODEFUSE_DETAIL_UNARY(round)
@@ -103,7 +104,8 @@ namespace detail {
 template <class Condition, Numeric A, Numeric B>
 ODEFUSE_DETAIL_INLINE constexpr auto select(const Condition& condition, A a, B b) {
   if constexpr (Arithmetic<Condition>) {
-    using Result = Common<A, B>;
+    // Two integers give a number like any other, as they do under a mask.
+    using Result = Floating<Common<A, B>>;
     return condition ? Result(a) : Result(b);
   } else {
     using Result = Common<typename Condition::Compared, Common<A, B>>;
@@ -113,7 +115,9 @@ ODEFUSE_DETAIL_INLINE constexpr auto select(const Condition& condition, A a, B b
 
 template <Numeric A, Numeric B>
 ODEFUSE_DETAIL_INLINE constexpr Common<A, B> min(A a, B b) {
-  if constexpr (requires { Common<A, B>::smaller(a, b); }) {
+  if constexpr (Arithmetic<Common<A, B>>) {
+    return Common<A, B>(b) < Common<A, B>(a) ? b : a;
+  } else if constexpr (requires { Common<A, B>::smaller(a, b); }) {
     return Common<A, B>::smaller(a, b);
   } else {
     return select(b < a, b, a);
@@ -122,7 +126,9 @@ ODEFUSE_DETAIL_INLINE constexpr Common<A, B> min(A a, B b) {
 
 template <Numeric A, Numeric B>
 ODEFUSE_DETAIL_INLINE constexpr Common<A, B> max(A a, B b) {
-  if constexpr (requires { Common<A, B>::larger(a, b); }) {
+  if constexpr (Arithmetic<Common<A, B>>) {
+    return Common<A, B>(a) < Common<A, B>(b) ? b : a;
+  } else if constexpr (requires { Common<A, B>::larger(a, b); }) {
     return Common<A, B>::larger(a, b);
   } else {
     return select(a < b, b, a);
@@ -168,6 +174,17 @@ ODEFUSE_DETAIL_INLINE constexpr auto fmax(A a, B b) {
   return select(isnan(a), b, detail::max(a, b));
 }
 
+template <Numeric A, Numeric B, Numeric C>
+ODEFUSE_DETAIL_INLINE constexpr auto hypot(A a, B b, C c) {
+  return detail::hypot(detail::hypot(a, b), c);
+}
+
+/// Rounds once or twice, as the compiler chooses.
+template <Numeric A, Numeric B, Numeric C>
+ODEFUSE_DETAIL_INLINE constexpr auto fma(A a, B b, C c) {
+  return a * b + c;
+}
+
 /// An integer exponent multiplies, which is several times faster than the general function.
 template <Numeric A, Numeric B>
 ODEFUSE_DETAIL_INLINE constexpr Floating<Common<A, B>> pow(A base, B exponent) {
@@ -206,8 +223,10 @@ ODEFUSE_DETAIL_INLINE void count_where(const Mask& mask, V& counter, int amount 
 
 using detail::abs;
 using detail::clamp;
+using detail::fma;
 using detail::fmax;
 using detail::fmin;
+using detail::hypot;
 using detail::isfinite;
 using detail::isinf;
 using detail::isnan;

@@ -97,6 +97,19 @@ ODEFUSE_DETAIL_INLINE constexpr void each_part(Body body) {
 
 ODEFUSE_DETAIL_INLINE constexpr unsigned lane_bits(bool mask) { return mask ? 1U : 0U; }
 
+// The library's own && and || on masks. Masks live in `detail::masks`, where argument-dependent lookup does
+// not see these, so in a user's function the built-in operators apply and short-circuit as they should.
+
+template <class Mask, class = typename Mask::Compared>
+ODEFUSE_DETAIL_INLINE constexpr Mask operator&&(const Mask& a, const Mask& b) {
+  return a & b;
+}
+
+template <class Mask, class = typename Mask::Compared>
+ODEFUSE_DETAIL_INLINE constexpr Mask operator||(const Mask& a, const Mask& b) {
+  return a | b;
+}
+
 template <class Mask>
 ODEFUSE_DETAIL_INLINE bool any(const Mask& mask) {
   return lane_bits(mask) != 0;

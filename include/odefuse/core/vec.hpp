@@ -54,6 +54,16 @@ class Vec {
     return items_[checked(static_cast<std::ptrdiff_t>(i))];
   }
 
+  /// For structured bindings.
+  template <std::size_t I>
+  ODEFUSE_HD constexpr T& get() {
+    return items_[I];
+  }
+  template <std::size_t I>
+  ODEFUSE_HD constexpr const T& get() const {
+    return items_[I];
+  }
+
   ODEFUSE_HD static constexpr int size() { return N; }
   ODEFUSE_HD constexpr T* data() { return items_; }
   ODEFUSE_HD constexpr const T* data() const { return items_; }
@@ -114,3 +124,11 @@ concept IsIvp = requires { typename IvpShape<I>::Scalar; };
 
 }  // namespace detail
 }  // namespace odefuse
+
+template <class T, int N>
+struct std::tuple_size<odefuse::Vec<T, N>> : std::integral_constant<std::size_t, N> {};
+
+template <std::size_t I, class T, int N>
+struct std::tuple_element<I, odefuse::Vec<T, N>> {
+  using type = T;
+};

@@ -104,6 +104,7 @@ class CudaRuntime {
     static_assert(sizeof launch < 32000,
                   "odefuse: the functors are too large for a kernel's arguments; move their data to a Table");
     const auto blocks = static_cast<unsigned>((threads + block_size - 1) / block_size);
+    (void)cudaGetLastError();  // An earlier error of the caller's is not this launch's.
     solve_kernel<<<blocks, block_size, 0, compute_>>>(launch, static_cast<unsigned>(threads));
     check(cudaGetLastError(), "the kernel's launch");
   }

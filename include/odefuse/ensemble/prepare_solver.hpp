@@ -69,6 +69,9 @@ auto make_condition(const Test& test, const Action& action, Crossing crossing, P
   static_assert(Takes<Test, I, S, S, S>, "odefuse: a condition must be callable as condition(t, y, p) const");
   using Made = Condition<I, Test, Action>;
   static_assert(
+      Made::comparison || !std::is_integral_v<typename Made::Value>,
+      "odefuse: a condition must return a floating-point number or a bool; join comparisons with && and ||");
+  static_assert(
       !Made::comparison || derivatives_of<S> == 0,
       "odefuse: the time of a comparison has no derivative; with Dual, let the condition return a number");
   return Made{place.hold(test), action, Made::comparison ? Crossing::falling : crossing};

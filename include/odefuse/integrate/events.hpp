@@ -76,7 +76,7 @@ ODEFUSE_DETAIL_INLINE void arm_conditions(const Problem& problem, Crew& lanes, c
     }
     assign_where(starting && at_root, watch.side, sign_or(V(values[1][e.value] - now), watch.side));
     assign_where(starting && at_root, watch.offset, now);
-    assign_where(starting && moved, watch.side, sign_or(now, V(0)));
+    assign_where(starting && moved, watch.side, sign_or(now, sign_or(values[1][e.value], V(0))));
     assign_where(starting && moved, watch.offset, 0);
     assign_where(starting, watch.value, now - watch.offset);
     assign_where(starting && !at_root, watch.on_root, 0);

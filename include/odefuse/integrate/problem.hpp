@@ -36,8 +36,8 @@ template <class I, class Test, class Action>
 struct Condition {
   using S = ScalarOf<I>;
   static constexpr bool generic = Takes<Test, I, Probe<I>, Probe<I>, Probe<I>>;
-  static constexpr bool comparison = std::is_same_v<
-      std::invoke_result_t<const Test&, const S&, const decltype(I::y0)&, const decltype(I::p)&>, bool>;
+  using Value = std::invoke_result_t<const Test&, const S&, const decltype(I::y0)&, const decltype(I::p)&>;
+  static constexpr bool comparison = std::is_same_v<Value, bool>;
   static constexpr bool stops = std::is_same_v<Action, Stop>;
   static constexpr bool flips = requires { Action::first; };
 

@@ -10,7 +10,7 @@ namespace odefuse::detail {
 template <class T>
 ODEFUSE_DETAIL_INLINE T rounding_at(T time, T other) {
   const T scale = abs(time != 0 ? time : other);
-  return isfinite(scale) ? 8 * epsilon<T> * scale : 0;
+  return isfinite(scale) ? clamp(abs(time - other) / 1000, epsilon<T> * scale, 8 * epsilon<T> * scale) : 0;
 }
 
 template <class Problem, class T = typename Problem::T>

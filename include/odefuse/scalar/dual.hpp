@@ -149,6 +149,7 @@ struct Dual {
     } else {
       T product = factor * inner;
       detail::each_part<T>([&](int k) {
+        using detail::operator&&;
         const auto constant = inner == 0 && detail::part(inner, k) == 0;
         detail::assign_where(constant, detail::part(product, k), 0);
       });

@@ -31,6 +31,8 @@ namespace odefuse::detail {
 template <class T, int Halves, int Bytes = vector_bytes>
 struct Pack;
 
+namespace masks {
+
 template <class T, int Halves, int Bytes>
 struct PackMask {
   using Compared = Pack<T, Halves, Bytes>;
@@ -66,10 +68,10 @@ struct PackMask {
     return taken;
   }
 
-  ODEFUSE_DETAIL_INLINE friend PackMask operator&&(const PackMask& a, const PackMask& b) {
+  ODEFUSE_DETAIL_INLINE friend PackMask operator&(const PackMask& a, const PackMask& b) {
     ODEFUSE_DETAIL_HALVES(PackMask, Flags(a.half[h] & b.half[h]));
   }
-  ODEFUSE_DETAIL_INLINE friend PackMask operator||(const PackMask& a, const PackMask& b) {
+  ODEFUSE_DETAIL_INLINE friend PackMask operator|(const PackMask& a, const PackMask& b) {
     ODEFUSE_DETAIL_HALVES(PackMask, Flags(a.half[h] | b.half[h]));
   }
   ODEFUSE_DETAIL_INLINE friend PackMask operator!(const PackMask& a) {
@@ -77,11 +79,13 @@ struct PackMask {
   }
 };
 
+}  // namespace masks
+
 template <class T, int Halves, int Bytes>
 struct Pack {
   using IsNumber = void;
   using Native = Isa<T, Bytes>;
-  using Mask = PackMask<T, Halves, Bytes>;
+  using Mask = masks::PackMask<T, Halves, Bytes>;
   using Vector = typename Native::Vector;
   using Bits = typename Native::Bits;
   static constexpr int lanes = Halves * Native::lanes;

@@ -7,6 +7,18 @@
 
 namespace odefuse::detail {
 
+/// By reflection, recurrence and the asymptotic series (Abramowitz and Stegun 6.3.5, 6.3.7 and 6.3.18).
+template <class X, class T = RealOf<X>>
+ODEFUSE_DETAIL_INLINE X digamma(const X& x) {
+  constexpr T pi = std::numbers::pi_v<T>;
+  X z = select(x < 0, 1 - x, x);
+  X sum = select(x < 0, -pi / tan(pi * x), X(0));
+  for (int n = 0; n < 20; ++n, z += 1) sum -= 1 / z;
+  const X w = 1 / (z * z);
+  return sum + log(z) - T(0.5) / z -
+         w * (T(1.0 / 12) - w * (T(1.0 / 120) - w * (T(1.0 / 252) - w * T(1.0 / 240))));
+}
+
 #define ODEFUSE_DETAIL_SLOPE(name, expression)                                        \
   template <class X, class T = RealOf<X>>                                             \
   ODEFUSE_DETAIL_INLINE X slope(name##_tag /*function*/, [[maybe_unused]] const X& x, \
@@ -37,6 +49,7 @@ ODEFUSE_DETAIL_SLOPE(acosh, 1 / sqrt((x - 1) * (x + 1)))
 ODEFUSE_DETAIL_SLOPE(atanh, 1 / ((1 - x) * (1 + x)))
 ODEFUSE_DETAIL_SLOPE(erf, T(2 * std::numbers::inv_sqrtpi) * exp(-x * x))
 ODEFUSE_DETAIL_SLOPE(erfc, T(-2 * std::numbers::inv_sqrtpi) * exp(-x * x))
+ODEFUSE_DETAIL_SLOPE(tgamma, digamma(x) * v)
 ODEFUSE_DETAIL_SLOPE(floor, X(0))
 ODEFUSE_DETAIL_SLOPE(ceil, X(0))
 ODEFUSE_DETAIL_SLOPE(round, X(0))

@@ -79,6 +79,8 @@ class PathWalker {
 template <int N>
 struct Tracer;
 
+namespace masks {
+
 template <int N>
 struct TracerMask {
   using Compared = Tracer<N>;
@@ -91,16 +93,18 @@ struct TracerMask {
     return PathWalker::current().decide();
 #endif
   }
-  ODEFUSE_HD friend constexpr TracerMask operator&&(TracerMask /*a*/, TracerMask /*b*/) { return {}; }
-  ODEFUSE_HD friend constexpr TracerMask operator||(TracerMask /*a*/, TracerMask /*b*/) { return {}; }
+  ODEFUSE_HD friend constexpr TracerMask operator&(TracerMask /*a*/, TracerMask /*b*/) { return {}; }
+  ODEFUSE_HD friend constexpr TracerMask operator|(TracerMask /*a*/, TracerMask /*b*/) { return {}; }
   ODEFUSE_HD friend constexpr TracerMask operator!(TracerMask /*a*/) { return {}; }
 };
+
+}  // namespace masks
 
 template <int N>
 struct Tracer {
   using IsNumber = void;
   using IsTracer = void;
-  using Mask = TracerMask<N>;
+  using Mask = masks::TracerMask<N>;
 
   IndexSet<N> inputs;
 

@@ -172,10 +172,30 @@ class EsdirkStep : public Step<System, V> {
       system.evaluate(newton.pending, t, y, lanes.p, correction);
       count_where(newton.pending, lanes.rhs_calls);
       each<N>([&](int i) { correction[i] -= shift_ * (y[i] - known[i]); });
+      // Where the Jacobian is not known to be exact, a small residual is the proof that needs none.
+      constexpr bool exact = System::differentiable && !System::has_jacobian;
+      Mask excused = fresh;
+      if constexpr (Control::adaptive && !exact) {
+        excused = sqrt(scaled_square(control, lanes.y, y, [&](int i) { return correction[i]; })) <=
+                  T(newton.goal) * abs(shift_);
+      }
       matrix.solve(system, correction);
       each<N>([&](int i) { assign_where(newton.pending, y[i], y[i] + correction[i]); });
-      const V square = scaled_square(control, lanes.y, y, [&](int i) { return correction[i]; });
-      at.stale = newton.judge(sqrt(square), fresh, this->solved);
+      const auto size = [&](const auto& tolerance) {
+        return sqrt(scaled_square(tolerance, lanes.y, y, [&](int i) { return correction[i]; }));
+      };
+      const V strict = size(control);
+      if constexpr (!Control::adaptive) {
+        // A component that should be zero holds the rounding of the others, and never settles.
+        RoundingOfLargest<V> loose{0, control.rtol};
+        each<N>([&](int i) {
+          each_part<S>([&](int k) { loose.largest = max(loose.largest, abs(part(y[i], k))); });
+        });
+        excused = size(loose) <= 1;
+      } else if constexpr (exact) {
+        excused = fresh && strict <= T(newton.goal);
+      }
+      at.stale = newton.judge(strict, fresh, excused, this->solved);
     }
     this->solved = this->solved && !newton.pending;
   }

@@ -5,6 +5,17 @@
 
 namespace odefuse::detail {
 
+/// A tolerance at the rounding of the largest number in a state.
+template <class V>
+struct RoundingOfLargest {
+  V largest = 0;
+  RealOf<V> rtol;
+
+  ODEFUSE_DETAIL_INLINE V atol(int /*i*/) const {
+    return RealOf<V>(1e-2) * rtol * largest + RealOf<V>(tiny<RealOf<V>>);
+  }
+};
+
 /// At adaptive steps a stage that is hard to solve is given up early, as a shorter step is cheaper.
 template <class V, bool Adaptive>
 class NewtonMonitor {
@@ -14,22 +25,25 @@ class NewtonMonitor {
  public:
   static constexpr int max_iterations = Adaptive ? 10 : 60;
 
+  static constexpr T goal = T(0.03);  ///< for the error that is left, in tolerances
+
   Mask pending;
 
   ODEFUSE_DETAIL_INLINE NewtonMonitor(const Mask& active, T rtol)
       : pending(active), rounding_(4 * epsilon<T> / rtol) {}
 
   /// Judges a correction of `size` tolerances, made with a Jacobian from this very iterate in the lanes
-  /// `fresh`. Takes lanes that diverge out of `solved`, and returns those that need a new Jacobian.
-  ODEFUSE_DETAIL_INLINE Mask judge(const V& size, const Mask& fresh, Mask& solved) {
-    constexpr T goal = T(0.03);
-    // A small correction proves nothing by itself: a stale Jacobian may be far too large. Only a fresh one,
-    // or a measured rate, bounds the error that is left.
+  /// `fresh`. Lanes that are `excused` need show no rate of convergence, though at fixed steps only once they
+  /// have stalled. Takes lanes that diverge out of `solved`, and returns those that need a new Jacobian.
+  ODEFUSE_DETAIL_INLINE Mask judge(const V& size, const Mask& fresh, Mask excused, Mask& solved) {
+    // A small correction proves nothing by itself, as the Jacobian may be far too large.
     const Mask rated = !fresh && previous_ > 0;
     const V rate = size / previous_;
     const V left = size * rate;
-    const V allowed = goal * (1 - rate);
-    const Mask converged = size <= rounding_ || (fresh && size <= goal) || (rated && left <= allowed);
+    const V allowed = T(goal) * (1 - rate);
+    if constexpr (!Adaptive)
+      excused = excused && ((rated && rate > T(0.9) && refreshes_ >= 2) || refreshes_ >= 8);
+    const Mask converged = size <= rounding_ || excused || (rated && left <= allowed);
     const Mask slow = pending && rated && !converged && !(left * rate * rate <= allowed);
     Mask failed = !isfinite(size);
     if constexpr (Adaptive) failed = failed || (slow && refreshes_ >= 2);

@@ -15,18 +15,27 @@ struct Point {
   const Vec<S, System::P>& p;
 };
 
-/// A step for a difference in `y[i]` that stays above the rounding of `f` however small `y[i]` is.
+/// A step for a difference in each `y[i]`. One that is too short only adds noise, which error control sees.
+/// One that is too long can overstate the Jacobian without limit, so it is capped by the component's own
+/// scale.
 template <class V, class S, int N, class Control>
 ODEFUSE_DETAIL_INLINE Vec<V, N> difference_steps(const Vec<S, N>& y, const Vec<S, N>& f, const V& h,
                                                  const Control& control) {
   using T = RealOf<V>;
-  V largest = T(tiny<T> / (epsilon<T> * epsilon<T>));
-  each<N>([&](int i) { largest = max(largest, abs(value_of(y[i]))); });
+  constexpr T negligible = tiny<T> / epsilon<T>;
+  // For a component with no scale at all: the least that anything else has.
+  V least = 1;
+  each<N>([&](int i) {
+    const V size = select(abs(value_of(y[i])) > T(negligible), abs(value_of(y[i])), abs(h * value_of(f[i])));
+    assign_where(size > T(negligible), least, min(least, size));
+  });
   Vec<V, N> steps;
   each<N>([&](int i) {
     const V& x = value_of(y[i]);
-    const V size = max(max(abs(x), abs(h * value_of(f[i]))), max(control.atol(i), T(epsilon<T>) * largest));
-    steps[i] = (x + T(root_epsilon<T>) * size) - x;
+    const V own = max(abs(x), control.atol(i));
+    const V longest = max(T(16 * root_epsilon<T>) * abs(x), T(0.01) * control.atol(i));
+    const V step = min(T(root_epsilon<T>) * max(own, abs(h * value_of(f[i]))), longest);
+    steps[i] = (x + select(own > T(negligible), step, T(root_epsilon<T>) * least)) - x;
   });
   return steps;
 }
