@@ -45,7 +45,9 @@ def race(name: str, error: Callable[[float], float], rate: Callable[[float], flo
             return
 
 
-def end_state(problem: in_jax.Small, solver: diffrax.AbstractSolver[Any], p: Array, rtol: Any, step: Any = None) -> Array:
+def end_state(
+    problem: in_jax.Small, solver: diffrax.AbstractSolver[Any], p: Array, rtol: Any, step: Any = None
+) -> Array:
     gains = {"pcoeff": 0.3, "icoeff": 0.4} if isinstance(solver, diffrax.AbstractImplicitSolver) else {}
     adaptive = diffrax.PIDController(rtol=rtol, atol=1e-4 * rtol, **gains)  # type: ignore[arg-type]
     controller = adaptive if step is None else diffrax.ConstantStepSize()

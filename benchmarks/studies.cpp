@@ -51,8 +51,8 @@ std::int64_t fixed_lorenz_flops() {
 }
 
 /// Derivatives with respect to the parameter and the first `K - 1` initial values.
-template <class Method, int K>
-void study_derivatives() {
+template <class Method, int K, class F>
+void study_derivatives(const std::string& jacobian, F f) {
   using T = std::conditional_t<K == 0, double, of::Dual<double, std::max(K, 1)>>;
   std::vector<of::Ivp<T, 20, 1>> ivps;
   for (const auto& plain : sweep<Pollu>(256)) {
@@ -63,9 +63,9 @@ void study_derivatives() {
       for (int k = 1; k < K; ++k) ivp.y0[5 + k].grad[k] = plain.y0[5 + k];
     }
   }
-  study(std::string("derivatives/") + Method::name + "/" + std::to_string(K), [=] {
+  study("derivatives/" + jacobian + "/" + Method::name + "/" + std::to_string(K), [=] {
     return checked_size(
-        of::ensemble_solve(Pollu{}, ivps, Method{}, of::Adaptive{.rtol = 1e-6, .atol = 1e-10}, one_core));
+        of::ensemble_solve(f, ivps, Method{}, of::Adaptive{.rtol = 1e-6, .atol = 1e-10}, one_core));
   });
 }
 
@@ -105,12 +105,14 @@ const Registration registration([] {
       return checked_size(of::ensemble_solve(Lorenz{}, ivps, of::Tsit5{}, of::save_at(times), one_core));
     });
   }
-  study_derivatives<of::Kvaerno5, 0>();
-  study_derivatives<of::Kvaerno5, 1>();
-  study_derivatives<of::Kvaerno5, 4>();
-  study_derivatives<of::Rodas5P, 0>();
-  study_derivatives<of::Rodas5P, 1>();
-  study_derivatives<of::Rodas5P, 4>();
+  const auto with_method = []<class Method>(Method /*method*/, const std::string& jacobian, auto f) {
+    study_derivatives<Method, 0>(jacobian, f);
+    study_derivatives<Method, 1>(jacobian, f);
+    study_derivatives<Method, 4>(jacobian, f);
+  };
+  with_method(of::Kvaerno5{}, "sparse", Pollu{});
+  with_method(of::Rodas5P{}, "sparse", Pollu{});
+  with_method(of::Kvaerno5{}, "dense", of::with_dense_jacobian(Pollu{}));
   study_van_der_pol("Rodas5P", of::Rodas5P{});
   study_van_der_pol("auto(Tsit5,Rodas5P)", of::auto_switch(of::Tsit5{}, of::Rodas5P{}));
 });

@@ -9,7 +9,7 @@ target_compile_definitions(test_settings INTERFACE ODEFUSE_TEST_SANITIZED=$<BOOL
 function(add_gtest name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_settings)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_TYPES PROPERTIES TIMEOUT 600)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60  PROPERTIES TIMEOUT 600)
 endfunction()
 
 # The typed suites. Files in backend/ are compiled for each backend, and those in cases/ run on all through them.

@@ -131,6 +131,7 @@ TYPED_TEST(Output, TableOfTimeAndOfTheState) {
   // The spline is exact on x^3 and x. Past x = 2, the first column stays at 8.
   std::vector<of::Vec<double, 2>> rows;
   const std::vector<double> x = {0, 0.1, 0.7, 0.8, 1.5, 2};
+  rows.reserve(x.size());
   for (const double at : x) rows.emplace_back(at * at * at, at);
   const of::Table<double, 2> table(x, rows, of::Interpolation::cubic);
   const std::vector<Ivp> ivps = {{0, 3, {0, 1}}, {0, 1, {0, 2}}};

@@ -57,9 +57,9 @@ TYPED_TEST(Reference, BoltzmannWithAndWithoutTheSwitch) {
   reference.rows.resize(reference.times.size() * heavy(8, 3));
   const auto modes = cosmology.modes(reference.wavenumbers());
   const auto solve = [&](auto solver) {
-    const auto r = of::ensemble_solve(cosmology.equations(backend()), modes, solver,
-                                      of::Adaptive{.rtol = 1e-8, .atol = 1e-11}, of::save_at(reference.times),
-                                      backend());
+    auto r = of::ensemble_solve(cosmology.equations(backend()), modes, solver,
+                                of::Adaptive{.rtol = 1e-8, .atol = 1e-11}, of::save_at(reference.times),
+                                backend());
     EXPECT_LE(reference.error([&](std::size_t i, std::size_t j, int c) { return r.y(i, j)[c]; }), 1e-4);
     return r;
   };

@@ -10,7 +10,7 @@ struct Condition {
     switch (event.kind) {
       case ZooEvent::level:
         return y[0] - event.at;
-      case ZooEvent::time:
+      case ZooEvent::moment:
         return t - event.at;
       case ZooEvent::two_roots:
         return (y[1] - 4) * (y[1] - 4.5);

@@ -91,7 +91,7 @@ TYPED_TEST(Events, RootOnAHardStopOrTheEndFiresOnce) {
   FOR_METHODS(m, all_methods) {
     ZooCall<> call{Equation::cosine, {{0, 1}, {0, 0.5}, {1, 0}}, {0.5}};
     call.jumps = {0.5};
-    const auto r = solve_zoo_events<TypeParam>(m, call, {.acting = {ZooEvent::time, 0.5}});
+    const auto r = solve_zoo_events<TypeParam>(m, call, {.acting = {ZooEvent::moment, 0.5}});
     for (int i = 0; i < 3; ++i) {
       EXPECT_EQ(r.status(i), of::Status::success);
       EXPECT_EQ(r.stats(i).events, 1);

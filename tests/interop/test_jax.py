@@ -31,8 +31,10 @@ def test_derivatives(in_diffrax):
 
 
 def test_failed_trajectory_is_nan_and_alone():
-    states = jax.vmap(boltzmann.evolve)(jnp.array([0.002, jnp.nan]))
-    np.testing.assert_array_equal(states[0], boltzmann.evolve(jnp.array(0.002)))
+    ivp = jnp.zeros(48).at[:2].set(jnp.array([-13, -6])).at[3].set(1).at[-1].set(0.002)
+    states = jax.vmap(boltzmann.solve)(jnp.stack([ivp, ivp.at[-1].set(jnp.nan)]))
+    assert np.isfinite(states[0]).all()
+    np.testing.assert_array_equal(states[0], boltzmann.solve(ivp))
     assert np.isnan(states[1]).all()
 
 

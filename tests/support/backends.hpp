@@ -13,18 +13,18 @@
 namespace of = odefuse;
 
 struct OnCpu {
-  static constexpr const char* name = "Cpu";
+  static constexpr int number = 0;
   static bool available() { return true; }
 };
 
 /// The CUDA backend's launcher and thread body, run on the host.
 struct OnEmulatedGpu {
-  static constexpr const char* name = "EmulatedGpu";
+  static constexpr int number = 1;
   static bool available() { return true; }
 };
 
 struct OnCuda {
-  static constexpr const char* name = "Cuda";
+  static constexpr int number = 2;
   static bool available();
 };
 
@@ -36,10 +36,11 @@ class OnBackend : public testing::Test {
   }
 };
 
+/// A backend has the same number in every suite, whichever others the suite has in that file.
 struct BackendName {
   template <class Tag>
   static std::string GetName(int /*index*/) {  // NOLINT(readability-identifier-naming)
-    return Tag::name;
+    return std::to_string(Tag::number);
   }
 };
 

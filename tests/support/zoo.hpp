@@ -134,7 +134,7 @@ inline constexpr Method all_methods[] = {Method::tsit5,    Method::vern7,    Met
 
 /// One of the two events of `solve_zoo_events`.
 struct ZooEvent {
-  enum Kind : std::uint8_t { never, level, time, two_roots, nan_after, step_down } kind = never;
+  enum Kind : std::uint8_t { never, level, moment, two_roots, nan_after, step_down } kind = never;
   double at = 0;
   of::Crossing crossing = of::Crossing::any;
   double restitution = -1;  ///< the first event multiplies y1 by minus this
@@ -167,7 +167,7 @@ of::Result<double, 3> solve_zoo_fixed(Method method, const ZooCall<>& call, doub
 /// Keeps dense output too.
 template <class Tag>
 of::Result<double, 3> solve_zoo_events(Method method, const ZooCall<>& call, const ZooEvents& events);
-/// A stiff method until the time a, then an explicit one. After Kvaerno3 there is a third leg from the time
+/// A stiff method until the moment a, then an explicit one. After Kvaerno3 there is a third leg from the time
 /// b.
 template <class Tag>
 of::Result<double, 3> solve_zoo_switched(Method stiff, const ZooCall<>& call);

@@ -115,6 +115,12 @@ ODEFUSE_DETAIL_INLINE bool any(const Mask& mask) {
   return lane_bits(mask) != 0;
 }
 
+/// The mask with no lane set.
+template <class V>
+ODEFUSE_DETAIL_INLINE MaskOf<V> no_lanes() {
+  return MaskOf<V>{};
+}
+
 ODEFUSE_DETAIL_INLINE constexpr int lowest_bit(std::uint64_t bits) {
 #if defined(__GNUC__) && !defined(__CUDA_ARCH__)
   return __builtin_ctzll(bits);

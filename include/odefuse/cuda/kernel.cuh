@@ -23,9 +23,8 @@ struct TakeFromQueue {
 template <class Problem, class Source>
 __global__ void __launch_bounds__(block_size)
     solve_kernel(const __grid_constant__ Launch<Problem, Source> launch, unsigned threads) {
-  if (false)
-    MustHaveOdefuseHd<typename Problem::Ivp>{}.check_all(
-        launch.problem, launch.source);  // NOLINT(readability-simplify-boolean-expr)
+  // NOLINTNEXTLINE(readability-simplify-boolean-expr)
+  if (false) MustHaveOdefuseHd<typename Problem::Ivp>{}.check_all(launch.problem, launch.source);
   const unsigned thread = blockIdx.x * block_size + threadIdx.x;
   if (thread < threads) run_thread(launch, thread, TakeFromQueue{launch.queue});
 }

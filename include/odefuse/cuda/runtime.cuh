@@ -73,8 +73,8 @@ class CudaRuntime {
     const auto release = [](char* block) {
       try {
         thrust::device_free(thrust::device_ptr<char>(block));
-      } catch (
-          ...) {  // NOLINT(bugprone-empty-catch): the runtime has shut down, or an error is being reported.
+      } catch (...) {  // NOLINT(bugprone-empty-catch)
+                       // The runtime has shut down, or an error is being reported.
       }
     };
     try {

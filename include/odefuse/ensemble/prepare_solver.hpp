@@ -10,6 +10,7 @@ template <class F>
 struct Unwrapped {
   using Function = std::decay_t<F>;
   static constexpr bool noisy = false;
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it is the caller's own functor.
   static const F& function(const F& f) { return f; }
 };
 
@@ -46,12 +47,10 @@ auto make_system(const F& f, Place& place) {
                     "odefuse: Platen2 needs diagonal noise; use EulerMaruyama");
       return system(Noise<Diffusion, Noises>{place.hold(noisy.diffusion), noisy.seed}, NoLayout{});
     }(f);
-  } else if constexpr (!Scheme::stiff) {
+  } else if constexpr (!Scheme::stiff || std::is_same_v<F, WithJacobian<Function, AlwaysDense>>) {
     return system(Nothing{}, NoLayout{});
   } else if constexpr (std::is_same_v<Function, std::decay_t<F>>) {
     return system(Nothing{}, find_layout<I>(*held, place));
-  } else if constexpr (std::is_same_v<F, WithJacobian<Function, AlwaysDense>>) {
-    return system(Nothing{}, NoLayout{});
   } else {
     using T = RealOf<ScalarOf<I>>;
     constexpr int N = IvpShape<I>::states;

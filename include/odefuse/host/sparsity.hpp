@@ -38,8 +38,8 @@ struct TracedLists {
     do {
       try {
         trace<N, P>(f, scratch->pattern, scratch->y, scratch->dy);
-      } catch (
-          ...) {  // NOLINT(bugprone-empty-catch): a path that throws gives no value, so it adds no entry.
+      } catch (...) {  // NOLINT(bugprone-empty-catch)
+                       // Apath that throws gives no value, so it adds no entry.
       }
     } while (walker.advance());
     if (!walker.complete()) return;

@@ -43,7 +43,8 @@ ODEFUSE_DETAIL_COLD inline void run_on_threads(int threads, std::atomic<bool>& a
   helpers.reserve(threads > 1 ? threads - 1 : 0);
   try {
     for (int thread = 1; thread < threads; ++thread) helpers.emplace_back(guarded, thread);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): those that started do all the work.
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+                                        // Those that started do all the work.
   }
   guarded(0);
   for (std::thread& helper : helpers) helper.join();

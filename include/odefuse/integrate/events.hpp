@@ -102,7 +102,7 @@ class EventSearch {
   template <class Engine>
   ODEFUSE_DETAIL_INLINE EventSearch(const Problem& problem, Crew& lanes, const Engine& step,
                                     const Clock<V>& clock, const Mask& accepted)
-      : found(accepted && !accepted), spoilt(found) {
+      : found(no_lanes<V>()), spoilt(found) {
     const Clock<V> times = condition_clock(lanes, clock);
     const T samples = T(problem.event_limits.samples);
     const V resolution = T(0.25) * abs((clock.t - lanes.origin) / clock.h) + T(epsilon<T>);
@@ -139,7 +139,7 @@ class EventSearch {
   /// Narrows the bracket with the values at `next`. Returns the lanes that have hit their root exactly.
   ODEFUSE_DETAIL_INLINE Mask take(const Problem& problem, Crew& lanes, const Mask& active, const V& next,
                                   const Values& values) {
-    Mask hit = active && !active;
+    Mask hit = no_lanes<V>();
     Mask exact = active && found;  // A sample may be a zero that follows an earlier root.
     each_item(problem.conditions, [&](const auto& condition, auto e) {
       const Mask crossing = active && crossed(condition, lanes.watch[e.value], values[e.value]);

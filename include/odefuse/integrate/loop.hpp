@@ -125,7 +125,7 @@ class Attempt {
       wanted = sound && save_distance(lanes, clock) <= abs(clock.h);
       checked = sound && save_distance(lanes, clock) < abs(clock.h);
     }
-    if constexpr (!Control::adaptive) checked = checked && !checked;
+    if constexpr (!Control::adaptive) checked = no_lanes<V>();
     if (!any(wanted)) return 0;
     return select(wanted, step.prepare_interpolant(leg.system, leg.control, lanes, clock, wanted, checked),
                   T(0));

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstring>
 #include <exception>
-#include <optional>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -148,12 +148,12 @@ template <class F, Trajectories Range, Solver S, detail::SolveOption... Options>
   static_assert(count_of_kind<Kind::Destination, Options...> == 0,
                 "odefuse: into() does not work across ranks");
   const Ranks ranks(comm);
-  std::optional<Request<F, Range, S, Options...>> request;
+  std::unique_ptr<Request<F, Range, S, Options...>> request;
   Storage whole;
   Storage own;
   Block inbox;
   ranks.together([&] {
-    request.emplace(f, trajectories, solver, options...);
+    request = std::make_unique<Request<F, Range, S, Options...>>(f, trajectories, solver, options...);
     if (request->shape().growing_paths())
       refuse("across ranks, save_steps and save_dense need a capacity, as in save_dense(1000)");
     whole = Storage(request->shape(), ranks.rank() == 0 ? request->count() : 0);
@@ -175,8 +175,10 @@ template <class F, Trajectories Range, Solver S, std::copyable R, detail::SolveO
   static_assert(std::is_trivially_copyable_v<R>,
                 "odefuse: across ranks, a reducer must be trivially copyable");
   const Ranks ranks(comm);
-  std::optional<Request<F, Range, S, Options...>> request;
-  ranks.together([&] { request.emplace(f, trajectories, solver, options...); });
+  std::unique_ptr<Request<F, Range, S, Options...>> request;
+  ranks.together([&] {
+    request = std::make_unique<Request<F, Range, S, Options...>>(f, trajectories, solver, options...);
+  });
   ranks.require_same(request->count(), request->shape());
   Reduced<R> own;
   Reduced<R> theirs;

@@ -43,8 +43,8 @@ struct PackMask {
 
   PackMask() = default;
   ODEFUSE_DETAIL_INLINE PackMask(const PackMask& other) { *this = other; }
-  ODEFUSE_DETAIL_INLINE PackMask& operator=(
-      const PackMask& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
+  ODEFUSE_DETAIL_INLINE PackMask& operator=(const PackMask& other) {
     half[0] = other.half[0];
     if constexpr (Halves == 2) half[1] = other.half[1];
     return *this;
@@ -96,7 +96,8 @@ struct Pack {
 
   // GCC copies a trivial struct in 16-byte pieces, and the full-width load that follows then stalls.
   ODEFUSE_DETAIL_INLINE Pack(const Pack& other) { *this = other; }
-  ODEFUSE_DETAIL_INLINE Pack& operator=(const Pack& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
+  ODEFUSE_DETAIL_INLINE Pack& operator=(const Pack& other) {
     half[0] = other.half[0];
     if constexpr (Halves == 2) half[1] = other.half[1];
     return *this;

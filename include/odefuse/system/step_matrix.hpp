@@ -38,7 +38,7 @@ class StepMatrix {
   template <class Control>
   ODEFUSE_DETAIL_INLINE Mask factor(const Point<System, V>& at, const V& shift, const Control& control,
                                     [[maybe_unused]] const V& failures) {
-    Mask bad = at.active && !at.active;
+    Mask bad = no_lanes<V>();
     const auto factor_dense = [&](const Point<System, V>& point) {
       assemble(point, DenseLayout<N>{}, dense_.entries(), shift, control);
       dense_.factor();
