@@ -25,13 +25,13 @@ ON_GPU = "--gpu" in sys.argv
 
 
 def seconds(run: Callable[[], Any]) -> float:
-    """The best of three, after one run that compiles."""
+    """The best of three. The first of them may compile."""
     times = []
-    for _ in range(4):
+    for _ in range(3):
         start = time.perf_counter()
         jax.block_until_ready(run())
         times.append(time.perf_counter() - start)
-    return min(times[1:])
+    return min(times)
 
 
 def race(name: str, error: Callable[[float], float], rate: Callable[[float], float]) -> Iterator[Figure]:

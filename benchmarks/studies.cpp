@@ -91,7 +91,7 @@ const Registration registration([] {
     });
   }
   study("flops/lorenz_fixed_float", fixed_lorenz_flops);
-  for (std::int64_t count = 100; count <= 10'000'000; count *= 10) {
+  for (std::int64_t count = 100; count <= 1'000'000; count *= 10) {
     study("size/lorenz/" + std::to_string(count),
           [count, ivps = std::make_shared<std::vector<of::Ivp<double, 3, 1>>>()] {
             if (ivps->empty()) *ivps = sweep<Lorenz>(count);

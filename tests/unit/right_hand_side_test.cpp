@@ -149,6 +149,7 @@ void check_diffusion(Wrap wrap) {
 }
 
 TEST(RightHandSide, LargeStiffSystemsFitAThreadsStack) {
+  if (ODEFUSE_TEST_SANITIZED) GTEST_SKIP() << "sanitizers change the size of stack frames";
   check_diffusion<256>([](auto f) { return of::with_dense_jacobian(f); });
   check_diffusion<1024>([](auto f) { return f; });
 }

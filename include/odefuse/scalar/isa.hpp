@@ -90,15 +90,19 @@ struct Isa<T, vector_bytes> {
 #endif
 
 #if ODEFUSE_DETAIL_VECTOR_BYTES == 64
-  // The zero-masked forms: GCC 12 warns of an uninitialised value inside the plain ones.
+#if defined(__clang__)
+  using Flags = unsigned;  // With masks of eight bits, LLVM 19 can loop for ever in instruction selection.
+#else
   using Flags = std::conditional_t<sizeof(T) == 4, __mmask16, __mmask8>;
-  static constexpr Flags all = static_cast<Flags>(-1);
+#endif
+  static constexpr Flags all = (1U << lanes) - 1;
 
   static Flags less(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(cmp, _mask, a, b, _CMP_LT_OQ) }
   static Flags less_equal(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(cmp, _mask, a, b, _CMP_LE_OQ) }
   static Flags equal(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(cmp, _mask, a, b, _CMP_EQ_OQ) }
-  static unsigned bits(Flags m) { return m; }
+  static unsigned bits(Flags m) { return m & all; }
   static Vector choose(Flags m, Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(mask_blend, , m, b, a) }
+  // The zero-masked forms: GCC 12 warns of an uninitialised value inside the plain ones.
   static Vector smaller(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(maskz_min, , all, b, a) }
   static Vector larger(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(maskz_max, , all, b, a) }
   static Vector root(Vector x) { ODEFUSE_DETAIL_BY_TYPE(maskz_sqrt, , all, x) }
