@@ -57,7 +57,8 @@ TEST(RightHandSide, WrongJacobianIsNoSuccess) {
   const auto wrong = [](double /*t*/, const State& /*y*/, const Parameters& /*p*/, of::Vec<State, 3>& j) {
     j[0][0] = -1e12;
   };
-  const auto r = of::solve(of::with_jacobian(f, wrong), Ivp{0, 2, {1, 0, 0}}, of::Kvaerno5{});
+  const auto r = of::solve(of::with_jacobian(f, wrong), Ivp{0, 2, {1, 0, 0}}, of::Kvaerno5{},
+                           of::Adaptive{.max_steps = 2000});
   EXPECT_TRUE(!r.ok() || near(r.y(0)[0], std::exp(-2.0), 1e-5)) << r.y(0)[0];
 }
 
