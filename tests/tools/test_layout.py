@@ -48,5 +48,6 @@ def test_snippets_are_taken_from_compiled_examples(root):
 
 def test_links_in_the_manual_lead_somewhere(root):
     for page in [root / "README.md", root / "problems/README.md", *(root / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
             assert (page.parent / target).exists(), f"{page}: {target}"
