@@ -41,10 +41,22 @@ struct Systems {
     return value;
   }
 
-  void expect_solved() const {
+  /// `solve(x, parts)` gets the right-hand side alone, and then two multiples of it as derivatives.
+  template <class Solve>
+  void expect_solved_by(Solve solve) const {
+    auto plain = x;
+    of::Vec<of::Dual<V, 2>, N> dual;
+    for (int r = 0; r < N; ++r) dual[r] = {x[r], {2 * x[r], -x[r]}};
+    solve(plain, Parts<1>{0});
+    solve(dual, Parts<2>{1});
     for (int lane = 0; lane < V::lanes; ++lane) {
-      for (int r = 0; r < N; ++r)
-        EXPECT_NEAR(x[r].get(lane), solutions[lane](r), 1e-11 * solutions[lane].norm());
+      const double tolerance = 1e-11 * solutions[lane].norm();
+      for (int r = 0; r < N; ++r) {
+        EXPECT_NEAR(plain[r].get(lane), solutions[lane](r), tolerance);
+        EXPECT_EQ(dual[r].value.get(lane), x[r].get(lane));
+        EXPECT_NEAR(dual[r].grad[0].get(lane) / 2, solutions[lane](r), tolerance);
+        EXPECT_NEAR(-dual[r].grad[1].get(lane), solutions[lane](r), tolerance);
+      }
     }
   }
 };
@@ -57,8 +69,7 @@ void check_dense() {
   DenseLu<V, N, 1> lu(arena);
   for (int i = 0; i < N * N; ++i) lu.entries()[i] = systems.entry(i / N, i % N);
   lu.factor();
-  lu.solve(systems.x);
-  systems.expect_solved();
+  systems.expect_solved_by([&](auto& x, auto parts) { lu.solve(x, parts); });
 }
 
 TEST(DenseLu, EachLanePivotsAroundAZeroDiagonal) {
@@ -87,8 +98,7 @@ TEST(SparseLu, AgreesWithEigenOnRandomPatterns) {
       colours[op.first].add(op.kind);
     });
     EXPECT_FALSE(any(!sparse_factor<n>(layout, a, V(3))));
-    sparse_solve(layout, a, systems.x);
-    systems.expect_solved();
+    systems.expect_solved_by([&](auto& x, auto parts) { sparse_solve(layout, a, x, parts); });
   }
 }
 

@@ -22,13 +22,34 @@ void expect_derivatives_match(double x, Solve solve) {
   }
 }
 
+template <class Method, class T>
+auto solve_pollu(T rate) {
+  of::Ivp<T, 20, 1> ivp{.t1 = 60, .p = {rate}};
+  std::copy_n(problems::Pollu::ivp(0).y0.begin(), 20, ivp.y0.begin());
+  return of::solve(problems::Pollu{}, ivp, Method{}, of::Adaptive{.rtol = 1e-10, .atol = 1e-16});
+}
+
 TEST(Sensitivity, Pollu) {
-  expect_derivatives_match(0.35, []<class T>(T rate) {
-    of::Ivp<T, 20, 1> ivp{.t1 = 60, .p = {rate}};
-    std::copy_n(problems::Pollu::ivp(0).y0.begin(), 20, ivp.y0.begin());
-    return of::solve(problems::Pollu{}, ivp, of::Rodas5P{}, of::Adaptive{.rtol = 1e-10, .atol = 1e-16})
-        .y_end();
-  });
+  expect_derivatives_match(0.35, [](auto rate) { return solve_pollu<of::Rodas5P>(rate).y_end(); });
+  expect_derivatives_match(0.35, [](auto rate) { return solve_pollu<of::Kvaerno5>(rate).y_end(); });
+}
+
+TEST(Sensitivity, DerivativesNeedNoFactorisationOfTheirOwn) {
+  const auto stats = solve_pollu<of::Kvaerno5>(Dual::variable(0.35, 0)).stats();
+  EXPECT_LE(stats.factorisations, 1.05 * static_cast<double>(stats.accepted + stats.rejected));
+}
+
+TEST(Sensitivity, OfAPlainFunctionAndAtFixedSteps) {
+  using State = of::Vec<Dual, 1>;
+  const auto plain = [](Dual /*t*/, const State& y, const State& p, State& dy) {
+    dy[0] = -p[0] * y[0] * y[0];
+  };
+  const of::Ivp<Dual, 1, 1> ivp{0, 1, {1}, {Dual::variable(3, 0)}};
+  // y = 1 / (1 + p t)
+  EXPECT_TRUE(
+      near(of::solve(plain, ivp, of::Kvaerno5{}, of::Adaptive{1e-8, 1e-10}).y_end()[0].grad[0], -0.0625));
+  EXPECT_TRUE(
+      near(of::solve(plain, ivp, of::Kvaerno5{}, of::Fixed{.step = 0.01}).y_end()[0].grad[0], -0.0625));
 }
 
 TEST(Sensitivity, BoltzmannInTheWavenumberThroughItsStartTimeAndTheSwitch) {

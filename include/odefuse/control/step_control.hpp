@@ -9,22 +9,25 @@ namespace odefuse::detail {
 
 /// The mean square of `error(i)`, in units of the tolerance at the larger of the states `a` and `b`. Each
 /// derivative is held to the tolerance by itself.
-template <class Control, class S, int N, class Error>
+template <class Control, class S, int N, class Error, int Count = derivatives_of<S> + 1>
 ODEFUSE_DETAIL_INLINE ValueOf<S> scaled_square(const Control& control, const Vec<S, N>& a, const Vec<S, N>& b,
-                                               Error error) {
+                                               Error error, Parts<Count> parts = {}) {
   using V = ValueOf<S>;
   using T = RealOf<S>;
   S sum = T(0);
   each<N>([&](int i) {
     const S e = error(i);
-    each_part<S>([&](int k) {
+    parts.each([&](int k) {
       const V size = max(abs(part(a[i], k)), abs(part(b[i], k)));
       const V ratio = part(e, k) * rough_reciprocal(control.atol(i) + control.rtol * size);
       part(sum, k) += ratio * ratio;
     });
   });
-  V worst = value_of(sum);
-  each<derivatives_of<S>>([&](int k) { worst = max(worst, part(sum, k + 1)) + poison(part(sum, k + 1)); });
+  V worst = part(sum, parts.first);
+  each<Count - 1>([&](int k) {
+    const V& square = part(sum, parts.first + k + 1);
+    worst = max(worst, square) + poison(square);
+  });
   return worst * (T(1) / N);
 }
 

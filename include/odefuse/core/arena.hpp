@@ -76,14 +76,20 @@ class Rows {
     } else {
       Vec<X, N> values;
       write(values);
-      each<N>([&](int i) {
-        each_part<X>([&](int k) { items_[(row * N + i) * parts + k] = part(values[i], k); });
-      });
+      set(row, values);
+    }
+  }
+
+  ODEFUSE_DETAIL_INLINE void set(int row, int i, const X& x) {
+    if constexpr (contiguous) {
+      items_[row][i] = x;
+    } else {
+      each_part<X>([&](int k) { items_[(row * N + i) * parts + k] = part(x, k); });
     }
   }
 
   ODEFUSE_DETAIL_INLINE void set(int row, const Vec<X, N>& values) {
-    fill(row, [&](Vec<X, N>& target) { each<N>([&](int i) { target[i] = values[i]; }); });
+    each<N>([&](int i) { set(row, i, values[i]); });
   }
 
  private:

@@ -36,6 +36,7 @@ struct NumberTraits {
 template <class X, int N>
 struct NumberTraits<Vec<X, N>> {
   using Single = Vec<typename NumberTraits<X>::Single, N>;
+  static constexpr int lanes = NumberTraits<X>::lanes;
 };
 
 template <class X>
@@ -89,6 +90,17 @@ template <class X>
 ODEFUSE_DETAIL_INLINE constexpr const auto& value_of(const X& x) {
   return part(x, 0);
 }
+
+/// Parts `first` to `first + Count - 1`, so that one piece of code can work on values, derivatives or both.
+template <int Count>
+struct Parts {
+  int first;
+
+  template <class Body>
+  ODEFUSE_DETAIL_INLINE constexpr void each(Body body) const {
+    detail::each<Count>([&](int k) { body(first + k); });
+  }
+};
 
 template <class X, class Body>
 ODEFUSE_DETAIL_INLINE constexpr void each_part(Body body) {

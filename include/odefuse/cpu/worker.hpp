@@ -59,9 +59,13 @@ struct UntilWasted {
 };
 
 /// A step of a small system is one long chain of dependent operations, so two vectors run side by side.
+/// Many derivatives give the core enough independent work without that.
 template <class Problem>
-using PackFor = Pack<typename Problem::T,
-                     (Problem::N * (derivatives_of<typename Problem::Scalar> + 1) <= small_size ? 2 : 1)>;
+using PackFor =
+    Pack<typename Problem::T,
+         (Problem::N <= small_size && Problem::N * derivatives_of<typename Problem::Scalar> <= small_size
+              ? 2
+              : 1)>;
 
 template <class Problem, class Source, class V = PackFor<Problem>>
 class Worker {

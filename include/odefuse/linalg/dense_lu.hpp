@@ -47,17 +47,24 @@ class DenseLu {
     });
   }
 
-  ODEFUSE_DETAIL_INLINE void solve(Vec<V, N>& x) const {
+  /// Each of the `parts` of `x` is a right-hand side.
+  template <class S, int Count = 1>
+  ODEFUSE_DETAIL_INLINE void solve(Vec<S, N>& x, Parts<Count> parts = {}) const {
     range(0, [&](int k) {
-      each_exchange(k, [&](const auto& lanes, int r) { exchange(lanes, x[k], x[r]); });
-      const V known = x[k];
-      range(k + 1, [&](int r) { x[r] -= a_[r * N + k] * known; });
+      each_exchange(k, [&](const auto& lanes, int r) {
+        parts.each([&](int d) { exchange(lanes, part(x[k], d), part(x[r], d)); });
+      });
+      const S known = x[k];
+      range(k + 1, [&](int r) {
+        const V entry = a_[r * N + k];
+        parts.each([&](int d) { part(x[r], d) -= entry * part(known, d); });
+      });
     });
     range(0, [&](int reversed) {
       const int k = N - 1 - reversed;
-      V sum = x[k];
-      range(k + 1, [&](int c) { sum -= a_[k * N + c] * x[c]; });
-      x[k] = sum * a_[k * N + k];
+      S sum = x[k];
+      range(k + 1, [&](int c) { parts.each([&](int d) { part(sum, d) -= a_[k * N + c] * part(x[c], d); }); });
+      parts.each([&](int d) { part(x[k], d) = part(sum, d) * a_[k * N + k]; });
     });
   }
 

@@ -9,6 +9,7 @@ namespace odefuse::detail {
 
 /// Lists that were made at run time. Without any, the matrix is dense.
 struct ListedLayout {
+  static constexpr bool unrolled = false;
   static constexpr int tangents = 4;
   SparseShape shape;
   const Op* ops = nullptr;
@@ -27,6 +28,7 @@ struct ListedLayout {
 /// Lists that are constants: `Lists::shape` and `Lists::ops.item`.
 template <class Lists>
 struct UnrolledLayout {
+  static constexpr bool unrolled = true;
   static constexpr int colour_count = Lists::shape.colours;
   static constexpr int slot_count = Lists::shape.slots;
   static constexpr int tangents = colour_count <= 12 ? colour_count : 4;
@@ -81,12 +83,30 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor(const Layout& layout, Entries& a, 
   return largest_inverse * abs(shift) < T(1 / root_epsilon<T>) && least_ratio > T(root_epsilon<T>);
 }
 
-template <class Layout, class Entries, class V, int N>
-ODEFUSE_DETAIL_INLINE void sparse_solve(const Layout& layout, const Entries& a, Vec<V, N>& x) {
-  const auto substitute = [&](Op op) { x[op.first] -= a[op.slot] * x[op.second]; };
-  layout.template walk<List::lower>(substitute);
-  layout.template walk<List::diagonal>([&](Op op) { x[op.first] *= a[op.slot]; });
-  layout.template walk<List::upper>(substitute);
+/// Each of the `parts` of `x` is a right-hand side. They share one walk of a list that is read at run time.
+/// An unrolled list takes them in turn, so that each stays in registers.
+template <class Layout, class Entries, class S, int N, int Count = 1>
+ODEFUSE_DETAIL_INLINE void sparse_solve(const Layout& layout, const Entries& a, Vec<S, N>& x,
+                                        Parts<Count> parts = {}) {
+  if constexpr (Layout::unrolled && derivatives_of<S> > 0) {
+    each<Count, 1>([&](int k) {
+      Vec<ValueOf<S>, N> column;
+      each<N, N>([&](int i) { column[i] = part(x[i], parts.first + k); });
+      sparse_solve(layout, a, column);
+      each<N, N>([&](int i) { part(x[i], parts.first + k) = column[i]; });
+    });
+  } else {
+    const auto substitute = [&](Op op) {
+      const auto entry = a[op.slot];
+      parts.each([&](int k) { part(x[op.first], k) -= entry * part(x[op.second], k); });
+    };
+    layout.template walk<List::lower>(substitute);
+    layout.template walk<List::diagonal>([&](Op op) {
+      const auto entry = a[op.slot];
+      parts.each([&](int k) { part(x[op.first], k) *= entry; });
+    });
+    layout.template walk<List::upper>(substitute);
+  }
 }
 
 }  // namespace odefuse::detail

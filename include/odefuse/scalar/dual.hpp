@@ -6,6 +6,28 @@
 #include "odefuse/scalar/slopes.hpp"
 
 namespace odefuse {
+namespace detail {
+
+inline constexpr int unrolled_derivatives = 12;
+
+/// The derivatives of a pack. GCC makes a `memcpy` of an array's own copy, which keeps them out of registers.
+template <class X, int K>
+struct Gradient {
+  X items[K];
+
+  Gradient() = default;
+  ODEFUSE_DETAIL_INLINE constexpr Gradient(const Gradient& other) { *this = other; }
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
+  ODEFUSE_DETAIL_INLINE constexpr Gradient& operator=(const Gradient& other) {
+    each<K, unrolled_derivatives>([&](int k) { items[k] = other.items[k]; });
+    return *this;
+  }
+
+  ODEFUSE_DETAIL_INLINE constexpr X& operator[](int k) { return items[k]; }
+  ODEFUSE_DETAIL_INLINE constexpr const X& operator[](int k) const { return items[k]; }
+};
+
+}  // namespace detail
 
 /// A value with `K` derivatives. Leave `Role` alone: it keeps the library's own derivatives apart from yours.
 template <class T, int K, class Role = void>
@@ -14,7 +36,7 @@ struct Dual {
   using IsNumber = void;
 
   T value;
-  Vec<T, K> grad;
+  std::conditional_t<(detail::lanes_of<T> > 1), detail::Gradient<T, K>, Vec<T, K>> grad;
 
   Dual() = default;
 
@@ -25,8 +47,9 @@ struct Dual {
     detail::each<K, unrolled>([&](int k) { grad[k] = T(0); });
   }
 
-  ODEFUSE_DETAIL_INLINE constexpr Dual(const T& x, const Vec<T, K>& derivatives)
-      : value(x), grad(derivatives) {}
+  ODEFUSE_DETAIL_INLINE constexpr Dual(const T& x, const Vec<T, K>& derivatives) : value(x) {
+    detail::each<K, unrolled>([&](int k) { grad[k] = derivatives[k]; });
+  }
 
   /// The independent variable number `k`, with the value `x`.
   ODEFUSE_HD static constexpr Dual variable(T x, int k) {
@@ -121,7 +144,7 @@ struct Dual {
   }
 
  private:
-  static constexpr int unrolled = 12;
+  static constexpr int unrolled = detail::unrolled_derivatives;
 
   template <class Derivative>
   ODEFUSE_DETAIL_INLINE static constexpr Dual make(const T& x, Derivative derivative) {

@@ -1,40 +1,19 @@
 // The engine of the stiffly accurate ESDIRK methods.
-//
-// One factorisation serves all stages of a step. Its Jacobian is taken afresh for every step, at the first
-// implicit stage: a new step size needs a new factorisation anyway, and that costs more. Within a step it is
-// taken again wherever Newton's iteration would need more than two further corrections.
 #pragma once
 
-#include "odefuse/steppers/newton.hpp"
+#include "odefuse/steppers/stage_solver.hpp"
 #include "odefuse/steppers/step.hpp"
-#include "odefuse/system/step_matrix.hpp"
 
 namespace odefuse::detail {
 
-/// A tableau in the problem's precision, for a loop over its stages.
-template <class T, int Stages>
-struct EsdirkNumbers {
-  T c[Stages];
-  T a[Stages][Stages];
-  T guess[Stages][Stages];  ///< like `a`, with the predicted slope in place of the unknown one
-  T error[Stages];
+/// Like the stage's row of `a`, with the predicted slope in place of the unknown one.
+template <class Method, int Stage>
+struct GuessRow {
+  static constexpr int count = Stage;
+  template <int J>
+  static constexpr double weight =
+      Method::tableau.a[Stage][J] + Method::tableau.a[Stage][Stage] * Method::tableau.predictor[Stage][J];
 };
-
-template <class T, class Method>
-inline constexpr auto esdirk_numbers = [] {
-  EsdirkNumbers<T, Method::stages> numbers{};
-  const auto& tableau = Method::tableau;
-  for (int i = 0; i < Method::stages; ++i) {
-    numbers.c[i] = static_cast<T>(tableau.c[i]);
-    numbers.error[i] = static_cast<T>(tableau.error[i]);
-    for (int j = 0; j < i; ++j) {
-      numbers.a[i][j] = static_cast<T>(tableau.a[i][j]);
-      numbers.guess[i][j] = static_cast<T>(tableau.a[i][j] + tableau.a[i][i] * tableau.predictor[i][j]);
-    }
-    numbers.a[i][i] = static_cast<T>(tableau.a[i][i]);
-  }
-  return numbers;
-}();
 
 template <class Method, class System, class V, int Stride>
 class EsdirkStep : public Step<System, V> {
@@ -43,7 +22,6 @@ class EsdirkStep : public Step<System, V> {
   using S = typename Base::S;
   using Mask = typename Base::Mask;
   using Closing = typename Method::Closing;
-  using Numbers = EsdirkNumbers<T, Method::stages>;
   using Matrix = StepMatrix<System, V, Stride>;
   static constexpr int N = System::N;
   static constexpr int count = Method::step_stages;
@@ -67,33 +45,31 @@ class EsdirkStep : public Step<System, V> {
                                      const Clock<V>& clock, const Mask& active) {
     h_ = clock.h;
     closing_ = abs(h_) * T(Method::reach) > clock.remaining;
-    shift_ = 1 / (h_ * coefficient([](const Numbers& n) { return n.a[1][1]; }));
-    this->solved = active;
-    this->retry = !active;
-    this->y_new = lanes.y;
+    shift_ = 1 / (h_ * weight<StageRow<Method, 1>, StageRow<Closing, 1>, 1>());
+    if constexpr (!Control::adaptive) this->y_new = lanes.y;
     k_.set(0, lanes.f);
-    each<count - 1>([&](int j) { k_.fill(j + 1, [](State& slope) { clear(slope); }); });
 
-    Linearisation at{active, clock.at(0), lanes.y};
+    StageSolver solver(system, control, lanes, matrix, active, clock.at(0), shift_);
+    State known;
+    // A loop, so that there is one copy of the iteration.
     for (int stage = 1; stage < count; ++stage) {
-      State known;
-      add_stages(
-          lanes.y, h_, [&](const Numbers& n, int j) { return j < stage ? n.a[stage][j] : T(0); }, known);
-      // A fixed step cannot retreat from a wild prediction, so it starts from the last stage instead.
-      if constexpr (Control::adaptive)
-        add_stages(lanes.y, h_, [&](const Numbers& n, int j) { return n.guess[stage][j]; }, this->y_new);
-      const V t = clock.at(coefficient([&](const Numbers& n) { return n.c[stage]; }));
-      solve_stage(system, control, lanes, active, t, known, at);
-      each<N>([&](int i) { this->f_new[i] = (this->y_new[i] - known[i]) * shift_; });
-      each<count>([&](int j) {
-        if (j == stage) k_.set(j, this->f_new);
+      V fraction = 0;
+      static_for<count - 1>([&](auto j) {
+        constexpr int I = decltype(j)::value + 1;
+        if (stage != I) return;
+        begin_stage<I, Control::adaptive>(lanes.y, known);
+        fraction = select(closing_, T(node<Closing, I>), T(node<Method, I>));
       });
+      solver.solve(clock.at(fraction), known, this->y_new);
     }
-    count_where(active && this->retry, lanes.pivot_failures);
+    each<N>([&](int i) { k_.set(count - 1, i, this->f_new[i] = (this->y_new[i] - known[i]) * shift_); });
+    this->solved = solver.solved;
+    this->retry = solver.retry || !active;
+    count_where(solver.retry, lanes.pivot_failures);
     if constexpr (Control::adaptive) {
-      State error{};
-      add_stages(error, h_, [](const Numbers& n, int j) { return n.error[j]; }, error);
-      this->square_error = scaled_square(control, lanes.y, this->y_new, [&](int i) { return error[i]; });
+      const auto errors = weights<ErrorRow<Method>, ErrorRow<Closing>>(h_);
+      this->square_error =
+          scaled_square(control, lanes.y, this->y_new, [&](int i) { return sum(errors, i); });
     }
   }
 
@@ -101,103 +77,62 @@ class EsdirkStep : public Step<System, V> {
   ODEFUSE_DETAIL_INLINE V prepare_interpolant(const System& system, const Control& control, Crew& lanes,
                                               const Clock<V>& clock, const Mask& /*wanted*/,
                                               const Mask& checked) {
-    each<Method::stages - count>([&](int extra) {
-      State filtered{};
-      add_stages(filtered, shift_, [&](const Numbers& n, int j) { return n.a[count + extra][j]; }, filtered);
-      matrix.solve(system, filtered);
-      k_.set(count + extra, filtered);
+    static_for<Method::stages - count>([&](auto extra) {
+      constexpr int I = count + decltype(extra)::value;
+      const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>, count>(shift_);
+      k_.fill(I, [&](State& filtered) {
+        each<N>([&](int i) { filtered[i] = sum(row, i); });
+        matrix.solve(system, filtered);
+      });
     });
     return interpolant_error(*this, system, control, lanes, clock, checked);
   }
 
   template <class Out>
   ODEFUSE_DETAIL_INLINE void bubble(const Vec<V, terms>& basis, Out out) const {
-    const auto weight = [&](auto j) {
+    const auto of_stage = [&](auto j) {
       constexpr int stage = decltype(j)::value;
       return h_ * select(closing_, stage_weight<Closing, stage>(basis), stage_weight<Method, stage>(basis));
     };
-    sum_bubble<Method, N>(k_, weight, out);
+    sum_bubble<Method, N>(k_, of_stage, out);
   }
 
  private:
-  /// Where each lane's Jacobian is taken. Factorising all lanes again leaves those that did not move
-  /// unchanged.
-  struct Linearisation {
-    Mask stale;
-    V t;
-    State y;
-  };
-
-  /// A coefficient of the method, or of the closing method in lanes where a stage would pass the next stop.
-  template <class Pick>
-  ODEFUSE_DETAIL_INLINE V coefficient(Pick pick) const {
-    static constexpr Numbers usual = esdirk_numbers<T, Method>;
-    static constexpr Numbers closing = esdirk_numbers<T, Closing>;
-    return select(closing_, pick(closing), pick(usual));
+  /// A weight of the method, or of the closing method in lanes where a stage would pass the next stop.
+  template <class Row, class ClosingRow, int J>
+  ODEFUSE_DETAIL_INLINE V weight() const {
+    constexpr auto usual = static_cast<T>(Row::template weight<J>);
+    constexpr auto closing = static_cast<T>(ClosingRow::template weight<J>);
+    return usual == closing ? V(usual) : select(closing_, T(closing), T(usual));
   }
 
-  /// out = base + scale sum_j weight(j) k[j]. Stages that are not yet known are zero.
-  template <class Weight>
-  ODEFUSE_DETAIL_INLINE void add_stages(const State& base, const V& scale, Weight weight, State& out) const {
-    Vec<V, count> weights;
-    each<count>(
-        [&](int j) { weights[j] = scale * coefficient([&](const Numbers& n) { return weight(n, j); }); });
+  template <class Row, class ClosingRow, int Count = Row::count>
+  ODEFUSE_DETAIL_INLINE Vec<V, Count> weights(const V& scale) const {
+    Vec<V, Count> row;
+    static_for<Count>([&](auto j) { row[j.value] = scale * weight<Row, ClosingRow, decltype(j)::value>(); });
+    return row;
+  }
+
+  /// Component `i` of the first stages, each times its weight.
+  template <int Count>
+  ODEFUSE_DETAIL_INLINE S sum(const Vec<V, Count>& row, int i) const {
+    S total = row[0] * k_(0, i);
+    each<Count - 1>([&](int j) { total += row[j + 1] * k_(j + 1, i); });
+    return total;
+  }
+
+  /// Keeps the slope of the stage that `known` and `y_new` hold, and makes them the explicit part and the
+  /// guess of stage `I`. A fixed step cannot retreat from a wild guess, so it starts from the last stage.
+  template <int I, bool Predict>
+  ODEFUSE_DETAIL_INLINE void begin_stage(const State& y0, State& known) {
+    const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>>(h_);
+    [[maybe_unused]] const auto guess = weights<GuessRow<Method, I>, GuessRow<Closing, I>>(h_);
     each<N>([&](int i) {
-      S sum = weights[0] * k_(0, i);
-      each<count - 1>([&](int j) { sum += weights[j + 1] * k_(j + 1, i); });
-      out[i] = base[i] + sum;
+      if constexpr (I > 1) k_.set(I - 1, i, (this->y_new[i] - known[i]) * shift_);
+      const S explicit_part = y0[i] + sum(row, i);
+      if constexpr (Predict) this->y_new[i] = y0[i] + sum(guess, i);
+      known[i] = explicit_part;
     });
-  }
-
-  /// Solves y = known + gamma h f(t, y), starting from the guess in `this->y_new`.
-  template <class Control, class Crew>
-  ODEFUSE_DETAIL_INLINE void solve_stage(const System& system, const Control& control, Crew& lanes,
-                                         const Mask& active, const V& t, const State& known,
-                                         Linearisation& at) {
-    State& y = this->y_new;
-    NewtonMonitor<V, Control::adaptive> newton(this->solved, control.rtol);
-    for (int iteration = 0; iteration < newton.max_iterations && any(newton.pending); ++iteration) {
-      const Mask fresh = at.stale && newton.pending;
-      if (any(fresh)) {
-        assign_where(fresh, at.t, t);
-        assign_where(fresh, at.y, y);
-        const Mask bad = fresh && matrix.factor({system, active, at.t, at.y, lanes.p}, shift_, control,
-                                                lanes.pivot_failures);
-        count_where(fresh, lanes.factorisations);
-        this->retry = this->retry || bad;
-        this->solved = this->solved && !bad;
-        newton.pending = newton.pending && !bad;
-      }
-      State correction;
-      system.evaluate(newton.pending, t, y, lanes.p, correction);
-      count_where(newton.pending, lanes.rhs_calls);
-      each<N>([&](int i) { correction[i] -= shift_ * (y[i] - known[i]); });
-      // Where the Jacobian is not known to be exact, a small residual is the proof that needs none.
-      constexpr bool exact = System::differentiable && !System::has_jacobian;
-      Mask excused = fresh;
-      if constexpr (Control::adaptive && !exact) {
-        excused = sqrt(scaled_square(control, lanes.y, y, [&](int i) { return correction[i]; })) <=
-                  T(newton.goal) * abs(shift_);
-      }
-      matrix.solve(system, correction);
-      each<N>([&](int i) { assign_where(newton.pending, y[i], y[i] + correction[i]); });
-      const auto size = [&](const auto& tolerance) {
-        return sqrt(scaled_square(tolerance, lanes.y, y, [&](int i) { return correction[i]; }));
-      };
-      const V strict = size(control);
-      if constexpr (!Control::adaptive) {
-        // A component that should be zero holds the rounding of the others, and never settles.
-        RoundingOfLargest<V> loose{0, control.rtol};
-        each<N>([&](int i) {
-          each_part<S>([&](int k) { loose.largest = max(loose.largest, abs(part(y[i], k))); });
-        });
-        excused = size(loose) <= 1;
-      } else if constexpr (exact) {
-        excused = fresh && strict <= T(newton.goal);
-      }
-      at.stale = newton.judge(strict, fresh, excused, this->solved);
-    }
-    this->solved = this->solved && !newton.pending;
   }
 
   Stages k_;

@@ -13,9 +13,6 @@ struct LastGapRow {
   static constexpr double weight = Method::tableau.a[count][J] - Method::tableau.a[count - 1][J];
 };
 
-template <class Method, int Stage>
-inline constexpr double node = Method::tableau.c[Stage];
-
 template <class Method, class System, class V, int Stride>
 class ExplicitStep : public Step<System, V> {
   using Base = Step<System, V>;

@@ -11,6 +11,12 @@ struct RoundingOfLargest {
   V largest = 0;
   RealOf<V> rtol;
 
+  template <class S, int N, int Count>
+  ODEFUSE_DETAIL_INLINE RoundingOfLargest(const Vec<S, N>& y, Parts<Count> parts, RealOf<V> relative)
+      : rtol(relative) {
+    each<N>([&](int i) { parts.each([&](int k) { largest = max(largest, abs(part(y[i], k))); }); });
+  }
+
   ODEFUSE_DETAIL_INLINE V atol(int /*i*/) const {
     return RealOf<V>(1e-2) * rtol * largest + RealOf<V>(tiny<RealOf<V>>);
   }
@@ -28,34 +34,42 @@ class NewtonMonitor {
   static constexpr T goal = T(0.03);  ///< for the error that is left, in tolerances
 
   Mask pending;
+  V worst_rate = 0;  ///< of convergence; 0 while none has been measured
 
-  ODEFUSE_DETAIL_INLINE NewtonMonitor(const Mask& active, T rtol)
-      : pending(active), rounding_(4 * epsilon<T> / rtol) {}
+  /// The first correction is judged by `known_rate`, which is 1 if nothing is known.
+  ODEFUSE_DETAIL_INLINE NewtonMonitor(const Mask& active, T rtol, const V& known_rate)
+      : pending(active), rounding_(4 * epsilon<T> / rtol), known_rate_(known_rate) {}
 
   /// Judges a correction of `size` tolerances, made with a Jacobian from this very iterate in the lanes
-  /// `fresh`. Lanes that are `excused` need show no rate of convergence, though at fixed steps only once they
-  /// have stalled. Takes lanes that diverge out of `solved`, and returns those that need a new Jacobian.
-  ODEFUSE_DETAIL_INLINE Mask judge(const V& size, const Mask& fresh, Mask excused, Mask& solved) {
+  /// `fresh`. Lanes that are `excused` need show no rate of convergence. Takes lanes that diverge out of
+  /// `solved`, and returns those that need a new Jacobian.
+  ODEFUSE_DETAIL_INLINE Mask judge(const V& size, const Mask& fresh, const Mask& excused, Mask& solved) {
     // A small correction proves nothing by itself, as the Jacobian may be far too large.
     const Mask rated = !fresh && previous_ > 0;
-    const V rate = size / previous_;
+    const V rate = select(rated, size / previous_, known_rate_);
     const V left = size * rate;
     const V allowed = T(goal) * (1 - rate);
-    if constexpr (!Adaptive)
-      excused = excused && ((rated && rate > T(0.9) && refreshes_ >= 2) || refreshes_ >= 8);
-    const Mask converged = size <= rounding_ || excused || (rated && left <= allowed);
+    const Mask converged = size <= rounding_ || excused || left <= allowed;
     const Mask slow = pending && rated && !converged && !(left * rate * rate <= allowed);
     Mask failed = !isfinite(size);
     if constexpr (Adaptive) failed = failed || (slow && refreshes_ >= 2);
     count_where(slow, refreshes_);
+    assign_where(pending && rated, worst_rate, max(worst_rate, rate));
     solved = solved && !(pending && failed);
     pending = pending && !converged && !failed;
     previous_ = size;
+    known_rate_ = 1;
     return slow && pending;
+  }
+
+  /// The lanes in which new Jacobians have stopped helping, given the next correction.
+  ODEFUSE_DETAIL_INLINE Mask stalled(const V& size, const Mask& fresh) const {
+    return (!fresh && size > T(0.9) * previous_ && refreshes_ >= 2) || refreshes_ >= 8;
   }
 
  private:
   T rounding_;
+  V known_rate_;
   V previous_ = 0;
   V refreshes_ = 0;
 };

@@ -108,15 +108,9 @@ class RosenbrockStep : public Step<System, V> {
     if constexpr (derivatives_of<S> == 0) {
       matrix.solve(at.system, k);
     } else {
-      outlined([&] {
-        matrix.solve_part(at.system, k, 0);
-        State product;
-        jacobian_product(at, f, values_of(k), product);
-        for (int d = 1; d <= derivatives_of<S>; ++d) {
-          each<N>([&](int i) { part(k[i], d) += part(product[i], d); });
-          matrix.solve_part(at.system, k, d);
-        }
-      });
+      matrix.template solve_parts<0, 1>(at.system, k);
+      outlined_if<!System::small>([&] { add_jacobian_derivatives(at, f, k); });
+      matrix.template solve_parts<1, derivatives_of<S>>(at.system, k);
     }
   }
 

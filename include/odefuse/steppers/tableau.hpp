@@ -64,6 +64,9 @@ constexpr bool consistent(const RosenbrockTableau<Stages, Terms>& tableau) {
   return tableau.b[Stages - 1] == 1;
 }
 
+template <class Method, int Stage>
+inline constexpr double node = Method::tableau.c[Stage];
+
 /// Rows of a tableau, as types: device code cannot index a host array, and zeros drop out at compile time.
 template <class Method, int Stage>
 struct StageRow {

@@ -69,9 +69,14 @@ ODEFUSE_DETAIL_INLINE void call_lanes(const Mask& active, const X& t, const Vec<
   }
 }
 
+/// The longest loop that is unrolled around a call of the user's function on packs. The compiler then drops
+/// the zeros that the function overwrites, and copies of what it reads.
+template <class X>
+inline constexpr int unrolled_around_call = lanes_of<X> > 1 ? 64 : small_size;
+
 template <class X, int N>
 ODEFUSE_DETAIL_INLINE void clear(Vec<X, N>& values) {
-  each<N>([&](int i) { values[i] = X{}; });
+  each<N, unrolled_around_call<X>>([&](int i) { values[i] = X{}; });
 }
 
 }  // namespace odefuse::detail

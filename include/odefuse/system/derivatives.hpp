@@ -197,15 +197,27 @@ ODEFUSE_DETAIL_INLINE void jacobian_product(const Point<System, V>& at, [[maybe_
   if constexpr (System::differentiable) {
     Vec<Tangent<S, 1>, N> y;
     Vec<Tangent<S, 1>, N> dy;
-    each<N>([&](int i) {
+    each<N, unrolled_around_call<S>>([&](int i) {
       y[i].value = at.y[i];
       y[i].grad[0] = direction[i];
     });
     at.system.evaluate_mixed(at.active, S(at.t), y, at.p, dy);
-    each<N>([&](int i) { product[i] = dy[i].grad[0]; });
+    each<N, unrolled_around_call<S>>([&](int i) { product[i] = dy[i].grad[0]; });
   } else {
     product_by_difference(at, f, direction, product);
   }
+}
+
+/// Adds to the derivatives of `x` those of the Jacobian, times the values of `x`.
+template <class System, class V, class S, int N>
+ODEFUSE_DETAIL_INLINE void add_jacobian_derivatives(const Point<System, V>& at, const Vec<S, N>& f,
+                                                    Vec<S, N>& __restrict x) {
+  Vec<V, N> direction;
+  Vec<S, N> product;
+  each<N, unrolled_around_call<S>>([&](int i) { direction[i] = x[i].value; });
+  jacobian_product(at, f, direction, product);
+  each<N, unrolled_around_call<S>>(
+      [&](int i) { each<derivatives_of<S>>([&](int k) { x[i].grad[k] += product[i].grad[k]; }); });
 }
 
 }  // namespace odefuse::detail

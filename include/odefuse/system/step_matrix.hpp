@@ -38,6 +38,7 @@ class StepMatrix {
   template <class Control>
   ODEFUSE_DETAIL_INLINE Mask factor(const Point<System, V>& at, const V& shift, const Control& control,
                                     [[maybe_unused]] const V& failures) {
+    shift_ = shift;
     Mask bad = no_lanes<V>();
     const auto factor_dense = [&](const Point<System, V>& point) {
       assemble(point, DenseLayout<N>{}, dense_.entries(), shift, control);
@@ -60,40 +61,44 @@ class StepMatrix {
     return bad;
   }
 
-  /// Replaces `x` by the solution. All derivatives share the one factorisation.
-  template <class S>
-  ODEFUSE_DETAIL_INLINE void solve(const System& system, Vec<S, N>& x) const {
-    if constexpr (derivatives_of<S> > 0) {
-      for (int k = 0; k <= derivatives_of<S>; ++k) solve_part(system, x, k);
-    } else if constexpr (N <= max_tiny_matrix) {
-      dense_.solve(x);
+  /// Replaces `Count` parts of `x`, from part `First`, by their solutions. All share the one factorisation.
+  template <int First, int Count, class S>
+  ODEFUSE_DETAIL_INLINE void solve_parts(const System& system, Vec<S, N>& x) const {
+    if constexpr (N <= max_tiny_matrix) {
+      dense_.solve(x, Parts<Count>{First});
     } else {
-      solve_apart(system, x);
+      solve_apart<First, Count>(system, x);
     }
   }
 
   template <class S>
-  ODEFUSE_DETAIL_INLINE void solve_part(const System& system, Vec<S, N>& x, int k) const {
-    Vec<V, N> column;
-    each<N>([&](int i) { column[i] = part(x[i], k); });
-    solve(system, column);
-    each<N>([&](int i) { part(x[i], k) = column[i]; });
+  ODEFUSE_DETAIL_INLINE void solve(const System& system, Vec<S, N>& x) const {
+    solve_parts<0, derivatives_of<S> + 1>(system, x);
+  }
+
+  /// Multiplies `x` by the inverse of I - J / shift, which removes its stiff components and keeps the others.
+  template <class S>
+  ODEFUSE_DETAIL_INLINE void damp(const System& system, Vec<S, N>& x) const {
+    each<N>([&](int i) { x[i] *= shift_; });
+    solve(system, x);
   }
 
  private:
+  template <int First, int Count, class S>
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void solve_apart([[maybe_unused]] const System& system,
-                                                                  Vec<V, N>& __restrict x) const {
+                                                                  Vec<S, N>& __restrict x) const {
+    constexpr Parts<Count> parts{First};
     if constexpr (may_be_sparse) {
-      Vec<V, N> pivoted;
+      Vec<S, N> pivoted;
       const bool mixed = any(dense_lanes_);
       if (mixed) {
         pivoted = x;
-        dense_.solve(pivoted);
+        dense_.solve(pivoted, parts);
       }
-      if (system.layout.sparse()) sparse_solve(system.layout, Strided<V, Stride>{sparse_}, x);
+      if (system.layout.sparse()) sparse_solve(system.layout, Strided<V, Stride>{sparse_}, x, parts);
       if (mixed) assign_where(dense_lanes_, x, pivoted);
     } else {
-      dense_.solve(x);
+      dense_.solve(x, parts);
     }
   }
 
@@ -131,6 +136,7 @@ class StepMatrix {
   Dense dense_;
   Strided<V, Stride> sparse_{};
   Mask dense_lanes_{};
+  V shift_{};
 };
 
 }  // namespace odefuse::detail

@@ -46,6 +46,7 @@ struct System {
   static constexpr bool small = N * (derivatives_of<Scalar> + 1) <= small_size;
   static constexpr bool differentiable = Differentiable<F, I>;
   static constexpr bool has_jacobian = requires(Extra extra) { *extra; };
+  static constexpr bool exact_jacobian = differentiable && !has_jacobian;
 
   Held<F> f;
   Extra extra;
@@ -59,6 +60,23 @@ struct System {
       evaluate_here(active, t, y, p, dy);
     } else {
       evaluate_apart(active, t, y, p, dy);
+    }
+  }
+
+  /// The same for the values of `dy` alone. Its derivatives are left with any content.
+  template <class V, class S>
+  ODEFUSE_DETAIL_INLINE void evaluate_values(const MaskOf<V>& active, const V& t, const Vec<S, N>& y,
+                                             const Vec<S, P>& p, Vec<S, N>& dy) const {
+    if constexpr (derivatives_of<S> > 0 && exact_jacobian) {
+      outlined_if<!small>([&] {
+        Vec<V, N> values;
+        Vec<V, N> slopes;
+        each<N, unrolled_around_call<S>>([&](int i) { values[i] = y[i].value; });
+        evaluate_here(active, t, values, values_of(p), slopes);
+        each<N, unrolled_around_call<S>>([&](int i) { dy[i].value = slopes[i]; });
+      });
+    } else {
+      evaluate(active, t, y, p, dy);
     }
   }
 
