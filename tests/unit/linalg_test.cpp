@@ -87,6 +87,7 @@ TEST(SparseLu, AgreesWithEigenOnRandomPatterns) {
     const Symbolic<n> analysis(pattern);
     std::vector<Op> ops(analysis.shape().start[List::count]);
     analysis.write(ops.data());
+    if (round > 0) interleave_lists(analysis.shape(), n, ops.data());
     const ListedLayout layout{analysis.shape(), ops.data()};
     Systems<n> systems(3, [&](int r, int c) { return pattern.row[r].has(c); });
     std::vector<V> a(layout.slots(), V(0));

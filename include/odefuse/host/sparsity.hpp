@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "odefuse/host/interleave.hpp"
 #include "odefuse/system/step_matrix.hpp"
 
 namespace odefuse::detail {
@@ -49,6 +50,7 @@ struct TracedLists {
     shape = analysis->shape();
     ops.resize(shape.start[List::count]);
     analysis->write(ops.data());
+    interleave_lists(shape, N, ops.data());
   }
 };
 

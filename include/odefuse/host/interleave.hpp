@@ -1,0 +1,44 @@
+// Reorders the lists of a sparse LU for a processor that reads them at run time. In pivot order each
+// operation tends to wait for the one before it, and no compiler is there to put other work between them.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "odefuse/linalg/symbolic.hpp"
+
+namespace odefuse::detail {
+
+/// Sorts `ops` by the earliest turn that each could take. An operation reads elements `first` and `second` of
+/// an array of `size`, and changes element `target`. Every element sees its reads and changes in the same
+/// order as before, so no result changes.
+ODEFUSE_DETAIL_COLD inline void interleave(std::span<Op> ops, int size, int Op::* target) {
+  std::vector<int> changed(size);
+  std::vector<int> read(size);
+  std::vector<std::pair<int, int>> turns;
+  turns.reserve(ops.size());
+  for (const Op& op : ops) {
+    const int turn =
+        1 + std::max({changed[op.*target], read[op.*target], changed[op.first], changed[op.second]});
+    changed[op.*target] = turn;
+    for (const int operand : {op.first, op.second}) read[operand] = std::max(read[operand], turn);
+    turns.emplace_back(turn, static_cast<int>(turns.size()));
+  }
+  std::sort(turns.begin(), turns.end());
+  const std::vector<Op> before(ops.begin(), ops.end());
+  for (std::size_t n = 0; n < ops.size(); ++n) ops[n] = before[turns[n].second];
+}
+
+/// For all the lists of a matrix of `rows` rows.
+ODEFUSE_DETAIL_COLD inline void interleave_lists(const SparseShape& shape, int rows, Op* ops) {
+  const auto list = [&](int which) {
+    return std::span(ops + shape.start[which], ops + shape.start[which + 1]);
+  };
+  interleave(list(List::factor), shape.slots, &Op::slot);
+  interleave(list(List::lower), rows, &Op::first);
+  interleave(list(List::upper), rows, &Op::first);
+}
+
+}  // namespace odefuse::detail
