@@ -29,6 +29,19 @@ TYPED_TEST(Stiff, JacobianThatIsNotFiniteIsReplaced) {
   }
 }
 
+TYPED_TEST(Stiff, JacobianThatIsHugeAtTheStartAloneLosesNoTime) {
+  ZooCall<> call{Equation::steeper, {}};
+  // With u = cbrt(y), t = -3 (u u / 2 + u + log(1 - u)), which is y itself while that is tiny.
+  for (int power = -300; power < -10; power += 4) {
+    const double y0 = std::pow(10.0, power);
+    call.ivps.push_back({y0, 3 * std::log(2.0) - 1.875, {y0, 0, 0}});
+  }
+  FOR_METHODS(m, stiff_methods) {
+    const auto r = solve_zoo<TypeParam>(m, call);
+    for (std::size_t i = 0; i < r.size(); ++i) EXPECT_TRUE(near(r.y_end(i)[0], 0.125)) << call.ivps[i].t0;
+  }
+}
+
 TYPED_TEST(Stiff, FixedStepsFarBeyondTheExplicitLimit) {
   FOR_METHODS(m, stiff_methods) {
     const auto r = solve_zoo_fixed<TypeParam>(m, {Equation::prothero, {{0, 10, {1, 0, 0}, {1e8, 0}}}}, 0.1);

@@ -26,6 +26,7 @@ enum class Equation : std::uint8_t {
   robertson,
   kink,       ///< y' = 1 - y sqrt(y y)
   steep,      ///< y' = 1 - sqrt(y), whose Jacobian is infinite at 0
+  steeper,    ///< y' = 1 - cbrt(y)
   two_phase,  ///< prothero with 1e4 before the time a, and y' = -y from there on
   ball,       ///< (y1, -10)
   cycle,      ///< a limit cycle in (y0, y1), and y2' = y2^2 cos t
@@ -89,6 +90,9 @@ struct Zoo {
         break;
       case Equation::steep:
         dy[0] = 1 - of::sqrt(y[0]);
+        break;
+      case Equation::steeper:
+        dy[0] = 1 - of::cbrt(y[0]);
         break;
       case Equation::two_phase:
         if (t < a) {

@@ -85,6 +85,7 @@ class RosenbrockStep : public Step<System, V> {
     if constexpr (Control::adaptive) {
       this->square_error =
           scaled_square(control, lanes.y, y, [&](int i) { return combine<ErrorRow<Method>>(k_, i); });
+      count_missed_motion(control, lanes.y, clock.h, active);
     }
   }
 
@@ -101,6 +102,29 @@ class RosenbrockStep : public Step<System, V> {
   }
 
  private:
+  /// The last three stages correct the result as Newton's method would, and the last is the error estimate.
+  /// If the Jacobian is far larger at the start than along the step, as that of sqrt(y) is at a tiny y, they
+  /// are all small and much the same. The component then stands still, and its error is all of its motion.
+  template <class Control>
+  ODEFUSE_DETAIL_INLINE void count_missed_motion(const Control& control, const State& y0, const V& h,
+                                                 const Mask& active) {
+    static_assert(CouplingRow<Method, last>::extends && CouplingRow<Method, last - 1>::extends);
+    const auto size = [&](int i) { return abs(value_of(k_(last, i))); };
+    const auto repeats = [&](int stage, int i) {
+      return abs(value_of(k_(stage, i)) - value_of(k_(last, i))) < T(0.1) * size(i);
+    };
+    Mask suspect = no_lanes<V>();
+    each<N>([&](int i) { suspect = suspect || repeats(last - 2, i); });
+    if (!any(suspect && active)) return;
+    const auto missed = [&](int i) {
+      // Corrections that are lost in the rounding of the state repeat too.
+      const Mask still = repeats(last - 2, i) && repeats(last - 1, i) &&
+                         size(i) > T(4 * epsilon<T>) * abs(value_of(this->y_new[i]));
+      return S(select(still, h * value_of(this->f_new[i]), T(0)));
+    };
+    this->square_error = max(this->square_error, scaled_square(control, y0, this->y_new, missed, Parts<1>{}));
+  }
+
   /// The method's order needs the exact Jacobian, so with dual numbers its derivatives go to the right-hand
   /// side, and the one real factorisation serves for all.
   ODEFUSE_DETAIL_INLINE void solve(const Point<System, V>& at, [[maybe_unused]] const State& f,
