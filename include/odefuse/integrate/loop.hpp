@@ -5,6 +5,7 @@
 #include "odefuse/control/first_step.hpp"
 #include "odefuse/integrate/events.hpp"
 #include "odefuse/integrate/saving.hpp"
+#include "odefuse/integrate/side_slopes.hpp"
 #include "odefuse/steppers/stiffness.hpp"
 
 namespace odefuse::detail {
@@ -23,6 +24,7 @@ ODEFUSE_DETAIL_INLINE void start_lanes([[maybe_unused]] const Problem& problem, 
   leg.system.evaluate(starting, t, lanes.y, lanes.p, f);
   count_where(starting, lanes.rhs_calls);
   if constexpr (derivatives_of<typename Crew::S> > 0) {
+    if constexpr (Problem::has_events) f = slope_beside(leg, lanes, starting, t, lanes.y, f, RealOf<V>(1));
     // Starting later by dt is the same as starting now from y - f dt.
     each<Problem::N>(
         [&](int i) { assign_where(starting, lanes.y[i], lanes.y[i] - value_of(f[i]) * lanes.slide); });
@@ -92,7 +94,7 @@ class Attempt {
     }
     give_up(lanes, step, active, reject, spoilt);
     if (!any(accept)) return;
-    commit(problem, lanes, step, clock, accept);
+    commit(problem, leg, lanes, step, clock, accept);
     if constexpr (Control::adaptive && (Leg::automatic || !Leg::Scheme::stiff)) {
       const Mask leave = watch_stiffness(leg, lanes, step, accept, clock.h);
       if constexpr (Leg::automatic) halt(lanes, leave && lanes.phase == Phase::running, Phase::hand_over);
@@ -149,8 +151,9 @@ class Attempt {
   }
 
   /// Moves the accepted lanes to the end of the step, or to the first event in it, saving on the way.
-  ODEFUSE_DETAIL_INLINE static void commit([[maybe_unused]] const Problem& problem, Crew& lanes,
-                                           const Engine& step, const Clock<V>& clock, Mask accept) {
+  ODEFUSE_DETAIL_INLINE static void commit([[maybe_unused]] const Problem& problem,
+                                           [[maybe_unused]] const Leg& leg, Crew& lanes, const Engine& step,
+                                           const Clock<V>& clock, Mask accept) {
     if constexpr (Problem::has_events) {
       const EventSearch<Index, Problem, Crew> search(problem, lanes, step, clock, accept);
       accept = accept && !search.spoilt;
@@ -159,7 +162,7 @@ class Attempt {
       if (any(search.found)) {
         interpolate(step, lanes.y, search.theta, y);
         if constexpr (derivatives_of<typename Crew::S> > 0) {
-          interpolate_slope(step, lanes.y, search.theta, clock.h, f);
+          f = slope_before_event(leg, lanes, step, clock, search.found, search.theta, y);
           assign_where(!search.found, f, step.f_new);
         }
         assign_where(!search.found, y, step.y_new);
