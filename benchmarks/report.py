@@ -62,6 +62,16 @@ def race_row(problem: str, target: str, field: dict[str, Figure]) -> list[str]:
     return [problem, target, ours.split(".")[1], digits(time), *against, *others]
 
 
+def derivative_rows(figures: dict[tuple[str, ...], Figure]) -> Iterable[list[str]]:
+    for key, field in groups(figures, "derivatives").items():
+        if not (plain := field.pop("0", None)):
+            continue
+        for count, figure in field.items():
+            cost, steps = (figure[name] / plain[name] for name in ("us", "attempts"))
+            verdict = "met" if cost < int(count) + 1 else "MISSED"
+            yield [*key, count, digits(figure["us"]), f"{cost:.2f}", verdict, f"{steps:.2f}", f"{cost / steps:.2f}"]
+
+
 def plot(figures: dict[tuple[str, ...], Figure], path: Path) -> None:
     from matplotlib.figure import Figure as Picture
 
@@ -89,7 +99,7 @@ def main(folder: Path) -> None:
     table("Speed at equal error, as peer time / our time", [*header, "CVODE", "GSL", "diffrax"], rows)
 
     compared = {f"race {' '.join(key)}": field for key, field in races.items() if key[0] == "boltzmann"}
-    for kind in ("sweep", "van_der_pol", "threads", "size", "saves", "derivatives"):
+    for kind in ("sweep", "van_der_pol", "threads", "size", "saves"):
         compared |= {" ".join((kind, *key)): field for key, field in groups(figures, kind).items()}
     for title, field in compared.items():
         first = next(iter(field.values()))["us"]
@@ -98,6 +108,9 @@ def main(folder: Path) -> None:
             ["", "µs each", "Over the first"],
             ([name, digits(f["us"]), f"{f['us'] / first:.2f}"] for name, f in field.items()),
         )
+
+    header = ["Problem", "Method", "K", "µs each", "Plain solves", "Under K + 1", "Steps", "Cost of a step"]
+    table("K derivatives, over a plain solve", header, derivative_rows(figures))
 
     if flops := groups(figures, "flops").get(()):
         peak, reached = (flops[name]["items_per_second"] / 1e9 for name in ("peak", "lorenz_fixed_float"))

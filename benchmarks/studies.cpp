@@ -50,25 +50,6 @@ std::int64_t fixed_lorenz_flops() {
   return static_cast<std::int64_t>(checked_size(r)) * r.stats(0).accepted * (6 * 8 + 21 * 2 * 3);
 }
 
-/// Derivatives with respect to the parameter and the first `K - 1` initial values.
-template <class Method, int K, class F>
-void study_derivatives(const std::string& jacobian, F f) {
-  using T = std::conditional_t<K == 0, double, of::Dual<double, std::max(K, 1)>>;
-  std::vector<of::Ivp<T, 20, 1>> ivps;
-  for (const auto& plain : sweep<Pollu>(256)) {
-    auto& ivp = ivps.emplace_back(of::Ivp<T, 20, 1>{.t1 = plain.t1, .p = {plain.p[0]}});
-    std::copy(plain.y0.begin(), plain.y0.end(), ivp.y0.begin());
-    if constexpr (K > 0) {
-      ivp.p[0].grad[0] = plain.p[0];
-      for (int k = 1; k < K; ++k) ivp.y0[5 + k].grad[k] = plain.y0[5 + k];
-    }
-  }
-  study("derivatives/" + jacobian + "/" + Method::name + "/" + std::to_string(K), [=] {
-    return checked_size(
-        of::ensemble_solve(f, ivps, Method{}, of::Adaptive{.rtol = 1e-6, .atol = 1e-10}, one_core));
-  });
-}
-
 template <class Solver>
 void study_van_der_pol(const std::string& name, Solver solver) {
   study("van_der_pol/" + name, [=] {
@@ -105,14 +86,6 @@ const Registration registration([] {
       return checked_size(of::ensemble_solve(Lorenz{}, ivps, of::Tsit5{}, of::save_at(times), one_core));
     });
   }
-  const auto with_method = []<class Method>(Method /*method*/, const std::string& jacobian, auto f) {
-    study_derivatives<Method, 0>(jacobian, f);
-    study_derivatives<Method, 1>(jacobian, f);
-    study_derivatives<Method, 4>(jacobian, f);
-  };
-  with_method(of::Kvaerno5{}, "sparse", Pollu{});
-  with_method(of::Rodas5P{}, "sparse", Pollu{});
-  with_method(of::Kvaerno5{}, "dense", of::with_dense_jacobian(Pollu{}));
   study_van_der_pol("Rodas5P", of::Rodas5P{});
   study_van_der_pol("auto(Tsit5,Rodas5P)", of::auto_switch(of::Tsit5{}, of::Rodas5P{}));
 });
