@@ -3,8 +3,8 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "odefuse/linalg/symbolic.hpp"
@@ -17,18 +17,20 @@ namespace odefuse::detail {
 ODEFUSE_DETAIL_COLD inline void interleave(std::span<Op> ops, int size, int Op::* target) {
   std::vector<int> changed(size);
   std::vector<int> read(size);
-  std::vector<std::pair<int, int>> turns;
+  std::vector<int> turns;
   turns.reserve(ops.size());
+  std::vector<int> place(ops.size() + 2);  // of each turn's first operation, once summed
   for (const Op& op : ops) {
     const int turn =
         1 + std::max({changed[op.*target], read[op.*target], changed[op.first], changed[op.second]});
     changed[op.*target] = turn;
     for (const int operand : {op.first, op.second}) read[operand] = std::max(read[operand], turn);
-    turns.emplace_back(turn, static_cast<int>(turns.size()));
+    turns.push_back(turn);
+    ++place[turn + 1];
   }
-  std::sort(turns.begin(), turns.end());
+  std::partial_sum(place.begin(), place.end(), place.begin());
   const std::vector<Op> before(ops.begin(), ops.end());
-  for (std::size_t n = 0; n < ops.size(); ++n) ops[n] = before[turns[n].second];
+  for (std::size_t n = 0; n < ops.size(); ++n) ops[place[turns[n]]++] = before[n];
 }
 
 /// For all the lists of a matrix of `rows` rows.
