@@ -42,6 +42,27 @@ TYPED_TEST(Stiff, JacobianThatIsHugeAtTheStartAloneLosesNoTime) {
   }
 }
 
+TYPED_TEST(Stiff, ComponentMovesOnceItsStiffnessFades) {
+  ZooCall<> call{Equation::fading, {}};
+  for (int n = 0; n < 40; ++n) call.ivps.push_back({0, 4, {1, 1, 0}, {2 + n / 40.0, 0}});
+  FOR_METHODS(m, stiff_methods) {
+    const auto r = solve_zoo<TypeParam>(m, call);
+    for (std::size_t i = 0; i < r.size(); ++i)
+      EXPECT_TRUE(near(r.y_end(i)[0], 5 - call.ivps[i].p[0] - fading_delay)) << i;
+  }
+}
+
+TYPED_TEST(Stiff, RoundingInsideTheRightHandSideIsNoReasonForShortSteps) {
+  FOR_METHODS(m, stiff_methods) {
+    const auto r = solve_zoo<TypeParam>(
+        m, {Equation::rounded, {{0, 100, {0, 1, 0}, {1e8, 0}}, {0, 100, {0, 1, 0}, {1e14, 0}}}});
+    for (int i = 0; i < 2; ++i) {
+      EXPECT_TRUE(near(r.y_end(i)[1], std::exp(-10.0)));
+      EXPECT_LT(r.stats(i).accepted + r.stats(i).rejected, 2000);
+    }
+  }
+}
+
 TYPED_TEST(Stiff, FixedStepsFarBeyondTheExplicitLimit) {
   FOR_METHODS(m, stiff_methods) {
     const auto r = solve_zoo_fixed<TypeParam>(m, {Equation::prothero, {{0, 10, {1, 0, 0}, {1e8, 0}}}}, 0.1);

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <numbers>
 #include <stdexcept>
 #include <string>
 
@@ -54,6 +55,10 @@ inline testing::AssertionResult near(double actual, double exact, double rtol = 
   if (std::abs(actual - exact) <= 100 * (atol + rtol * std::abs(exact))) return testing::AssertionSuccess();
   return testing::AssertionFailure() << actual << " is off by " << actual - exact << " from " << exact;
 }
+
+/// With k = K (1 - tanh((t - a) / w)) / 2, the solution of y' = 1 - k y tends to t - a - delay, where
+/// delay = w (log(K w / 2) + Euler's constant) / 2. This is for K = 1e9 and w = 0.01.
+inline const double fading_delay = 0.005 * (std::log(5e6) + std::numbers::egamma);
 
 template <class X>
 bool same_bits(const X* a, const X* b, std::size_t count = 1) {

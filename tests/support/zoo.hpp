@@ -27,6 +27,9 @@ enum class Equation : std::uint8_t {
   kink,       ///< y' = 1 - y sqrt(y y)
   steep,      ///< y' = 1 - sqrt(y), whose Jacobian is infinite at 0
   steeper,    ///< y' = 1 - cbrt(y)
+  fading,     ///< y' = 1 - k (y - 1), with k falling from 1e9 to 0 about the time a; y1' = -y1^2
+  rounded,    ///< y' = a (1 - exp(y)) + y1 / 1000, whose rounding is coarser than y's; y1' = -y1 / 10
+  speeding,   ///< y' = 1 below the level a, and 3 from there on
   two_phase,  ///< prothero with 1e4 before the time a, and y' = -y from there on
   ball,       ///< (y1, -10)
   cycle,      ///< a limit cycle in (y0, y1), and y2' = y2^2 cos t
@@ -93,6 +96,15 @@ struct Zoo {
         break;
       case Equation::steeper:
         dy[0] = 1 - of::cbrt(y[0]);
+        break;
+      case Equation::fading:
+        dy = {1 - 5e8 * (1 - of::tanh((t - a) / 0.01)) * (y[0] - 1), -y[1] * y[1], 0};
+        break;
+      case Equation::rounded:
+        dy = {a * (1 - of::exp(y[0])) + y[1] / 1000, -y[1] / 10, 0};
+        break;
+      case Equation::speeding:
+        dy[0] = of::select(y[0] < a, 1, 3);
         break;
       case Equation::two_phase:
         if (t < a) {

@@ -41,16 +41,19 @@ class NewtonMonitor {
       : pending(active), rounding_(4 * epsilon<T> / rtol), known_rate_(known_rate) {}
 
   /// Judges a correction of `size` tolerances, made with a Jacobian from this very iterate in the lanes
-  /// `fresh`. Lanes that are `excused` need show no rate of convergence. Takes lanes that diverge out of
-  /// `solved`, and returns those that need a new Jacobian.
-  ODEFUSE_DETAIL_INLINE Mask judge(const V& size, const Mask& fresh, const Mask& excused, Mask& solved) {
+  /// `fresh`. Lanes that are `excused` need show no rate of convergence. Those that have a `laggard`, a
+  /// component that is stuck behind the others, need a Jacobian from this stage. Takes lanes that diverge out
+  /// of `solved`, and returns those that need a new Jacobian.
+  ODEFUSE_DETAIL_INLINE Mask judge(const V& size, const Mask& fresh, const Mask& excused, const Mask& laggard,
+                                   Mask& solved) {
     // A small correction proves nothing by itself, as the Jacobian may be far too large.
     const Mask rated = !fresh && previous_ > 0;
     const V rate = select(rated, size / previous_, known_rate_);
     const V left = size * rate;
     const V allowed = T(goal) * (1 - rate);
-    const Mask converged = size <= rounding_ || excused || left <= allowed;
-    const Mask slow = pending && rated && !converged && !(left * rate * rate <= allowed);
+    const Mask stuck = laggard && rated && refreshes_ == 0;
+    const Mask converged = size <= rounding_ || excused || (left <= allowed && !stuck);
+    const Mask slow = pending && rated && !converged && (stuck || !(left * rate * rate <= allowed));
     Mask failed = !isfinite(size);
     if constexpr (Adaptive) failed = failed || (slow && refreshes_ >= 2);
     count_where(slow, refreshes_);

@@ -85,7 +85,7 @@ class RosenbrockStep : public Step<System, V> {
     if constexpr (Control::adaptive) {
       this->square_error =
           scaled_square(control, lanes.y, y, [&](int i) { return combine<ErrorRow<Method>>(k_, i); });
-      count_missed_motion(control, lanes.y, clock.h, active);
+      count_missed_motion({system, active, clock.at(1), y, lanes.p}, control, lanes.y, clock.h);
     }
   }
 
@@ -103,26 +103,50 @@ class RosenbrockStep : public Step<System, V> {
 
  private:
   /// The last three stages correct the result as Newton's method would, and the last is the error estimate.
-  /// If the Jacobian is far larger at the start than along the step, as that of sqrt(y) is at a tiny y, they
-  /// are all small and much the same. The component then stands still, and its error is all of its motion.
+  /// If the Jacobian is far larger at the start of the step than at its `end`, as where stiffness fades or
+  /// sqrt(y) leaves a tiny y, they are all small and much the same. Such a component stands still, and its
+  /// error is all of its motion.
   template <class Control>
-  ODEFUSE_DETAIL_INLINE void count_missed_motion(const Control& control, const State& y0, const V& h,
-                                                 const Mask& active) {
+  ODEFUSE_DETAIL_INLINE void count_missed_motion(const Point<System, V>& end, const Control& control,
+                                                 const State& y0, const V& h) {
     static_assert(CouplingRow<Method, last>::extends && CouplingRow<Method, last - 1>::extends);
-    const auto size = [&](int i) { return abs(value_of(k_(last, i))); };
-    const auto repeats = [&](int stage, int i) {
-      return abs(value_of(k_(stage, i)) - value_of(k_(last, i))) < T(0.1) * size(i);
+    const auto repeats = [&](int stage, int i, int k) {
+      const S earlier = k_(stage, i);
+      const S latest = k_(last, i);
+      return abs(part(earlier, k) - part(latest, k)) < T(0.1) * abs(part(latest, k));
     };
     Mask suspect = no_lanes<V>();
-    each<N>([&](int i) { suspect = suspect || repeats(last - 2, i); });
-    if (!any(suspect && active)) return;
+    each<N>([&](int i) { each_part<S>([&](int k) { suspect = suspect || repeats(last - 2, i, k); }); });
+    if (!any(suspect && end.active)) return;
+
+    State stalled;
+    suspect = no_lanes<V>();
+    each<N>([&](int i) {
+      stalled[i] = k_(last, i);
+      each_part<S>([&](int k) {
+        assign_where(!(repeats(last - 2, i, k) && repeats(last - 1, i, k)), part(stalled[i], k), 0);
+        suspect = suspect || part(stalled[i], k) != 0;
+      });
+    });
+    if (!any(suspect && end.active)) return;
+
+    // Corrections that are lost in rounding repeat too. They pass unchanged through the matrix at the end and
+    // the inverse of that at the start.
+    State image;
+    on_rare_path(end, suspect && end.active, image,
+                 [stalled, f = this->f_new](const auto& point, State& out) {
+                   jacobian_on_parts(point, f, stalled, out);
+                 });
+    each<N>([&](int i) { image[i] = stalled[i] - image[i] * (T(Method::gamma) * h); });
+    matrix.damp(end.system, image);
     const auto missed = [&](int i) {
-      // Corrections that are lost in the rounding of the state repeat too.
-      const Mask still = repeats(last - 2, i) && repeats(last - 1, i) &&
-                         size(i) > T(4 * epsilon<T>) * abs(value_of(this->y_new[i]));
-      return S(select(still, h * value_of(this->f_new[i]), T(0)));
+      S motion = h * this->f_new[i];
+      each_part<S>([&](int k) {
+        assign_where(!(abs(part(image[i], k)) < T(0.5) * abs(part(stalled[i], k))), part(motion, k), 0);
+      });
+      return motion;
     };
-    this->square_error = max(this->square_error, scaled_square(control, y0, this->y_new, missed, Parts<1>{}));
+    this->square_error = max(this->square_error, scaled_square(control, y0, this->y_new, missed));
   }
 
   /// The method's order needs the exact Jacobian, so with dual numbers its derivatives go to the right-hand

@@ -45,24 +45,59 @@ class StageSolver {
     Monitor values(solved, control_.rtol, 1);
     iterate<0, 1>(values, t, known, y);
     if constexpr (derivatives_of<S> > 0) {
-      Monitor derivatives(solved, control_.rtol, foreseen_rate(values.worst_rate));
+      Monitor derivatives(solved, control_.rtol, foreseen_rate(t, values.worst_rate));
       iterate<1, derivatives_of<S>>(derivatives, t, known, y);
-      // The first stage, which is where the Jacobian was taken, says nothing of the others.
-      if (!first_stage_) derivative_rate_ = max(derivative_rate_, derivatives.worst_rate);
-      first_stage_ = false;
+      const Mask measured = derivatives.worst_rate > 0 && t != t_;
+      assign_where(measured, evidence_.rate, max(evidence_.rate, derivatives.worst_rate));
+      assign_where(measured, evidence_.from, min(evidence_.from, t));
+      assign_where(measured, evidence_.to, max(evidence_.to, t));
     }
   }
 
  private:
-  /// A bound on the rate at which the derivatives will converge, which often spares them a second correction.
-  /// It takes two measurements: the values' at this stage sees the Jacobian change, and their own at earlier
-  /// stages sees directions in which the values do not move.
-  ODEFUSE_DETAIL_INLINE V foreseen_rate([[maybe_unused]] const V& value_rate) const {
+  /// The worst rate of convergence that the derivatives have shown with the present Jacobian, and the span of
+  /// its time and theirs.
+  struct Evidence {
+    V rate = 0;
+    V from = 0;
+    V to = 0;
+  };
+
+  /// An estimate of the rate at which the derivatives will converge at the time `t`, which often spares them
+  /// a second correction. It takes two measurements: the values' at this stage sees the Jacobian change, and
+  /// their own on either side of it sees directions in which the values do not move.
+  ODEFUSE_DETAIL_INLINE V foreseen_rate([[maybe_unused]] const V& t,
+                                        [[maybe_unused]] const V& value_rate) const {
     if constexpr (Control::adaptive && System::exact_jacobian) {
-      return select(value_rate > 0 && derivative_rate_ > 0, 2 * max(value_rate, derivative_rate_), T(1));
+      const Mask known = value_rate > 0 && evidence_.rate > 0 && t >= evidence_.from && t <= evidence_.to;
+      return select(known, 2 * max(value_rate, evidence_.rate), T(1));
     } else {
       return 1;
     }
+  }
+
+  /// The lanes in which some component's `correction` is much the same as its last, so that the series of
+  /// them passes the goal. That happens where stiffness has faded since the Jacobian was taken, and the norm
+  /// does not show it, as those corrections are tiny.
+  template <int Count>
+  ODEFUSE_DETAIL_INLINE Mask find_laggard(const Mask& active, const State& correction, const State& y,
+                                          Parts<Count> parts) const {
+    const auto in_any = [&](auto test) {
+      Mask found = no_lanes<V>();
+      each<N>([&](int i) {
+        parts.each([&](int k) {
+          const V size = abs(part(correction[i], k));
+          const V change = abs(part(correction[i], k) - part(previous_[i], k));
+          found = found || test(change < T(0.25) * size, size, change, control_.atol(i), abs(part(y[i], k)));
+        });
+      });
+      return found && active;
+    };
+    const Mask suspect = in_any([](const Mask& repeats, const auto&... /*rest*/) { return repeats; });
+    if (!any(suspect)) return suspect;
+    return in_any([&](const Mask& repeats, const V& size, const V& change, const V& atol, const V& state) {
+      return repeats && size * size >= T(Monitor::goal) * (atol + control_.rtol * state) * change;
+    });
   }
 
   /// Iterates on `Count` parts of `y`, from part `First`.
@@ -105,7 +140,11 @@ class StageSolver {
         // Where the Jacobian is not known to be exact, a small residual is the proof that needs none.
         excused = residual <= T(Monitor::goal);
       }
-      stale_ = newton.judge(strict, fresh, excused, solved);
+      Mask laggard = no_lanes<V>();
+      if (Control::adaptive && iteration > 0) laggard = find_laggard(newton.pending, correction, y, parts);
+      stale_ = newton.judge(strict, fresh, excused, laggard, solved);
+      if (Control::adaptive && any(newton.pending))
+        each<N>([&](int i) { parts.each([&](int k) { part(previous_[i], k) = part(correction[i], k); }); });
     }
     solved = solved && !newton.pending;
   }
@@ -115,6 +154,9 @@ class StageSolver {
   ODEFUSE_DETAIL_INLINE Mask linearise(const Mask& fresh, const V& t, const State& y) {
     assign_where(fresh, t_, t);
     assign_where(fresh, y_, y);
+    assign_where(fresh, evidence_.rate, 0);
+    assign_where(fresh, evidence_.from, t);
+    assign_where(fresh, evidence_.to, t);
     const Mask bad = fresh && matrix_.factor({system_, active_, t_, y_, lanes_.p}, shift_, control_,
                                              lanes_.pivot_failures);
     count_where(fresh, lanes_.factorisations);
@@ -132,8 +174,8 @@ class StageSolver {
   Mask stale_;
   V t_;  ///< where each lane's Jacobian is taken
   State y_;
-  V derivative_rate_ = 0;
-  bool first_stage_ = true;
+  State previous_{};  ///< the last correction
+  Evidence evidence_;
 };
 
 }  // namespace odefuse::detail
