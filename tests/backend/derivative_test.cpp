@@ -50,9 +50,10 @@ struct Refill {
 
 /// The slope jumps where the state passes the level p[0]. The level itself counts as below it if p[1] is 1.
 struct Threshold {
+  double zero;
   ODEFUSE_HD void operator()(auto /*t*/, const auto& y, const auto& p, auto& dy) const {
     const bool below = p[1] == 1 ? y[0] <= p[0] : y[0] < p[0];
-    dy[0] = (below ? 1 : 3) * y[0];
+    dy[0] = (below ? 1 : 3) * (y[0] - zero);
   }
 };
 
@@ -60,11 +61,11 @@ struct Pass {
   ODEFUSE_HD void operator()(auto /*t*/, auto& /*y*/, const auto& /*p*/) const {}
 };
 
-/// y[0] follows cos t, at a stiffness that swings by the factor exp(2 p[1]). y[1] decays at a constant rate.
-struct Swinging {
+/// y[0] is held to p[0] by a stiffness that fades about the time p[1], and then rises at the rate p[0].
+struct Fading {
   ODEFUSE_HD void operator()(auto t, const auto& y, const auto& p, auto& dy) const {
-    dy[0] = -1e3 * of::exp(p[1] * of::sin(5 * t)) * (y[0] - p[0] * of::cos(t)) - p[0] * of::sin(t);
-    dy[1] = -y[1];
+    dy[0] = p[0] - 5e8 * (1 - of::tanh((t - p[1]) / 0.01)) * (y[0] - p[0]);
+    dy[1] = -y[1] * y[1];
   }
 };
 
@@ -91,40 +92,49 @@ void check_two_laws(Solver solver) {
 }
 
 template <class Method>
-void check_threshold() {
+void check_threshold(double zero) {
   std::vector<Ivp> ivps;
   ivps.reserve(40);
-  for (int n = 0; n < 40; ++n) ivps.push_back({0, 1, {second(1)}, {first(1.1 + n / 32.0), n % 2}});
+  for (int n = 0; n < 40; ++n)
+    ivps.push_back({0, 1, {second(zero + 1)}, {first(zero + 1.125 + n / 32.0), n % 2}});
   const auto r =
-      of::ensemble_solve(Threshold{}, ivps, Method{}, of::Adaptive{.rtol = 1e-10, .atol = 1e-12},
+      of::ensemble_solve(Threshold{zero}, ivps, Method{}, of::Adaptive{.rtol = 1e-13, .atol = 1e-13},
                          of::event(Level{}, Pass{}), of::EventOptions{.log_capacity = 1}, backend());
   for (std::size_t n = 0; n < ivps.size(); ++n) {
     SCOPED_TRACE(n);
-    // The level a is reached at log(a / y0), and then y = exp(3 t) y0^3 / a^2.
-    const double a = ivps[n].p[0].value;
+    // Counted from `zero`, the level a is reached at log(a / y0), and then y = exp(3 t) y0^3 / a^2.
+    const double a = ivps[n].p[0].value - zero;
     const double y = std::exp(3.0) / (a * a);
+    ASSERT_EQ(r.status(n), of::Status::success);
     ASSERT_EQ(r.stats(n).events, 1);
     expect_near(r.event_log(n)[0].t, std::log(a), 1 / a, -1);
-    expect_near(r.y_end(n)[0], y, -2 * y / a, 3 * y);
+    expect_near(r.y_end(n)[0], zero + y, -2 * y / a, 3 * y);
   }
+}
+
+template <class Method>
+void check_fading() {
+  std::vector<of::Ivp<D, 2, 2>> ivps;
+  ivps.reserve(80);
+  for (int n = 0; n < 80; ++n) ivps.push_back({0, 3, {first(0), 1}, {first(0), 2.4 + n / 250.0}});
+  const auto r = of::ensemble_solve(Fading{}, ivps, Method{}, tight, backend());
+  for (std::size_t n = 0; n < ivps.size(); ++n)
+    expect_near(r.y_end(n)[0], 0, 4 - ivps[n].p[1].value - fading_delay, 0);
 }
 
 }  // namespace
 
 TYPED_TEST(Derivatives, AcrossAJumpOfTheRightHandSideAtAnEvent) {
-  check_threshold<of::Tsit5>();
-  check_threshold<of::Kvaerno5>();
+  // Far from zero, the state's rounding is a long time.
+  for (const double zero : {0.0, 1e3}) {
+    check_threshold<of::Tsit5>(zero);
+    check_threshold<of::Kvaerno5>(zero);
+  }
 }
 
-TYPED_TEST(Derivatives, ConvergeInAStiffComponentWhoseValueStaysZero) {
-  std::vector<of::Ivp<D, 2, 2>> ivps;
-  ivps.reserve(4);
-  for (int swing = 0; swing < 4; ++swing) ivps.push_back({0, 3, {first(0), 1}, {first(0), 2 * swing}});
-  const auto r =
-      of::ensemble_solve(Swinging{}, ivps, of::Kvaerno5{}, tight, of::save_at({1, 2, 3}), backend());
-  for (int n = 0; n < 4; ++n) {
-    for (int j = 0; j < 3; ++j) expect_near(r.y(n, j)[0], 0, std::cos(j + 1.0), 0);
-  }
+TYPED_TEST(Derivatives, MoveOnceStiffnessFadesThoughTheValueStaysZero) {
+  check_fading<of::Kvaerno5>();
+  check_fading<of::Rodas5P>();
 }
 
 TYPED_TEST(Derivatives, OfParametersStateSpanAndCutoff) {

@@ -38,6 +38,15 @@ TYPED_TEST(Events, MoreSamplesFindCloserCrossings) {
   EXPECT_EQ(events(256), 2);
 }
 
+TYPED_TEST(Events, CrossingFiresOnceThoughTheStepsThereHardlyMoveTheState) {
+  ZooCall<> call{Equation::speeding, {}, {}, {1e-14, 1e-14}};
+  for (int n = 0; n < 20; ++n) call.ivps.push_back({0, 3, {1e5 - 1 - n / 21.0, 0, 0}, {1e5, 0}});
+  FOR_METHODS(m, all_methods) {
+    const auto r = solve_zoo_events<TypeParam>(m, call, {.acting = {ZooEvent::level, 1e5}});
+    for (std::size_t i = 0; i < r.size(); ++i) EXPECT_EQ(r.stats(i).events, 1) << i;
+  }
+}
+
 TYPED_TEST(Events, BouncesFireOnceEach) {
   FOR_METHODS(m, all_methods) {
     for (const of::Crossing crossing : {of::Crossing::falling, of::Crossing::any}) {

@@ -70,7 +70,8 @@ struct Lanes {
   V streak;    ///< probes in a row that favour the other side of an automatic switch
   V patience;  ///< the streak that it takes to leave the explicit side
 
-  V fired;  ///< a bit for each condition
+  V fired;      ///< a bit for each condition
+  V clearance;  ///< from an event until the restart: see side_slopes.hpp
   Vec<Watch<V>, Conditions> watch;
 };
 

@@ -35,6 +35,7 @@ class Attendant {
     set(crew_.t_low, 0);
     set(crew_.direction, ivp.t1 < ivp.t0 ? -1 : 1);
     set(crew_.patience, least_patience);
+    set(crew_.clearance, 0);
     each<Problem::Conditions::size>([&](int e) {
       Watch<V>& watch = crew_.watch[e];
       set(watch.value, 1);

@@ -50,26 +50,50 @@ ODEFUSE_DETAIL_INLINE Clock<V> condition_clock(const Crew& lanes, Clock<V> clock
   return clock;
 }
 
+/// Whether a condition that fired by passing through zero, and now has the value `now`, is still at its root.
+template <class V>
+ODEFUSE_DETAIL_INLINE MaskOf<V> at_its_root(const Watch<V>& watch, const V& now) {
+  return watch.on_root > 0 && abs(now) <= abs(watch.value + watch.offset);
+}
+
+/// The conditions now and a little ahead, which shows on which side one leaves its root: back, as at a
+/// bounce, or onward. The glance grows while rounding hides that, or the same crossing would fire again.
+template <int Leg, class Problem, class Crew, class V = typename Crew::V>
+ODEFUSE_DETAIL_INLINE Vec<ConditionValues<Problem, V>, 2> glance_ahead(const Problem& problem,
+                                                                       const Crew& lanes, MaskOf<V> looking) {
+  using T = RealOf<V>;
+  const V room = abs(lanes.stop - lanes.t);
+  const V shortest = min(max(T(1e-4) * lanes.step, T(4 * epsilon<T>) * abs(lanes.t)), room);
+  const V longest = min(T(0.1) * abs(lanes.t - lanes.origin), room);
+  Vec<ConditionValues<Problem, V>, 2> values{};
+  V glance = 0;
+  for (int round = 0; any(looking); ++round) {
+    const V h = lanes.direction * glance;
+    auto y = lanes.y;
+    each<Problem::N>([&](int i) { y[i] += h * lanes.f[i]; });
+    const auto seen = evaluate_conditions<Leg>(problem, looking, V(lanes.t + h), y, lanes.p);
+    auto hidden = no_lanes<V>();
+    each<Problem::Conditions::size>([&](int e) {
+      if (round == 0) values[0][e] = values[1][e] = seen[e];
+      assign_where(looking && values[1][e] == values[0][e], values[1][e], seen[e]);
+      hidden = hidden || (values[1][e] == values[0][e] && at_its_root(lanes.watch[e], values[0][e]));
+    });
+    glance = round == 0 ? shortest : 8 * glance;
+    if (round > 0) looking = looking && hidden && glance > 0 && glance <= longest;
+  }
+  return values;
+}
+
 /// Takes stock of the conditions in lanes that start or restart, where an action may have moved them. A
 /// comparison that has become true fires at once.
 template <int Leg, class Problem, class Crew, class V = typename Crew::V>
 ODEFUSE_DETAIL_INLINE void arm_conditions(const Problem& problem, Crew& lanes, const MaskOf<V>& starting) {
-  using T = RealOf<V>;
-  // A glance ahead shows on which side a condition leaves its root: back, as at a bounce, or onward.
-  const V glance =
-      min(max(T(1e-4) * lanes.step, T(4 * epsilon<T>) * abs(lanes.t)), abs(lanes.stop - lanes.t));
-  const V h = lanes.direction * glance;
-  Vec<ConditionValues<Problem, V>, 2> values;
-  for (int ahead = 0; ahead < 2; ++ahead) {
-    auto y = lanes.y;
-    each<Problem::N>([&](int i) { y[i] += T(ahead) * h * lanes.f[i]; });
-    values[ahead] = evaluate_conditions<Leg>(problem, starting, V(lanes.t + T(ahead) * h), y, lanes.p);
-  }
+  const auto values = glance_ahead<Leg>(problem, lanes, starting);
   V fired = 0;
   each_item(problem.conditions, [&](const auto& condition, auto e) {
     Watch<V>& watch = lanes.watch[e.value];
     const V now = values[0][e.value];
-    const auto at_root = watch.on_root > 0 && abs(now) <= abs(watch.value + watch.offset);
+    const auto at_root = at_its_root(watch, now);
     const auto moved = !at_root && now - watch.offset != watch.value;
     if constexpr (std::remove_cvref_t<decltype(condition)>::comparison) {
       count_where(now < 0 && watch.value > 0, fired, 1 << e.value);

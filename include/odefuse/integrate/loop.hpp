@@ -24,7 +24,7 @@ ODEFUSE_DETAIL_INLINE void start_lanes([[maybe_unused]] const Problem& problem, 
   leg.system.evaluate(starting, t, lanes.y, lanes.p, f);
   count_where(starting, lanes.rhs_calls);
   if constexpr (derivatives_of<typename Crew::S> > 0) {
-    if constexpr (Problem::has_events) f = slope_beside(leg, lanes, starting, t, lanes.y, f, RealOf<V>(1));
+    if constexpr (Problem::has_events) leave_root(leg.system, lanes, starting, t, f);
     // Starting later by dt is the same as starting now from y - f dt.
     each<Problem::N>(
         [&](int i) { assign_where(starting, lanes.y[i], lanes.y[i] - value_of(f[i]) * lanes.slide); });
@@ -162,7 +162,7 @@ class Attempt {
       if (any(search.found)) {
         interpolate(step, lanes.y, search.theta, y);
         if constexpr (derivatives_of<typename Crew::S> > 0) {
-          f = slope_before_event(leg, lanes, step, clock, search.found, search.theta, y);
+          f = slope_before_event<Index>(problem, leg, lanes, step, clock, search.found, search.theta, y);
           assign_where(!search.found, f, step.f_new);
         }
         assign_where(!search.found, y, step.y_new);

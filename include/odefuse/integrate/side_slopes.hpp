@@ -3,47 +3,95 @@
 // slope is taken a little to its own side.
 #pragma once
 
-#include "odefuse/steppers/step.hpp"
+#include "odefuse/integrate/events.hpp"
 
 namespace odefuse::detail {
 
-/// The right-hand side after a move from (t, y) along `slope`: forward if `side` is 1, and back if it is -1.
-/// The move is a hundredth of the tolerance, which is far more than the rounding of the event's root.
-template <class Leg, class Crew, class State, class V>
-ODEFUSE_DETAIL_INLINE State slope_beside(const Leg& leg, Crew& lanes, const MaskOf<V>& active, const V& t,
-                                         State y, const State& slope, RealOf<V> side) {
-  using T = RealOf<V>;
-  constexpr int N = State::size();
-  const V elapsed = abs(t - lanes.origin);
-  const V square_speed = scaled_square(leg.control, y, y, [&](int i) { return slope[i]; }, Parts<1>{});
-  const V move =
-      max(T(0.01) * min(leg.control.rtol * elapsed, 1 / sqrt(square_speed)), T(4 * epsilon<T>) * elapsed);
-  const V toward = side * lanes.direction;
-  each<N>([&](int i) { y[i].value += toward * move * slope[i].value; });
-  const V time = clamp(t + toward * max(move, T(4 * epsilon<T>) * abs(t)), lanes.earliest, lanes.latest);
+/// The state `y` after the time `span` along `slope`, with its derivatives as they were.
+template <class State, class V>
+ODEFUSE_DETAIL_INLINE State moved_along(State y, const State& slope, const V& span) {
+  each<State::size()>([&](int i) { y[i].value += span * slope[i].value; });
+  return y;
+}
+
+/// The right-hand side the time `span` away from (t, y), or `slope` itself if that is not finite.
+template <class System, class Crew, class State, class V>
+ODEFUSE_DETAIL_INLINE State slope_beside(const System& system, Crew& lanes, const MaskOf<V>& active,
+                                         const V& t, const State& y, const State& slope, const V& span) {
   State beside;
-  leg.system.evaluate(active, time, y, lanes.p, beside);
+  system.evaluate(active, V(clamp(t + span, lanes.earliest, lanes.latest)), moved_along(y, slope, span),
+                  lanes.p, beside);
   count_where(active, lanes.rhs_calls);
   assign_where(!(poison(values_of(beside)) == 0), beside, slope);
   return beside;
 }
 
-/// The slope with which a step reaches the state `y`, at the fraction `theta` of its length.
-template <class Leg, class Crew, class Engine, class State, class V>
-ODEFUSE_DETAIL_INLINE State slope_before_event(const Leg& leg, Crew& lanes, const Engine& step,
-                                               const Clock<V>& clock, const MaskOf<V>& active, const V& theta,
-                                               const State& y) {
+/// The signed time that clears the rounding of a root at (t, y). Only the condition knows what it rounds, so
+/// the way back from the root grows until a condition has changed its sign. It is 0 if none ever does.
+template <int Index, class Problem, class Crew, class State, class V>
+ODEFUSE_DETAIL_INLINE V find_clearance(const Problem& problem, const Crew& lanes, MaskOf<V> pending,
+                                       const Clock<V>& clock, const V& theta, const State& y,
+                                       const State& slope) {
+  using T = RealOf<V>;
+  const Clock<V> times = condition_clock(lanes, clock);
+  const V elapsed = (clock.t - lanes.origin) + clock.h;
+  ConditionValues<Problem, V> at_root{};
+  V clearance = 0;
+  for (T fraction = 0; fraction < 1 && any(pending); fraction = max(4 * fraction, epsilon<T>)) {
+    const V span = fraction * elapsed;
+    const auto values = evaluate_conditions<Index>(problem, pending, times.at(theta - span / clock.h),
+                                                   moved_along(y, slope, V(-span)), lanes.p);
+    if (fraction == 0) at_root = values;
+    auto passed = no_lanes<V>();
+    each<Problem::Conditions::size>([&](int e) {
+      passed = passed || (values[e] > 0 && at_root[e] <= 0) || (values[e] < 0 && at_root[e] >= 0);
+    });
+    // Twice as far, as the right-hand side may round its own test differently.
+    assign_where(pending && passed, clearance, 2 * span);
+    pending = pending && !passed;
+  }
+  return clearance;
+}
+
+/// The slope with which a step reaches an event in the state `y`, at the fraction `theta` of its length.
+template <int Index, class Problem, class Leg, class Crew, class Engine, class State, class V>
+ODEFUSE_DETAIL_INLINE State slope_before_event([[maybe_unused]] const Problem& problem,
+                                               [[maybe_unused]] const Leg& leg, Crew& lanes,
+                                               const Engine& step, const Clock<V>& clock,
+                                               [[maybe_unused]] const MaskOf<V>& found, const V& theta,
+                                               [[maybe_unused]] const State& y) {
   State slope;
   interpolate_slope(step, lanes.y, theta, clock.h, slope);
   if constexpr (!Leg::Scheme::stochastic) {
+    const auto clearance = [&] {
+      return find_clearance<Index>(problem, lanes, found, clock, theta, y, slope);
+    };
     // The interpolant of a step across a jump mixes the slopes of both sides. In stiff components it is still
     // the better of the two, as the right-hand side magnifies their errors.
-    State defect = slope_beside(leg, lanes, active, clock.at(theta), y, slope, RealOf<V>(-1));
+    State defect = slope_beside(leg.system, lanes, found, clock.at(theta), y, slope, V(-clearance()));
     each<State::size()>([&](int i) { defect[i] -= slope[i]; });
     if constexpr (Leg::Scheme::stiff) step.matrix.damp(leg.system, defect);
     each<State::size()>([&](int i) { slope[i] += defect[i]; });
+    // A restart that is still on the old side has to leave it at this slope.
+    assign_where(found, lanes.clearance, clearance());
   }
   return slope;
+}
+
+/// Makes `slope` the one with which the lanes `starting` leave their last event. Their state moves on by its
+/// last bits, as steps that are sized for the derivatives may be too short to take it off the root.
+template <class System, class Crew, class State, class V>
+ODEFUSE_DETAIL_INLINE void leave_root(const System& system, Crew& lanes, const MaskOf<V>& starting,
+                                      const V& t, State& slope) {
+  const State beside = slope_beside(system, lanes, starting, t, lanes.y, slope, lanes.clearance);
+  each<State::size()>([&](int i) {
+    V& y = lanes.y[i].value;
+    const V most = RealOf<V>(2 * epsilon<RealOf<V>>) * abs(y);
+    assign_where(starting && isfinite(slope[i].value), y,
+                 y + clamp(lanes.clearance * slope[i].value, -most, most));
+  });
+  slope = beside;
+  assign_where(starting, lanes.clearance, 0);
 }
 
 }  // namespace odefuse::detail
