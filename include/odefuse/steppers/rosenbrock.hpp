@@ -132,11 +132,9 @@ class RosenbrockStep : public Step<System, V> {
 
     // Corrections that are lost in rounding repeat too. They pass unchanged through the matrix at the end and
     // the inverse of that at the start.
-    State image;
+    State image = stalled;
     on_rare_path(end, suspect && end.active, image,
-                 [stalled, f = this->f_new](const auto& point, State& out) {
-                   jacobian_on_parts(point, f, stalled, out);
-                 });
+                 [f = this->f_new](const auto& point, State& x) { multiply_by_jacobian(point, f, x); });
     each<N>([&](int i) { image[i] = stalled[i] - image[i] * (T(Method::gamma) * h); });
     matrix.damp(end.system, image);
     const auto missed = [&](int i) {

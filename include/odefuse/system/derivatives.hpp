@@ -208,16 +208,16 @@ ODEFUSE_DETAIL_INLINE void jacobian_product(const Point<System, V>& at, [[maybe_
   }
 }
 
-/// The Jacobian's values times each part of `x`.
+/// Multiplies each part of `x` by the Jacobian's values.
 template <class System, class V, class S, int N>
-ODEFUSE_DETAIL_INLINE void jacobian_on_parts(const Point<System, V>& at, const Vec<S, N>& f,
-                                             const Vec<S, N>& x, Vec<S, N>& result) {
+ODEFUSE_DETAIL_INLINE void multiply_by_jacobian(const Point<System, V>& at, const Vec<S, N>& f,
+                                                Vec<S, N>& x) {
   each<derivatives_of<S> + 1, 1>([&](int k) {
     Vec<V, N> direction;
     Vec<S, N> product;
     each<N>([&](int i) { direction[i] = part(x[i], k); });
     jacobian_product(at, f, direction, product);
-    each<N>([&](int i) { part(result[i], k) = value_of(product[i]); });
+    each<N>([&](int i) { part(x[i], k) = value_of(product[i]); });
   });
 }
 
