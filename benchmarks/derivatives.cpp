@@ -53,11 +53,10 @@ void measure(const std::string& problem, F f, Ivps ivps) {
       return of::ensemble_solve(f, ivps, Method{}, of::Adaptive{.rtol = 1e-6, .atol = 1e-10},
                                 of::Cpu{.threads = 1});
     };
-    const auto r = solve();
-    if (!r.ok()) throw std::runtime_error(r.summary());
     std::int64_t trajectories = 0;
-    while (state.KeepRunning()) trajectories += static_cast<std::int64_t>(solve().size());
+    while (state.KeepRunning()) trajectories += static_cast<std::int64_t>(checked_size(solve()));
     state.SetItemsProcessed(trajectories);
+    const auto r = solve();
     std::int64_t attempts = 0;
     for (std::size_t i = 0; i < r.size(); ++i) attempts += r.stats(i).accepted + r.stats(i).rejected;
     state.counters["attempts"] = static_cast<double>(attempts);

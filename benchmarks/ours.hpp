@@ -20,6 +20,12 @@ auto sweep(std::int64_t count) {
   return ivps;
 }
 
+template <class Solved>
+std::size_t checked_size(const Solved& result) {
+  if (!result.ok()) throw std::runtime_error(result.summary());
+  return result.size();
+}
+
 template <class Problem, class Method, class Backend = of::Cpu>
 void enter_small(int count, Backend backend = {.threads = 1}) {
   const auto solve = [=](const auto& ivps, double rtol) {

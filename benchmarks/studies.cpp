@@ -18,12 +18,6 @@ void study(const std::string& name, Solve solve) {
   })->UseRealTime();
 }
 
-template <class Solved>
-std::size_t checked_size(const Solved& result) {
-  if (!result.ok()) throw std::runtime_error(result.summary());
-  return result.size();
-}
-
 /// Independent chains of multiply-adds, enough to fill the pipelines. Items are floating-point operations.
 std::int64_t peak_flops() {
   using V = of::detail::Pack<float, 2>;

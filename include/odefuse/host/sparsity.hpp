@@ -40,7 +40,7 @@ struct TracedLists {
       try {
         trace<N, P>(f, scratch->pattern, scratch->y, scratch->dy);
       } catch (...) {  // NOLINT(bugprone-empty-catch)
-                       // Apath that throws gives no value, so it adds no entry.
+                       // A path that throws gives no value, so it adds no entry.
       }
     } while (walker.advance());
     if (!walker.complete()) return;

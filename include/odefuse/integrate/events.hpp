@@ -50,6 +50,13 @@ ODEFUSE_DETAIL_INLINE Clock<V> condition_clock(const Crew& lanes, Clock<V> clock
   return clock;
 }
 
+/// The state `y` after the time `span` along `slope`, with its derivatives as they were.
+template <class State, class V>
+ODEFUSE_DETAIL_INLINE State moved_along(State y, const State& slope, const V& span) {
+  each<State::size()>([&](int i) { part(y[i], 0) += span * value_of(slope[i]); });
+  return y;
+}
+
 /// Whether a condition that fired by passing through zero, and now has the value `now`, is still at its root.
 template <class V>
 ODEFUSE_DETAIL_INLINE MaskOf<V> at_its_root(const Watch<V>& watch, const V& now) {
@@ -69,8 +76,7 @@ ODEFUSE_DETAIL_INLINE Vec<ConditionValues<Problem, V>, 2> glance_ahead(const Pro
   V glance = 0;
   for (int round = 0; any(looking); ++round) {
     const V h = lanes.direction * glance;
-    auto y = lanes.y;
-    each<Problem::N>([&](int i) { y[i] += h * lanes.f[i]; });
+    const auto y = moved_along(lanes.y, lanes.f, h);
     const auto seen = evaluate_conditions<Leg>(problem, looking, V(lanes.t + h), y, lanes.p);
     auto hidden = no_lanes<V>();
     each<Problem::Conditions::size>([&](int e) {

@@ -7,13 +7,6 @@
 
 namespace odefuse::detail {
 
-/// The state `y` after the time `span` along `slope`, with its derivatives as they were.
-template <class State, class V>
-ODEFUSE_DETAIL_INLINE State moved_along(State y, const State& slope, const V& span) {
-  each<State::size()>([&](int i) { y[i].value += span * slope[i].value; });
-  return y;
-}
-
 /// The right-hand side the time `span` away from (t, y), or `slope` itself if that is not finite.
 template <class System, class Crew, class State, class V>
 ODEFUSE_DETAIL_INLINE State slope_beside(const System& system, Crew& lanes, const MaskOf<V>& active,

@@ -48,8 +48,8 @@ class DenseLu {
   }
 
   /// Each of the `parts` of `x` is a right-hand side.
-  template <class S, int Count = 1>
-  ODEFUSE_DETAIL_INLINE void solve(Vec<S, N>& x, Parts<Count> parts = {}) const {
+  template <class S, int Count>
+  ODEFUSE_DETAIL_INLINE void solve(Vec<S, N>& x, Parts<Count> parts) const {
     range(0, [&](int k) {
       each_exchange(k, [&](const auto& lanes, int r) {
         parts.each([&](int d) { exchange(lanes, part(x[k], d), part(x[r], d)); });

@@ -85,14 +85,14 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor(const Layout& layout, Entries& a, 
 
 /// Each of the `parts` of `x` is a right-hand side. They share one walk of a list that is read at run time.
 /// An unrolled list takes them in turn, so that each stays in registers.
-template <class Layout, class Entries, class S, int N, int Count = 1>
+template <class Layout, class Entries, class S, int N, int Count>
 ODEFUSE_DETAIL_INLINE void sparse_solve(const Layout& layout, const Entries& a, Vec<S, N>& x,
-                                        Parts<Count> parts = {}) {
+                                        Parts<Count> parts) {
   if constexpr (Layout::unrolled && derivatives_of<S> > 0) {
     each<Count, 1>([&](int k) {
       Vec<ValueOf<S>, N> column;
       each<N, N>([&](int i) { column[i] = part(x[i], parts.first + k); });
-      sparse_solve(layout, a, column);
+      sparse_solve(layout, a, column, Parts<1>{0});
       each<N, N>([&](int i) { part(x[i], parts.first + k) = column[i]; });
     });
   } else {

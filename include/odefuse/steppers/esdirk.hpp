@@ -64,7 +64,7 @@ class EsdirkStep : public Step<System, V> {
     }
     each<N>([&](int i) { k_.set(count - 1, i, this->f_new[i] = (this->y_new[i] - known[i]) * shift_); });
     this->solved = solver.solved;
-    this->retry = solver.retry || !active;
+    this->retry = solver.retry;
     count_where(solver.retry, lanes.pivot_failures);
     if constexpr (Control::adaptive) {
       const auto errors = weights<ErrorRow<Method>, ErrorRow<Closing>>(h_);

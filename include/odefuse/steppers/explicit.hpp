@@ -41,7 +41,7 @@ class ExplicitStep : public Step<System, V> {
     each<N>([&](int i) { this->f_new[i] = k_(last, i); });
     count_where(active, lanes.rhs_calls, last);
     this->solved = active;
-    this->retry = !active;
+    this->retry = no_lanes<V>();
     if constexpr (Control::adaptive) {
       this->square_error = scaled_square(control, lanes.y, this->y_new,
                                          [&](int i) { return h_ * combine<ErrorRow<Method>>(k_, i); });

@@ -60,7 +60,7 @@ class StochasticStep : public Step<System, V> {
     system.evaluate(active, clock.at(1), this->y_new, lanes.p, this->f_new);
     count_where(active, lanes.rhs_calls, WeakOrder);
     this->solved = active;
-    this->retry = !active;
+    this->retry = no_lanes<V>();
   }
 
   /// Steps land on the save times, so only events and dense output see the straight line between steps.
