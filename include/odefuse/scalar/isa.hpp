@@ -21,9 +21,9 @@
 #define ODEFUSE_DETAIL_VECTOR_BYTES 16
 #endif
 
-// GCC takes a second to parse all of <immintrin.h>, so only the parts in use are let in.
-#if ODEFUSE_DETAIL_VECTOR_BYTES > 16 && !defined(__clang__) && !defined(__CUDACC__) && __GNUC__ < 16 && \
-    !defined(_IMMINTRIN_H_INCLUDED)
+// Only the parts of <immintrin.h> that are in use are let in. nvcc 12.4 lacks builtins that the others need,
+// and GCC takes a second to parse them.
+#if ODEFUSE_DETAIL_VECTOR_BYTES > 16 && !defined(__clang__) && __GNUC__ < 16 && !defined(_IMMINTRIN_H_INCLUDED)
 #define _IMMINTRIN_H_INCLUDED
 // clang-format off
 #include <smmintrin.h>
@@ -97,9 +97,21 @@ struct Isa<T, vector_bytes> {
 #endif
   static constexpr Flags all = (1U << lanes) - 1;
 
-  static Flags less(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(cmp, _mask, a, b, _CMP_LT_OQ) }
-  static Flags less_equal(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(cmp, _mask, a, b, _CMP_LE_OQ) }
-  static Flags equal(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(cmp, _mask, a, b, _CMP_EQ_OQ) }
+  /// The source of every mask. GCC 12 merges a comparison with a later widening of its mask, and may then
+  /// spill one byte of the result and reload four. The empty statement keeps the two apart, wherever the
+  /// widening is. tools/mask_spills.py looks for that fault in a binary.
+  template <int Predicate>
+  static Flags compare(Vector a, Vector b) {
+    Flags m = [&] { ODEFUSE_DETAIL_BY_TYPE(cmp, _mask, a, b, Predicate) }();
+#if !defined(__clang__)
+    __asm__("" : "+k"(m));
+#endif
+    return m;
+  }
+
+  static Flags less(Vector a, Vector b) { return compare<_CMP_LT_OQ>(a, b); }
+  static Flags less_equal(Vector a, Vector b) { return compare<_CMP_LE_OQ>(a, b); }
+  static Flags equal(Vector a, Vector b) { return compare<_CMP_EQ_OQ>(a, b); }
   static unsigned bits(Flags m) { return m & all; }
   static Vector choose(Flags m, Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(mask_blend, , m, b, a) }
   // The zero-masked forms: GCC 12 warns of an uninitialised value inside the plain ones.
