@@ -30,15 +30,9 @@ class TableText {
   static TableText read(std::string_view bytes, std::size_t columns) {
     const std::string text = normalise_text(bytes);
     TableText best(text, columns, {',', '.'});
-    for (const Dialect dialect : {Dialect{';', '.'},
-                                  {'\t', '.'},
-                                  {' ', '.'},
-                                  {'|', '.'},
-                                  {';', ','},
-                                  {'\t', ','},
-                                  {' ', ','},
-                                  {'|', ','},
-                                  {',', ','}}) {
+    constexpr Dialect others[] = {{';', '.'},  {'\t', '.'}, {' ', '.'}, {'|', '.'}, {';', ','},
+                                  {'\t', ','}, {' ', ','},  {'|', ','}, {',', ','}};
+    for (const Dialect dialect : others) {
       TableText other(text, columns, dialect);
       // A dialect that takes the first rows for a title can succeed too, so the one that read most decides.
       if (other.numbers_ > best.numbers_ || (other.numbers_ == best.numbers_ && other.fault.empty()))

@@ -23,7 +23,8 @@
 
 // Only the parts of <immintrin.h> that are in use are let in. nvcc 12.4 lacks builtins that the others need,
 // and GCC takes a second to parse them.
-#if ODEFUSE_DETAIL_VECTOR_BYTES > 16 && !defined(__clang__) && __GNUC__ < 16 && !defined(_IMMINTRIN_H_INCLUDED)
+#if ODEFUSE_DETAIL_VECTOR_BYTES > 16 && !defined(__clang__) && __GNUC__ < 16 && \
+    !defined(_IMMINTRIN_H_INCLUDED)
 #define _IMMINTRIN_H_INCLUDED
 // clang-format off
 #include <smmintrin.h>
@@ -102,7 +103,7 @@ struct Isa<T, vector_bytes> {
   /// widening is. tools/mask_spills.py looks for that fault in a binary.
   template <int Predicate>
   static Flags compare(Vector a, Vector b) {
-    Flags m = [&] { ODEFUSE_DETAIL_BY_TYPE(cmp, _mask, a, b, Predicate) }();
+    Flags m = [&]{ ODEFUSE_DETAIL_BY_TYPE(cmp, _mask, a, b, Predicate)}();
 #if !defined(__clang__)
     __asm__("" : "+k"(m));
 #endif
