@@ -45,8 +45,7 @@ class Attendant {
       set(watch.since, infinity<T>);
     });
     if constexpr (Problem::legs > 1) {
-      for (int leg = 0; leg < Problem::legs; ++leg)
-        (leg_stats(leg) = Stats<Scalar>{}).t_end = missing<Scalar>();
+      for (int leg = 0; leg < Problem::legs; ++leg) store(leg_stats(leg), {.t_end = missing<Scalar>()});
     }
     if (!check(ivp)) return finish(Status::invalid_input, ivp.t0);
     if constexpr (!Problem::saves_final) {
@@ -308,7 +307,10 @@ class Attendant {
       if (track_.stats.events >= limits.log_capacity) return Status::log_full;
       auto* log = problem_.out.template at<LoggedEvent<Scalar, N>>(Column::event_log, track_.row,
                                                                    limits.log_capacity);
-      log[track_.stats.events] = {time, lane_of(crew_.y, lane_), e};
+      auto& entry = log[track_.stats.events];
+      entry.t = time;
+      entry.y = lane_of(crew_.y, lane_);
+      entry.event = e;
     }
     count([](Stats<Scalar>& stats) { ++stats.events; });
     set(crew_.watch[e].since, 0);
@@ -368,14 +370,15 @@ class Attendant {
     blank(first + track_.saved, problem_.slots());
     auto& end_state = *problem_.out.template at<Vec<Scalar, N>>(Column::end_states, track_.row);
     each<N>([&](int i) { end_state[i] = lane_of(crew_.y[i], lane_); });
-    *problem_.out.template at<Record<Scalar>>(Column::records, track_.row) = {
-        track_.stats,
-        first,
-        track_.saved,
-        track_.path_rows,
-        status,
-        static_cast<std::uint8_t>(max(track_.leg, 0)),
-        static_cast<std::uint8_t>(track_.held_leg)};
+    auto& record = *problem_.out.template at<Record<Scalar>>(Column::records, track_.row);
+    store(record.stats, track_.stats);
+    record.first_saved = first;
+    record.saved = track_.saved;
+    record.path_rows = track_.path_rows;
+    record.status = status;
+    record.leg = static_cast<std::uint8_t>(max(track_.leg, 0));
+    record.held_leg = static_cast<std::uint8_t>(track_.held_leg);
+    record.unused = 0;
     set(crew_.phase, Phase::vacant);
   }
 

@@ -24,8 +24,21 @@ struct Column {
   enum : std::uint8_t { values, end_states, records, leg_stats, times, event_log, path, count };
 };
 
+/// Output is written member by member: nvcc copies a struct that has padding one byte at a time.
 template <class S>
-struct Record {
+ODEFUSE_DETAIL_INLINE void store(Stats<S>& to, const Stats<S>& from) {
+  to.accepted = from.accepted;
+  to.rejected = from.rejected;
+  to.rhs_calls = from.rhs_calls;
+  to.factorisations = from.factorisations;
+  to.events = from.events;
+  to.switches = from.switches;
+  to.t_end = from.t_end;
+}
+
+/// Aligned so that a GPU can write 16 bytes of it at a time.
+template <class S>
+struct alignas(16) Record {
   Stats<S> stats = {};
   std::int32_t first_saved = 0;
   std::int32_t saved = 0;
@@ -33,6 +46,7 @@ struct Record {
   Status status = Status::not_run;
   std::uint8_t leg = 0;       ///< the last one
   std::uint8_t held_leg = 0;  ///< 1 + an explicit leg that stability held back, or 0
+  std::uint8_t unused = 0;    ///< completes the word
 };
 
 /// Which trajectories of an ensemble a process solves: one from each run of `ranks` of them. Its place in the
