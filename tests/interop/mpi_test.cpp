@@ -54,6 +54,12 @@ TEST(Mpi, GatheredResultHasTheBitsOfOneProcess) {
                   EmulatedGpu{.memory_limit = 5000});
 }
 
+TEST(Mpi, EachRankMakesItsOwnGpuCurrent) {
+  const auto gpu = of::mpi::backend_for<EmulatedGpu>(MPI_COMM_WORLD);
+  EXPECT_EQ(gpu.device, world(MPI_Comm_rank) % 2);
+  EXPECT_EQ(EmulatedGpu::ledger().current_device, gpu.device);
+}
+
 TEST(Mpi, ShareOfMoreThanTwoGigabytesArrivesWhole) {
   if (world(MPI_Comm_size) != 2) GTEST_SKIP() << "once is enough";
   constexpr std::size_t slots = 1'000'003;

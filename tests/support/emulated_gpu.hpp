@@ -5,6 +5,7 @@
 #include <cstring>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 
 #include "odefuse/cuda/launcher.hpp"
@@ -14,6 +15,10 @@ struct EmulatedGpu {
 
   std::size_t memory_limit = 0;
   std::size_t resident_threads = 64;
+  std::size_t stack_bytes = 0;
+  int device = 0;
+
+  static int devices() { return 2; }
 
   /// What has happened on the device, for tests to read and reset.
   struct Ledger {
@@ -21,6 +26,9 @@ struct EmulatedGpu {
     std::size_t peak_bytes = 0;
     int launches = 0;
     int overlapped_copies = 0;  ///< made while a kernel was in the queue
+    int current_device = -1;
+    std::map<const void*, int> spaces = {};   ///< arrays of a test's that count as being on a device
+    std::function<void()> earlier_work = {};  ///< on the caller's stream
   };
   static Ledger& ledger() {
     static Ledger instance;
@@ -31,9 +39,20 @@ struct EmulatedGpu {
 /// Like a real stream, it runs what is queued only when it is waited for, so a missing wait shows.
 class EmulatedRuntime {
  public:
-  explicit EmulatedRuntime(const EmulatedGpu& gpu) : resident_threads_(gpu.resident_threads) {}
+  explicit EmulatedRuntime(const EmulatedGpu& gpu) : gpu_(gpu) {
+    if (EmulatedGpu::ledger().earlier_work)
+      queue_.push_back(std::exchange(EmulatedGpu::ledger().earlier_work, {}));
+  }
 
-  static int device() { return 0; }
+  static int device_of(const EmulatedGpu& gpu) { return gpu.device; }
+  static void make_current(const EmulatedGpu& gpu) { EmulatedGpu::ledger().current_device = gpu.device; }
+  int device() const { return gpu_.device; }
+
+  static int space_of(const void* pointer) {
+    const auto& spaces = EmulatedGpu::ledger().spaces;
+    return spaces.contains(pointer) ? spaces.at(pointer) : odefuse::detail::host_space;
+  }
+
   static std::size_t usable_bytes() { return std::size_t{1} << 32; }
 
   static std::shared_ptr<char> allocate(std::size_t bytes) {
@@ -58,11 +77,13 @@ class EmulatedRuntime {
     queue_.emplace_back([=] { std::memset(to, byte, bytes); });
   }
 
-  /// Takes no more than its share from the queue, so that every thread's workspace is used.
-  struct Take {
+  /// A warp of one thread. It takes no more than its share from the queue, so that every thread's workspace
+  /// is used.
+  struct Warp {
     unsigned long long* queue;
     std::uint64_t share;
-    std::uint64_t operator()() { return share-- == 0 ? ~std::uint64_t{0} : std::atomic_ref(*queue)++; }
+    std::uint64_t take_row() { return share-- == 0 ? ~std::uint64_t{0} : std::atomic_ref(*queue)++; }
+    static bool all(bool vote) { return vote; }
   };
 
   /// Neighbours in a warp run at the same time, on two host threads.
@@ -74,7 +95,7 @@ class EmulatedRuntime {
       std::atomic<bool> failed = false;
       odefuse::detail::run_on_threads(arguments.rows > 1 ? 2 : 1, failed, [&](int /*host_thread*/) {
         for (unsigned thread = next++; thread < threads; thread = next++) {
-          odefuse::detail::run_thread(arguments, thread, Take{arguments.queue, arguments.rows / threads + 1});
+          odefuse::detail::run_thread(arguments, thread, Warp{arguments.queue, arguments.rows / threads + 1});
         }
       });
     });
@@ -82,22 +103,24 @@ class EmulatedRuntime {
 
   void mark(int which) { marks_[which] = done_ + queue_.size(); }
 
-  void wait(int which) {
-    for (; done_ < marks_[which]; ++done_) {
+  void wait(int which) { run_until(marks_[which]); }
+  void synchronise() { run_until(done_ + queue_.size()); }
+  void drain() { queue_.clear(); }
+
+  template <class Problem, class Source>
+  odefuse::detail::KernelFacts describe() const {
+    return {gpu_.resident_threads, gpu_.stack_bytes};
+  }
+
+ private:
+  void run_until(std::size_t count) {
+    for (; done_ < count; ++done_) {
       queue_.front()();
       queue_.pop_front();
     }
   }
 
-  void drain() { queue_.clear(); }
-
-  template <class Problem, class Source>
-  odefuse::detail::KernelFacts describe() const {
-    return {resident_threads_, 0};
-  }
-
- private:
-  std::size_t resident_threads_;
+  EmulatedGpu gpu_;
   std::deque<std::function<void()>> queue_;
   std::size_t done_ = 0;
   std::size_t marks_[2] = {};

@@ -17,7 +17,7 @@ def compile_with(root):
     def run(variable, *arguments):
         compiler = os.environ.get(variable) or pytest.skip("built without nvcc")
         command = [compiler, "-std=c++20", f"-I{root}", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"})
+        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"}, timeout=120)
         return done.returncode, done.stdout + done.stderr
 
     return run

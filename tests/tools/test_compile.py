@@ -25,7 +25,7 @@ def test_fast_math_is_refused_with_the_reason(compile_with, root, flag):
     assert "removes the NaN checks" in output
 
 
-@pytest.mark.parametrize(("case", "functor"), [(0, None), (1, "Decay"), (2, "Cutoff")])
+@pytest.mark.parametrize(("case", "functor"), [(0, None), (1, "Decay"), (2, "Cutoff"), (3, "Saved")])
 def test_host_only_functor_is_an_error_under_isystem(compile_with, root, tmp_path, case, functor):
     source = FOLDER / "host_only.cu"
     flags = ["-isystem", root / "include", "-arch=sm_90", "-ptx", "-o", tmp_path / "kernel.ptx"]

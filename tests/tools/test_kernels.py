@@ -51,6 +51,12 @@ def test_float_problem_has_no_double_arithmetic(build):
     assert not re.findall(r".*\.f64.*", build(LORENZ_FLOAT).ptx)
 
 
+@pytest.mark.parametrize("kernel", [LORENZ_FLOAT, POLLU])
+def test_warp_meets_in_every_pass_and_stores_whole_words(build, kernel):
+    assert "vote.sync.all" in build(kernel).ptx
+    assert not re.findall(r"st\.global\.[ub]8", build(kernel).ptx)
+
+
 def test_switch_is_one_kernel_with_about_the_stack_of_its_larger_leg(build):
     assert build(BOLTZMANN_SWITCHED).kernels == 1
     assert build(BOLTZMANN_SWITCHED).stack <= 1.25 * build(BOLTZMANN).stack

@@ -89,4 +89,49 @@ TEST_F(Launcher, DeviceInputsAndOutputsAreUsedInPlace) {
                        "need a capacity"));
 }
 
+TEST_F(Launcher, PlainPointersAreLookedUpAndMustBeOnTheSolvesGpu) {
+  std::vector<of::Vec<double, b::states>> slots(modes_.size() * 20);
+  const auto planned = [&](int inputs, int outputs) {
+    EmulatedGpu::ledger().spaces = {{modes_.data(), inputs}, {slots.data(), outputs}};
+    return of::memory_plan(equations_, modes_, switched_, steps_, times_, of::into(slots), EmulatedGpu{})
+        .summary();
+  };
+  EXPECT_TRUE(mentions(planned(-1, -1), "inputs of a chunk"));
+  EXPECT_TRUE(mentions(planned(-1, -1), "saved values of a chunk"));
+  EXPECT_FALSE(mentions(planned(0, 0), "inputs of a chunk"));
+  EXPECT_FALSE(mentions(planned(0, 0), "saved values of a chunk"));
+  EXPECT_TRUE(mentions(refusal([&] { return planned(1, 0); }),
+                       "the trajectories are on GPU 1, and the solve runs on GPU 0"));
+  EXPECT_TRUE(mentions(refusal([&] { return planned(0, 1); }), "the buffer of into() is on GPU 1"));
+  EmulatedGpu::ledger().spaces.clear();
+}
+
+TEST_F(Launcher, TableViewMustBeForTheSolvesGpu) {
+  const EmulatedGpu second{.device = 1};
+  EXPECT_TRUE(mentions(refusal([&] { return plan(switched_, second); }),
+                       "a table view for GPU 0, and the solve runs on GPU 1"));
+  modes_.resize(1);
+  equations_ = cosmology_.equations(second);
+  EXPECT_TRUE(solve(modes_, second).ok());
+}
+
+TEST_F(Launcher, UploadsWaitForEarlierWorkOnTheCallersStream) {
+  modes_.resize(1);
+  modes_[0].t1 = NAN;
+  EmulatedGpu::ledger().earlier_work = [&] { modes_[0].t1 = -1; };
+  EXPECT_EQ(solve(modes_, EmulatedGpu{}).stats(0).t_end, -1);
+}
+
+TEST_F(Launcher, RefusalNamesWhatTakesTheMemory) {
+  const auto message = [&](const EmulatedGpu& gpu) { return refusal([&] { return plan(switched_, gpu); }); };
+  const std::string frames = message({.memory_limit = 1 << 30, .stack_bytes = 2'000'000'000});
+  EXPECT_TRUE(mentions(frames, "2000000000 of them are stack frames"));
+  EXPECT_TRUE(mentions(frames, "raise Cuda::memory_limit"));
+  EXPECT_FALSE(mentions(frames, "save fewer"));
+  EXPECT_TRUE(mentions(message({.stack_bytes = 5'000'000'000}), "free some of the GPU's memory"));
+  EXPECT_TRUE(mentions(message({.memory_limit = 100'000}), "stages and matrices"));
+  times_ = of::save_at(b::save_times(10'000));
+  EXPECT_TRUE(mentions(message({.memory_limit = 1'000'000}), "save fewer times"));
+}
+
 }  // namespace

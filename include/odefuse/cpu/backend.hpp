@@ -22,7 +22,6 @@ namespace detail {
 template <>
 class Session<Cpu> {
  public:
-  static constexpr Residence residence = Residence::host;
   static constexpr std::size_t reduction_bytes = std::size_t{32} << 20;
 
   explicit Session(const Cpu& cpu) : threads_(cpu.threads == 0 ? usable_cores() : cpu.threads) {
@@ -30,7 +29,7 @@ class Session<Cpu> {
   }
 
   /// The trajectories read a table where it is.
-  static int memory_space(const Cpu& /*cpu*/) { return -1; }
+  static int memory_space(const Cpu& /*cpu*/) { return host_space; }
   static std::shared_ptr<const void> share(const Cpu& /*cpu*/, const void* data, std::size_t /*bytes*/) {
     return {std::shared_ptr<const void>(), data};
   }
@@ -46,21 +45,23 @@ class Session<Cpu> {
     return kept->data();
   }
 
+  template <class X>
+  static bool on_device(const char* subject, const Located<X>& range) {
+    if (!on_host(range))
+      refuse(subject, " in device memory, which the host cannot read; solve with Cuda{}, or use host memory");
+    return false;
+  }
+
   template <class F>
   static Held<F> hold(const F& f) {
-    if (holds_view(f, Residence::device))
+    if (find_foreign_view(f, host_space))
       refuse("a functor holds a table view for a GPU; for this solve use table.view(Cpu{})");
     return Held<F>(f);
   }
 
   template <class Problem, class Source>
-  ODEFUSE_DETAIL_COLD MemoryPlan plan(const Problem& problem, const Source& source, const Job& job) const {
-    if constexpr (Source::stored) {
-      if (source.on_device)
-        refuse("the trajectories are in device memory; solve with Cuda{}, or copy them to the host");
-    }
-    if (job.destination.on_device)
-      refuse("the buffer of into() is in device memory; solve with Cuda{}, or give a host buffer");
+  ODEFUSE_DETAIL_COLD MemoryPlan plan(const Problem& problem, const Source& /*source*/,
+                                      const Job& job) const {
     using Thread = Worker<Problem, Source>;
     const std::size_t threads = threads_for(job.rows, Thread::width);
     MemoryPlan plan = plan_;

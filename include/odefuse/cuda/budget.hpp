@@ -14,9 +14,10 @@ inline constexpr std::size_t device_alignment = 256;
 
 struct Demand {
   std::uint64_t rows;
-  std::size_t row_bytes;     ///< inputs and outputs of one trajectory
-  std::size_t thread_bytes;  ///< its workspace
-  std::size_t fixed_bytes;
+  std::size_t row_bytes;         ///< inputs and outputs of one trajectory
+  std::size_t thread_bytes;      ///< its workspace
+  std::size_t shared_bytes;      ///< save times, tolerances, sparsity lists and padding
+  std::size_t stack_bytes;       ///< the kernel's frames, for all threads
   std::size_t resident_threads;  ///< as many as the device can run at once
   std::uint64_t most_rows;       ///< in a chunk, memory aside
 };
@@ -28,16 +29,30 @@ struct Budget {
   std::uint64_t chunks;
 };
 
-inline Budget fit(const Demand& demand, std::size_t limit) {
-  const std::size_t least = demand.fixed_bytes + warp_size * demand.thread_bytes + demand.row_bytes;
-  if (least > limit) {
-    refuse("one trajectory needs ", least, " bytes of device memory, and ", limit,
-           " are available; save fewer times or components, or raise Cuda::memory_limit");
-  }
+/// Throws unless one warp can solve one trajectory. The cure is that for the largest part of what it needs.
+inline void require_room(const Demand& demand, std::size_t limit, bool set_by_user) {
+  const std::size_t warp_bytes = warp_size * demand.thread_bytes;
+  const std::size_t saves_bytes = demand.shared_bytes + demand.row_bytes;
+  const std::size_t least = demand.stack_bytes + warp_bytes + saves_bytes;
+  if (least <= limit) return;
+  const std::size_t largest = std::max({demand.stack_bytes, warp_bytes, saves_bytes});
+  const char* part = largest == demand.stack_bytes
+                         ? "stack frames, which the driver reserves for every thread that the GPU can hold; "
+                     : largest == warp_bytes ? "the stages and matrices of one warp; "
+                                             : "inputs and outputs; save fewer times or components, or ";
+  refuse("one trajectory needs ", least, " bytes of device memory, and ", limit, " are available. ", largest,
+         " of them are ", part, set_by_user ? "raise Cuda::memory_limit" : "free some of the GPU's memory");
+}
+
+/// `memory_limit` is the user's, or 0.
+inline Budget fit(const Demand& demand, std::size_t free_bytes, std::size_t memory_limit) {
+  const bool limited = memory_limit > 0 && memory_limit < free_bytes;
+  const std::size_t limit = limited ? memory_limit : free_bytes;
+  require_room(demand, limit, limited);
   const auto whole_warps = [](std::uint64_t threads) {
     return (threads + warp_size - 1) / warp_size * warp_size;
   };
-  const std::size_t room = limit - demand.fixed_bytes;
+  const std::size_t room = limit - demand.shared_bytes - demand.stack_bytes;
   const std::uint64_t wanted = std::min(demand.rows, demand.most_rows);
   std::size_t threads = std::min<std::uint64_t>(demand.resident_threads, whole_warps(wanted));
   const auto rows_beside = [&] {

@@ -36,13 +36,19 @@ struct MustHaveOdefuseHd {
   template <class Other>
   __device__ void extra(const Other& /*other*/) {}
 
+  /// The library indexes or iterates over a vector that a functor returns, which may be host code too.
   template <class F>
   __device__ void of_state(const Held<F>& held) {
-    (void)(*held)(ivp.t0, ivp.y0, ivp.p);
+    if constexpr (requires { (*held)(ivp.t0, ivp.y0, ivp.p).size(); }) {
+      (void)(*held)(ivp.t0, ivp.y0, ivp.p)[0];
+    } else {
+      (void)(*held)(ivp.t0, ivp.y0, ivp.p);
+    }
   }
   template <class F>
   __device__ void of_ivp(const Held<F>& held) {
-    (void)(*held)(ivp);
+    const auto times = (*held)(ivp);
+    if constexpr (requires { times.begin(); }) (void)times.begin();
   }
   template <class Jacobian>
   __device__ void extra(const Held<Jacobian>& held) {

@@ -21,12 +21,13 @@ struct KernelFacts {
 template <class Backend, class Runtime>
 class Launcher {
  public:
-  static constexpr Residence residence = Residence::device;
   static constexpr std::size_t reduction_bytes = std::size_t{1} << 30;
 
   explicit Launcher(const Backend& backend) : runtime_(backend), memory_limit_(backend.memory_limit) {}
 
-  static int memory_space(const Backend& backend) { return Runtime(backend).device(); }
+  static int memory_space(const Backend& backend) { return Runtime::device_of(backend); }
+
+  static void make_current(const Backend& backend) { Runtime::make_current(backend); }
 
   static std::shared_ptr<const void> share(const Backend& backend, const void* data, std::size_t bytes) {
     Runtime runtime(backend);
@@ -43,14 +44,28 @@ class Launcher {
     return static_cast<const X*>(arrays_.back().get());
   }
 
+  template <class X>
+  bool on_device(const char* subject, const Located<X>& range) const {
+    const int space = range.size == 0 ? host_space : runtime_.space_of(range.data);
+    if (space != host_space && space != runtime_.device()) {
+      refuse(subject, " on GPU ", space, ", and the solve runs on GPU ", runtime_.device(),
+             "; set Cuda::device = ", space, ", or allocate while GPU ", runtime_.device(), " is current");
+    }
+    return range.device_type || space != host_space;
+  }
+
   template <class F>
-  static Held<F> hold(const F& f) {
+  Held<F> hold(const F& f) const {
     static_assert(
         Held<F>::portable,
         "odefuse: a functor for a GPU must be a trivially copyable object; hold a TableView or a device "
         "pointer in place of a container");
-    if (holds_view(f, Residence::host)) {
+    const std::optional<int> space = find_foreign_view(f, runtime_.device());
+    if (space == host_space)
       refuse("a functor holds a table view for the host, which a GPU cannot read; use table.view(Cuda{})");
+    if (space) {
+      refuse("a functor holds a table view for GPU ", *space, ", and the solve runs on GPU ",
+             runtime_.device(), "; give table.view the same backend as the solve");
     }
     return Held<F>(f);
   }
@@ -67,6 +82,10 @@ class Launcher {
     const Budget& budget = layout.budget;
     const std::shared_ptr<char> block = runtime_.allocate(layout.bytes);
     const Drain drain{runtime_};
+    if constexpr (Source::stored) {
+      // Uploads bypass the caller's stream, whose earlier work may still be writing pinned or managed inputs.
+      if (!source.on_device) runtime_.synchronise();
+    }
     const auto chunk = [&](std::uint64_t number) {
       const std::uint64_t first = number * budget.chunk_rows;
       const int buffer = static_cast<int>(number % budget.buffers);
@@ -87,8 +106,7 @@ class Launcher {
       const std::uint64_t done = launched * budget.chunk_rows;
       runtime_.fill(storage.at(Column::values, done), 0xff,
                     (job.rows - done) * storage.shape.bytes[Column::values]);
-      runtime_.mark(0);
-      runtime_.wait(0);
+      runtime_.synchronise();
     }
   }
 
@@ -156,10 +174,9 @@ class Launcher {
     const std::uint64_t most_rows =
         job.watched ? std::max<std::uint64_t>(job.rows / 64, 4 * kernel.resident_threads) : job.rows;
     const std::size_t usable = runtime_.usable_bytes() + plan_.workspace_bytes;
-    layout.budget =
-        fit({job.rows, row_bytes, layout.thread_bytes, plan_.workspace_bytes + kernel.stack_bytes + padding,
-             kernel.resident_threads, most_rows},
-            memory_limit_ > 0 ? std::min(memory_limit_, usable) : usable);
+    layout.budget = fit({job.rows, row_bytes, layout.thread_bytes, plan_.workspace_bytes + padding,
+                         kernel.stack_bytes, kernel.resident_threads, most_rows},
+                        usable, memory_limit_);
 
     const Budget& budget = layout.budget;
     layout.first_buffer = device_alignment + aligned(budget.threads * layout.thread_bytes);

@@ -2,11 +2,8 @@
 #pragma once
 
 #include <cuda_runtime.h>
-#include <thrust/device_free.h>
-#include <thrust/device_malloc.h>
 
 #include <memory>
-#include <new>
 #include <stdexcept>
 #include <type_traits>
 
@@ -37,18 +34,10 @@ namespace detail {
 /// Makes the backend's device the current one while it lives.
 class CudaRuntime {
  public:
-  explicit CudaRuntime(const Cuda& cuda) : compute_(cuda.stream) {
-    int count = 0;
-    if (const cudaError_t error = cudaGetDeviceCount(&count); error != cudaSuccess || count == 0) {
-      (void)cudaGetLastError();
-      throw std::runtime_error(text("odefuse: no CUDA device (GPU) is available: ", cudaGetErrorString(error),
-                                    "; solve with Cpu{} here"));
-    }
-    if (cuda.device < -1 || cuda.device >= count)
-      refuse("device = ", cuda.device, ", and this machine has GPUs 0 to ", count - 1);
-    check(cudaGetDevice(&caller_.device), "cudaGetDevice");
-    device_ = cuda.device < 0 ? caller_.device : cuda.device;
+  explicit CudaRuntime(const Cuda& cuda) : device_(device_of(cuda)), compute_(cuda.stream) {
+    if (const int current = device_of({}); current != device_) caller_.device = current;
     check(cudaSetDevice(device_), "cudaSetDevice");
+    refuse_capture();
     cudaStream_t stream = nullptr;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreate");
     copies_.reset(stream);
@@ -59,7 +48,31 @@ class CudaRuntime {
     }
   }
 
+  /// The GPU that `cuda` stands for. This creates no context.
+  static int device_of(const Cuda& cuda) {
+    int count = 0;
+    if (const cudaError_t error = cudaGetDeviceCount(&count); error != cudaSuccess || count == 0) {
+      (void)cudaGetLastError();
+      throw std::runtime_error(text("odefuse: no CUDA device (GPU) is available: ", cudaGetErrorString(error),
+                                    "; solve with Cpu{} here"));
+    }
+    if (cuda.device < -1 || cuda.device >= count)
+      refuse("device = ", cuda.device, ", and this machine has GPUs 0 to ", count - 1);
+    int device = cuda.device;
+    if (device < 0) check(cudaGetDevice(&device), "cudaGetDevice");
+    return device;
+  }
+
+  static void make_current(const Cuda& cuda) { check(cudaSetDevice(device_of(cuda)), "cudaSetDevice"); }
+
   int device() const { return device_; }
+
+  /// Pinned and managed memory count as the host's, as the host can read them.
+  static int space_of(const void* pointer) {
+    cudaPointerAttributes facts{};
+    check(cudaPointerGetAttributes(&facts, pointer), "cudaPointerGetAttributes");
+    return facts.type == cudaMemoryTypeDevice ? facts.device : host_space;
+  }
 
   /// What is free, less a margin for the allocator's rounding.
   static std::size_t usable_bytes() {
@@ -70,19 +83,14 @@ class CudaRuntime {
   }
 
   std::shared_ptr<char> allocate(std::size_t bytes) const {
-    const auto release = [](char* block) {
-      try {
-        thrust::device_free(thrust::device_ptr<char>(block));
-      } catch (...) {  // NOLINT(bugprone-empty-catch)
-                       // The runtime has shut down, or an error is being reported.
-      }
-    };
-    try {
-      return {thrust::device_malloc<char>(bytes).get(), release};
-    } catch (const std::bad_alloc& error) {
+    char* block = nullptr;
+    if (const cudaError_t error = cudaMalloc(&block, bytes); error != cudaSuccess) {
+      (void)cudaGetLastError();
       throw std::runtime_error(text("odefuse: could not allocate ", bytes, " bytes on GPU ", device_, " (",
-                                    error.what(), "); if other programs use it, set Cuda::memory_limit"));
+                                    cudaGetErrorString(error),
+                                    "); if other programs use it, set Cuda::memory_limit"));
     }
+    return {block, Destroy{}};
   }
 
   /// Copies return when they are done, and do not wait for kernels.
@@ -111,6 +119,7 @@ class CudaRuntime {
 
   void mark(int which) const { check(cudaEventRecord(marks_[which].get(), compute_), "cudaEventRecord"); }
   void wait(int which) const { check(cudaEventSynchronize(marks_[which].get()), "the kernel"); }
+  void synchronise() const { check(cudaStreamSynchronize(compute_), "work on the stream"); }
   void drain() const noexcept { (void)cudaStreamSynchronize(compute_); }
 
   template <class Problem, class Source>
@@ -132,7 +141,9 @@ class CudaRuntime {
   }
 
  private:
+  /// These fail only if the runtime has shut down, or after an error that is already being reported.
   struct Destroy {
+    void operator()(char* block) const { (void)cudaFree(block); }
     void operator()(cudaStream_t stream) const { (void)cudaStreamDestroy(stream); }
     void operator()(cudaEvent_t event) const { (void)cudaEventDestroy(event); }
   };
@@ -150,13 +161,37 @@ class CudaRuntime {
   static void check(cudaError_t error, const char* call) {
     if (error == cudaSuccess) return;
     (void)cudaGetLastError();
-    const bool no_kernel =
-        error == cudaErrorInvalidDeviceFunction || error == cudaErrorNoKernelImageForDevice;
-    throw std::runtime_error(text(
-        "odefuse: ", call, " failed: ", cudaGetErrorString(error),
-        no_kernel
-            ? "; compile for this GPU's architecture, and call no std:: maths in a constexpr right-hand side"
-            : ""));
+    throw std::runtime_error(
+        text("odefuse: ", call, " failed: ", cudaGetErrorString(error), cure_for(error)));
+  }
+
+  static const char* cure_for(cudaError_t error) {
+    switch (error) {
+      case cudaErrorInvalidDeviceFunction:
+      case cudaErrorNoKernelImageForDevice:
+        return "; compile for this GPU's architecture, and call no std:: maths in a constexpr right-hand "
+               "side";
+      case cudaErrorUnsupportedPtxVersion:
+        return "; the driver is older than the toolkit, so compile machine code for this very GPU";
+      case cudaErrorInvalidResourceHandle:
+        return "; Cuda::stream must be a live stream of the GPU that Cuda::device names";
+      default:
+        return "";
+    }
+  }
+
+  /// Comes before any call that would invalidate the caller's capture.
+  void refuse_capture() const {
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    const cudaError_t error = cudaStreamIsCapturing(compute_, &status);
+    if (error == cudaErrorStreamCaptureImplicit ||
+        (error == cudaSuccess && status != cudaStreamCaptureStatusNone)) {
+      (void)cudaGetLastError();
+      refuse(
+          "a stream is being captured into a CUDA graph, and a solve cannot be part of one, as it allocates "
+          "and waits for its results; solve before cudaStreamBeginCapture or after cudaStreamEndCapture");
+    }
+    check(error, "a query of Cuda::stream");
   }
 
   std::size_t attribute(cudaDeviceAttr which) const {
@@ -171,7 +206,7 @@ class CudaRuntime {
   }
 
   CallersDevice caller_;
-  int device_ = 0;
+  int device_;
   cudaStream_t compute_;
   std::unique_ptr<std::remove_pointer_t<cudaStream_t>, Destroy> copies_;
   std::unique_ptr<std::remove_pointer_t<cudaEvent_t>, Destroy> marks_[2];

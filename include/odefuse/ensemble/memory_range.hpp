@@ -5,6 +5,8 @@
 #include <span>
 #include <type_traits>
 
+#include "odefuse/host/memory.hpp"
+
 namespace odefuse::detail {
 
 template <class X>
@@ -12,7 +14,7 @@ struct Located {
   using Element = std::remove_const_t<X>;
   X* data;
   std::size_t size;
-  bool on_device;
+  bool device_type;  ///< the range's type says that it is on a device; a plain pointer may be there too
 };
 
 /// Thrust's device containers are known by their wrapped pointer, so that no header here needs Thrust.
@@ -37,6 +39,12 @@ auto locate(Range& range) {
     const auto size = static_cast<std::size_t>(std::size(range));
     return Located<std::remove_pointer_t<decltype(std::data(range))>>{std::data(range), size, false};
   }
+}
+
+/// For host code, which must not start a vendor's runtime in order to ask.
+template <class X>
+bool on_host(const Located<X>& range) {
+  return !range.device_type && (range.size == 0 || host_can_read(range.data));
 }
 
 }  // namespace odefuse::detail

@@ -1,14 +1,17 @@
 // What the backends have in common. A backend specialises `Session`, which lives for one solve and has
 //   operator()(purpose, array)                     to put an array where trajectories can read it,
+//   on_device(subject, range)                      to vet one of the caller's arrays and say where it is,
 //   hold(functor)                                  to vet and keep a functor of the user's,
 //   plan(problem, source, job)                     to add its workspace to the plan, and
 //   run(problem, source, job, storage, monitor)    to solve.
-// For tables it has `residence`, `memory_space(backend)` and `share(backend, data, bytes)`.
+// For tables it has `memory_space(backend)` and `share(backend, data, bytes)`.
 #pragma once
 
 #include <cstring>
 #include <memory>
+#include <optional>
 
+#include "odefuse/ensemble/memory_range.hpp"
 #include "odefuse/ensemble/storage.hpp"
 #include "odefuse/system/table_view.hpp"
 
@@ -26,16 +29,18 @@ struct Job {
   bool watched = false;
 };
 
-/// Whether `functor` has a `TableView` for this kind of memory among its members, at any depth.
+/// The memory space of a `TableView` among the members of `functor`, at any depth, that is not in `space`.
 template <class F>
-bool holds_view([[maybe_unused]] const F& functor, [[maybe_unused]] Residence residence) {
+std::optional<int> find_foreign_view([[maybe_unused]] const F& functor, [[maybe_unused]] int space) {
   if constexpr (sizeof(F) >= sizeof(Piecewise<float, 1>) && alignof(F) >= alignof(Residence)) {
     const auto* bytes = reinterpret_cast<const unsigned char*>(std::addressof(functor));
-    for (std::size_t offset = 0; offset < sizeof(F); offset += alignof(Residence)) {
-      if (std::memcmp(bytes + offset, &residence, sizeof residence) == 0) return true;
+    for (std::size_t offset = 0; offset + sizeof(Residence) <= sizeof(F); offset += alignof(Residence)) {
+      Residence word;
+      std::memcpy(static_cast<void*>(&word), bytes + offset, sizeof word);
+      if (word.known() && word.space() != space) return word.space();
     }
   }
-  return false;
+  return std::nullopt;
 }
 
 }  // namespace odefuse::detail

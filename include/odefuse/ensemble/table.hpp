@@ -74,7 +74,7 @@ class Table {
       };
       copy = copies.insert(copies.end(), Copy{space, share(data_->breaks), share(data_->cubics)});
     }
-    return TableView<T, Columns>({Session::residence, static_cast<const Real*>(copy->breaks.get()),
+    return TableView<T, Columns>({detail::Residence(space), static_cast<const Real*>(copy->breaks.get()),
                                   static_cast<const T*>(copy->cubics.get()),
                                   static_cast<int>(data_->breaks.size()) - 1, data_->density});
   }

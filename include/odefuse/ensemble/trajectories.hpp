@@ -24,8 +24,8 @@ struct StoredSource {
   static constexpr bool stored = true;
   const I* ivps;
   std::uint64_t count;
-  bool on_device;
-  bool by_row;  ///< whether `ivps` holds the present chunk only
+  bool on_device = false;
+  bool by_row = false;  ///< whether `ivps` holds the present chunk only
 
   ODEFUSE_DETAIL_INLINE const I& operator()(std::uint64_t row, std::uint64_t index) const {
     return ivps[by_row ? row : index];
@@ -53,8 +53,7 @@ template <class Range>
   requires MemoryRange<const Range>
 auto source_of(const Range& range) {
   const auto located = locate(range);
-  return StoredSource<typename decltype(located)::Element>{located.data, located.size, located.on_device,
-                                                           false};
+  return StoredSource<typename decltype(located)::Element>{located.data, located.size};
 }
 
 template <class Range>

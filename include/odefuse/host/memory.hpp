@@ -1,6 +1,7 @@
 // Host memory: how much there is, and blocks of it that are not touched until they are used.
 #pragma once
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -10,6 +11,8 @@
 
 #if defined(__linux__)
 #include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
 #endif
 
 #include "odefuse/host/errors.hpp"
@@ -46,6 +49,18 @@ ODEFUSE_DETAIL_COLD inline void require_memory(std::size_t bytes, const char* pu
   const std::size_t available = available_memory();
   if (bytes > available)
     refuse(purpose, " needs ", bytes, " bytes, and ", available, " are available; ", cure);
+}
+
+/// False if reading `address` would fault, as it does in a GPU's memory.
+inline bool host_can_read([[maybe_unused]] const void* address) {
+#if defined(__linux__)
+  char byte = 0;
+  const iovec to{&byte, 1};
+  const iovec from{const_cast<void*>(address), 1};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
+#else
+  return true;
+#endif
 }
 
 inline constexpr std::align_val_t block_alignment{64};

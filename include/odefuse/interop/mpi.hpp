@@ -122,7 +122,8 @@ class Ranks {
 
 namespace mpi {
 
-/// This rank's part of its node: for `Cuda` one of the GPUs, and for `Cpu` its share of the cores.
+/// This rank's part of its node: for `Cpu` its share of the cores, and for `Cuda` one of the GPUs. That GPU
+/// becomes the calling thread's current one, so that what it allocates afterwards lands there.
 template <detail::OfKind<detail::Kind::Backend> Backend>
 Backend backend_for(MPI_Comm comm) {
   MPI_Comm node = MPI_COMM_NULL;
@@ -131,7 +132,12 @@ Backend backend_for(MPI_Comm comm) {
   detail::Ranks::check(MPI_Comm_free(&node));
   Backend backend;
   if constexpr (requires { Backend::devices(); }) {
-    backend.device = neighbours.rank() % std::max(Backend::devices(), 1);
+    const int devices = Backend::devices();
+    backend.device = neighbours.rank() % std::max(devices, 1);
+    // Without a GPU it is the solve that says so.
+    detail::Ranks(comm).together([&] {
+      if (devices > 0) detail::Session<Backend>::make_current(backend);
+    });
   } else {
     backend.threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / neighbours.size(), 1,
                                  detail::usable_cores());

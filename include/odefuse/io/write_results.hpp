@@ -27,7 +27,7 @@ auto matching_source(const Solved& result, const Range& trajectories) {
     refuse("the result has ", result.size(), " trajectories, and ", source.count,
            " were given to write with it");
   if constexpr (decltype(source)::stored) {
-    if (source.on_device)
+    if (!on_host(locate(trajectories)))
       refuse("the trajectories are in device memory; copy them to the host to write them");
   }
   return source;

@@ -33,7 +33,11 @@ class Request {
         source_(source_of(trajectories)),
         shape_(shape_of(problem_)),
         progress_(find_option<Kind::Progress>(options..., ProgressOption{})) {
-    if constexpr (!decltype(source_)::stored) session_.hold(trajectories.make);
+    if constexpr (decltype(source_)::stored) {
+      source_.on_device = session_.on_device("the trajectories are", locate(trajectories));
+    } else {
+      session_.hold(trajectories.make);
+    }
     if constexpr (!Problem::saves_final && !Problem::own_grid)
       times_ = find_option<Kind::When>(options...).value;
     if constexpr (count_of_kind<Kind::Destination, Options...> > 0)
@@ -91,7 +95,7 @@ class Request {
       refuse("the buffer of into() has ", buffer.size, " elements; it needs ", each, " for each of ", count(),
              " trajectories");
     }
-    destination_ = {buffer.data, buffer.on_device};
+    destination_ = {buffer.data, session_.on_device("the buffer of into() is", buffer)};
   }
 
   Session<Backend> session_;

@@ -9,18 +9,31 @@
 namespace odefuse {
 namespace detail {
 
-/// A view starts with one of these, so that a backend can find the views inside a user's functor.
-enum class Residence : std::uint64_t {  // NOLINT(performance-enum-size)
-  unset = 0,
-  host = 0x9d2c'5680'0def'05e1,
-  device = 0x9d2c'5680'0def'05e2,
+/// Where memory is: on the host, or on the GPU with a number from 0 up.
+inline constexpr int host_space = -1;
+
+/// The first word of a view: its memory space, under a signature by which a backend can find the views inside
+/// a user's functor.
+class Residence {
+ public:
+  Residence() = default;  ///< of a view of no table
+  explicit constexpr Residence(int space)
+      : bits_(signature + static_cast<std::uint64_t>(space - host_space)) {}
+
+  ODEFUSE_DETAIL_INLINE bool known() const { return bits_ - signature < spaces; }
+  ODEFUSE_DETAIL_INLINE int space() const { return static_cast<int>(bits_ - signature) + host_space; }
+
+ private:
+  static constexpr std::uint64_t signature = 0x9d2c'5680'0def'0400;
+  static constexpr std::uint64_t spaces = 1024;
+  std::uint64_t bits_ = 0;
 };
 
 /// `T` is the type of the entries; abscissae never have derivatives.
 template <class T, int Columns>
 struct Piecewise {
   using Real = RealOf<T>;
-  Residence residence = Residence::unset;
+  Residence residence;
   const Real* breaks = nullptr;  ///< `intervals + 1`, ascending
   const T* cubics = nullptr;     ///< [interval][power of (x - break)][column]
   int intervals = 0;
@@ -58,9 +71,9 @@ ODEFUSE_DETAIL_INLINE Vec<V, Columns> read_lanes(const Piecewise<T, Columns>& ta
   using Real = RealOf<T>;
   Vec<V, Columns> result{};
 #if defined(__CUDA_ARCH__)
-  const bool readable = table.residence == Residence::device;
+  const bool readable = table.residence.known() && table.residence.space() != host_space;
 #else
-  const bool readable = table.residence != Residence::unset;
+  const bool readable = table.residence.known();
 #endif
   if (!readable) {
     each<Columns>([&](int c) { result[c] = missing<V>(); });
