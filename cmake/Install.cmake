@@ -2,8 +2,6 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/odefuse)
-# In a system header, nvcc says nothing of the host calls that it drops from a kernel.
-set_target_properties(odefuse PROPERTIES EXPORT_NO_SYSTEM TRUE)
 install(TARGETS odefuse EXPORT odefuse-targets)
 install(EXPORT odefuse-targets NAMESPACE odefuse:: DESTINATION ${package_dir})
 install(DIRECTORY include/odefuse DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
