@@ -19,7 +19,6 @@ if(ODEFUSE_PEERS)
 endif()
 
 if(with_cuda)
-  add_executable(gpu_benchmark gpu.cu)
+  add_executable(gpu_benchmark gpu.cu gpu_sweep.cu gpu_boltzmann.cu)
   target_link_libraries(gpu_benchmark PRIVATE odefuse_development benchmark::benchmark)
-  target_compile_options(gpu_benchmark PRIVATE -Xcompiler=-O3)
 endif()

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -36,8 +37,25 @@ inline double loosest(const Contender& contender, double target) {
   return 0;
 }
 
+/// Whether a benchmark has failed or given a wrong answer.
+inline bool any_failed = false;
+
+/// Registers a benchmark of wall time. An exception from `body` enters the results as its failure.
+template <class Body>
+benchmark::internal::Benchmark* add_benchmark(const std::string& name, Body body) {
+  const auto guarded = [body](benchmark::State& state) mutable {
+    try {
+      body(state);
+    } catch (const std::exception& error) {
+      any_failed = true;
+      state.SkipWithError(error.what());
+    }
+  };
+  return benchmark::RegisterBenchmark(name.c_str(), guarded)->UseRealTime();
+}
+
 inline void time(benchmark::State& state, const Contender& contender, double rtol) {
-  if (rtol == 0) return state.SkipWithError("never meets the target");
+  if (rtol == 0) throw std::runtime_error("never meets the target");
   std::int64_t trajectories = 0;
   while (state.KeepRunning()) trajectories += contender.solve(rtol);
   state.SetItemsProcessed(trajectories);
@@ -49,17 +67,15 @@ inline void time(benchmark::State& state, const Contender& contender, double rto
 inline void enter(const Contender& contender, const std::vector<std::string>& targets = {"1e-4", "1e-7"}) {
   for (const std::string& target : targets) {
     const std::string name = "race/" + contender.problem + "/" + target + "/" + contender.solver;
-    benchmark::RegisterBenchmark(name.c_str(), [=, rtol = -1.0](benchmark::State& state) mutable {
+    add_benchmark(name, [=, rtol = -1.0](benchmark::State& state) mutable {
       if (rtol < 0) rtol = loosest(contender, std::stod(target));
       time(state, contender, rtol);
-    })->UseRealTime();
+    });
   }
   for (int decade = 3; decade <= (contender.problem == "boltzmann" ? 7 : 9); ++decade) {
     const std::string name =
         "curve/" + contender.problem + "/" + std::to_string(decade) + "/" + contender.solver;
-    benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) {
-      time(state, contender, tolerance(4 * decade));
-    })->UseRealTime();
+    add_benchmark(name, [=](benchmark::State& state) { time(state, contender, tolerance(4 * decade)); });
   }
 }
 

@@ -48,7 +48,7 @@ auto stiff_modes(const boltzmann::Cosmology& cosmology) {
 template <class Method, int K, class F, class Ivps>
 void measure(const std::string& problem, F f, Ivps ivps) {
   const std::string name = "derivatives/" + problem + "/" + Method::name + "/" + std::to_string(K);
-  benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) {
+  add_benchmark(name, [=](benchmark::State& state) {
     const auto solve = [&] {
       return of::ensemble_solve(f, ivps, Method{}, of::Adaptive{.rtol = 1e-6, .atol = 1e-10},
                                 of::Cpu{.threads = 1});
@@ -60,7 +60,7 @@ void measure(const std::string& problem, F f, Ivps ivps) {
     std::int64_t attempts = 0;
     for (std::size_t i = 0; i < r.size(); ++i) attempts += r.stats(i).accepted + r.stats(i).rejected;
     state.counters["attempts"] = static_cast<double>(attempts);
-  })->UseRealTime();
+  });
 }
 
 template <int K>

@@ -2,11 +2,12 @@
 // Thrust pass over the ensemble for each stage, as array libraries do it.
 #pragma once
 
-#include <thrust/device_vector.h>
 #include <thrust/execution_policy.h>
 #include <thrust/fill.h>
 #include <thrust/for_each.h>
 #include <thrust/iterator/counting_iterator.h>
+
+#include <utility>
 
 #include "odefuse/steppers/tableaus/tsit5.hpp"
 
@@ -35,7 +36,7 @@ __host__ __device__ inline float3 add(float3 y, float weight, float3 k) {
 }
 
 template <bool Adaptive>
-__global__ void hand_written(const __grid_constant__ Coefficients c, float3* ends, int count, float rtol) {
+__global__ void hand_written(const Coefficients c, float3* ends, int count, float rtol) {
   const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
   if (i >= count) return;
   const float p = 21.F * static_cast<float>(i) / static_cast<float>(count - 1);
@@ -73,31 +74,39 @@ __global__ void hand_written(const __grid_constant__ Coefficients c, float3* end
 }
 
 /// Stage 6 ends a step, and its slope is stage 0 of the next.
+template <int Stage>
 struct StagePass {
   Coefficients c;
   float3* y;
   float3* k;
   int count;
-  int stage;
 
   __device__ void operator()(int i) const {
+    const float3 next = add(y[i], 0.001F, weighted_sum(i, std::make_integer_sequence<int, Stage>{}));
+    if constexpr (Stage == 6) y[i] = next;
+    k[Stage % 6 * count + i] = lorenz(next, 21.F * static_cast<float>(i) / static_cast<float>(count - 1));
+  }
+
+  template <int... J>
+  __device__ float3 weighted_sum([[maybe_unused]] int i, std::integer_sequence<int, J...> /*stages*/) const {
     float3 sum = {};
-    for (int j = 0; j < stage; ++j) sum = add(sum, c.a[stage][j], k[j * count + i]);
-    const float3 next = add(y[i], 0.001F, sum);
-    if (stage == 6) y[i] = next;
-    k[stage % 6 * count + i] = lorenz(next, 21.F * static_cast<float>(i) / static_cast<float>(count - 1));
+    ((sum = add(sum, c.a[Stage][J], k[J * count + i])), ...);
+    return sum;
   }
 };
 
-inline void array_style(thrust::device_vector<float3>& ends) {
-  const int count = static_cast<int>(ends.size());
-  thrust::fill(ends.begin(), ends.end(), float3{1, 0, 0});
-  thrust::device_vector<float3> k(6 * ends.size());
-  StagePass pass{tsit5(), ends.data().get(), k.data().get(), count, 0};
-  for (int n = 0; n <= 6000; ++n) {
-    pass.stage = n == 0 ? 0 : 1 + (n - 1) % 6;
-    thrust::for_each_n(thrust::device, thrust::counting_iterator<int>(0), count, pass);
-  }
+template <int... Stage>
+void queue_passes(const Coefficients& c, float3* y, float3* k, int count) {
+  const thrust::counting_iterator<int> first(0);
+  (thrust::for_each_n(thrust::cuda::par_nosync, first, count, StagePass<Stage>{c, y, k, count}), ...);
+}
+
+/// `k` has room for 6 stages. Like an array library, this keeps its memory and does not wait between passes.
+inline void array_style(float3* ends, float3* k, int count) {
+  const Coefficients c = tsit5();
+  thrust::fill_n(thrust::cuda::par_nosync, ends, count, float3{1, 0, 0});
+  queue_passes<0>(c, ends, k, count);
+  for (int step = 0; step < 1000; ++step) queue_passes<1, 2, 3, 4, 5, 6>(c, ends, k, count);
 }
 
 }  // namespace baseline

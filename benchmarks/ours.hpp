@@ -38,7 +38,7 @@ void enter_small(int count, Backend backend = {.threads = 1}) {
   };
   enter({Problem::name, std::string("odefuse.") + Method::name, error,
          [=, ivps = sweep<Problem>(count)](double rtol) {
-           return static_cast<std::int64_t>(solve(ivps, rtol).size());
+           return static_cast<std::int64_t>(checked_size(solve(ivps, rtol)));
          }});
 }
 
@@ -57,7 +57,7 @@ Contender boltzmann_contender(const std::string& name, int count, Backend backen
   };
   return {"boltzmann", "odefuse." + name, error,
           [=, modes = cosmology.modes(b::wavenumbers(count))](double rtol) {
-            return static_cast<std::int64_t>(solve(modes, b::save_times(), rtol).size());
+            return static_cast<std::int64_t>(checked_size(solve(modes, b::save_times(), rtol)));
           }};
 }
 

@@ -18,10 +18,9 @@ const Registration registration([] {
   for (int threads = 1; threads <= of::detail::usable_cores(); threads *= 2) {
     const Contender contender =
         boltzmann_contender("", 300, of::Cpu{.threads = threads}, kvaerno5_then_tsit5);
-    benchmark::RegisterBenchmark(("threads/boltzmann/" + std::to_string(threads)).c_str(),
-                                 [=](benchmark::State& state) { time(state, contender, 1e-5); })
-        ->MinTime(1.5)  // several solves, as a single one is too noisy
-        ->UseRealTime();
+    add_benchmark("threads/boltzmann/" + std::to_string(threads), [=](benchmark::State& state) {
+      time(state, contender, 1e-5);
+    })->MinTime(1.5);  // several solves, as a single one is too noisy
   }
 });
 

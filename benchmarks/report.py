@@ -15,17 +15,25 @@ Figure = dict[str, Any]
 TARGETS = {"lorenz": 4, "robertson": 10, "hires": 10, "pollu": 20, "boltzmann": 8}
 
 
-def load(folder: Path) -> dict[tuple[str, ...], Figure]:
+def read(path: Path) -> list[Figure]:
+    """The figures of one file. A run that was stopped leaves its file open after the last whole figure."""
+    text = path.read_text()
+    try:
+        return list(json.loads(text)["benchmarks"])
+    except json.JSONDecodeError:
+        listed = text.partition('"benchmarks": [')[2].rpartition("\n    }")[0]
+        whole = json.loads(f"[{listed}}}]") if listed else []
+        return [*whole, {"name": path.name, "error_occurred": True, "error_message": "the run did not finish"}]
+
+
+def best_of(figures: Iterable[Figure]) -> dict[tuple[str, ...], Figure]:
     """The best repetition of each benchmark: other load on the machine only ever slows one down."""
     best: dict[tuple[str, ...], Figure] = {}
-    for path in sorted(folder.glob("*.json")):
-        for figure in json.loads(path.read_text())["benchmarks"]:
-            if figure.get("run_type") == "aggregate" or figure.get("error_occurred"):
-                continue
-            key = tuple(part for part in figure["name"].split("/") if part != "real_time" and ":" not in part)
-            figure["us"] = 1e6 / figure.get("items_per_second", 1e6)
-            if key not in best or figure["us"] < best[key]["us"]:
-                best[key] = figure
+    for figure in figures:
+        key = tuple(part for part in figure["name"].split("/") if part != "real_time" and ":" not in part)
+        figure["us"] = 1e6 / figure.get("items_per_second", 1e6)
+        if key not in best or figure["us"] < best[key]["us"]:
+            best[key] = figure
     return dict(sorted(best.items(), key=lambda item: item[1].get("family_index", 1e9)))
 
 
@@ -59,7 +67,7 @@ def race_row(problem: str, target: str, field: dict[str, Figure]) -> list[str]:
     verdict = "met" if peer_time / time >= TARGETS[problem] else "MISSED"
     against = [peer, f"{peer_time / time:.1f}", f"{TARGETS[problem]}: {verdict}"] if peer != "none" else ["", "", ""]
     others = [digits(fastest(library)[1] / time).replace("nan", "") for library in ("CVODE.", "GSL", "diffrax")]
-    return [problem, target, ours.split(".")[1], digits(time), *against, *others]
+    return [problem, target, ours.split(".")[-1], digits(time), *against, *others]
 
 
 def derivative_rows(figures: dict[tuple[str, ...], Figure]) -> Iterable[list[str]]:
@@ -91,8 +99,7 @@ def plot(figures: dict[tuple[str, ...], Figure], path: Path) -> None:
     print(f"\nWork-precision plot: {path}")
 
 
-def main(folder: Path) -> None:
-    figures = load(folder)
+def print_figures(figures: dict[tuple[str, ...], Figure], folder: Path) -> None:
     races = groups(figures, "race")
     header = ["Problem", "Error", "Our method", "µs each", "Fastest C or C++ peer", "Ratio", "Target"]
     rows = (race_row(key[0], key[1], field) for key, field in races.items())
@@ -105,8 +112,11 @@ def main(folder: Path) -> None:
         first = next(iter(field.values()))["us"]
         table(
             title,
-            ["", "µs each", "Over the first"],
-            ([name, digits(f["us"]), f"{f['us'] / first:.2f}"] for name, f in field.items()),
+            ["", "µs each", "Over the first", "Error"],
+            (
+                [name, digits(f["us"]), f"{f['us'] / first:.2f}", f"{f['error']:.1e}" if "error" in f else ""]
+                for name, f in field.items()
+            ),
         )
 
     header = ["Problem", "Method", "K", "µs each", "Plain solves", "Under K + 1", "Steps", "Cost of a step"]
@@ -133,5 +143,19 @@ def main(folder: Path) -> None:
         plot(figures, folder / "work_precision.png")
 
 
+def main(folder: Path) -> int:
+    """Returns 1 if anything failed or was wrong. A peer that cannot reach an error has only lost its race."""
+    runs = [run for path in sorted(folder.glob("*.json")) for run in read(path) if run.get("run_type") != "aggregate"]
+    if not runs:
+        print(f"There are no figures in {folder}")
+        return 1
+    faults = {run["name"]: " ".join(run["error_message"].split()) for run in runs if run.get("error_occurred")}
+    print_figures(best_of(run for run in runs if run["name"] not in faults), folder)
+    lost = {name for name, fault in faults.items() if fault == "never meets the target" and "odefuse" not in name}
+    table("Peers that never meet the target error", ["Benchmark"], ([name] for name in sorted(lost)))
+    table("FAILED", ["Benchmark", "Cause"], ([name, fault] for name, fault in faults.items() if name not in lost))
+    return int(len(faults) > len(lost))
+
+
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    sys.exit(main(Path(sys.argv[1])))

@@ -11,11 +11,11 @@ const of::Cpu one_core{.threads = 1};
 
 template <class Solve>
 void study(const std::string& name, Solve solve) {
-  benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) {
+  add_benchmark(name, [=](benchmark::State& state) {
     std::int64_t items = 0;
     while (state.KeepRunning()) items += static_cast<std::int64_t>(solve());
     state.SetItemsProcessed(items);
-  })->UseRealTime();
+  });
 }
 
 /// Independent chains of multiply-adds, enough to fill the pipelines. Items are floating-point operations.

@@ -3,6 +3,7 @@ include(CheckCXXCompilerFlag)
 include(CheckLanguage)
 
 option(ODEFUSE_CUDA "Build the CUDA code if nvcc is found" ON)
+option(ODEFUSE_CUDA_ONLY "Build only what runs on a GPU, with optimised kernels even if this machine has none" OFF)
 option(ODEFUSE_NATIVE "Compile for this machine's instruction set" ON)
 option(ODEFUSE_WERROR "Treat warnings as errors" OFF)
 set(ODEFUSE_DEPS "" CACHE PATH "A folder made by ./dev deps, used in place of the system's libraries")
@@ -20,19 +21,26 @@ if(ODEFUSE_CUDA AND CMAKE_CUDA_COMPILER)
   set(with_cuda ON)
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
                   OUTPUT_VARIABLE capabilities ERROR_QUIET)
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     set(architecture 90)
     if(capabilities MATCHES "^([0-9]+)\\.([0-9])")
       set(architecture ${CMAKE_MATCH_1}${CMAKE_MATCH_2})
     endif()
-    set(CMAKE_CUDA_ARCHITECTURES ${architecture}-real CACHE STRING "GPU architectures")
+    # A bare number embeds machine code and PTX, which the driver can compile for any newer GPU.
+    set(CMAKE_CUDA_ARCHITECTURES ${architecture} CACHE STRING "GPU architectures")
   endif()
   enable_language(CUDA)
-  # Kernels that no GPU here can run need only compile. Those whose registers are counted are built apart.
-  if(NOT capabilities MATCHES "^[0-9]" AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # Kernels that will not run need only compile. Those whose registers are counted are built apart.
+  if(NOT ODEFUSE_CUDA_ONLY AND NOT capabilities MATCHES "^[0-9]" AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
     set(unrun_kernel_flags -Ofc=max)
   endif()
+elseif(ODEFUSE_CUDA_ONLY)
+  unset(CMAKE_CUDA_COMPILER CACHE)
+  message(FATAL_ERROR "This build needs nvcc, and CMake found none that works. Install the CUDA toolkit, or load its module.")
 endif()
+
+# Seconds after which a test counts as hanging.
+set(test_timeout 120)
 
 # For code that is to compile fast rather than run fast.
 set(quick_flags -Og -fno-inline)
@@ -62,14 +70,14 @@ if(ODEFUSE_DEPS)
   add_subdirectory(${ODEFUSE_DEPS}/googletest googletest EXCLUDE_FROM_ALL)
   get_target_property(gtest_includes gtest INTERFACE_INCLUDE_DIRECTORIES)
   set_target_properties(gtest PROPERTIES INTERFACE_SYSTEM_INCLUDE_DIRECTORIES "${gtest_includes}")
-  add_library(Eigen3::Eigen INTERFACE IMPORTED)
-  target_include_directories(Eigen3::Eigen INTERFACE ${ODEFUSE_DEPS}/eigen)
-  add_library(benchmark::benchmark INTERFACE IMPORTED)
+  # As an imported library, its folder enters the run-time search path of the programs that link it.
+  add_library(benchmark::benchmark SHARED IMPORTED)
   target_include_directories(benchmark::benchmark INTERFACE ${ODEFUSE_DEPS}/benchmark/include)
   file(GLOB benchmark_library ${ODEFUSE_DEPS}/benchmark/lib/libbenchmark.so.*)
-  target_link_libraries(benchmark::benchmark INTERFACE ${benchmark_library})
+  get_filename_component(benchmark_soname ${benchmark_library} NAME)
+  set_target_properties(benchmark::benchmark PROPERTIES IMPORTED_LOCATION ${benchmark_library}
+                                                        IMPORTED_SONAME ${benchmark_soname})
 else()
-  find_package(Eigen3 QUIET NO_MODULE)
   if(BUILD_TESTING)
     find_package(GTest REQUIRED)
   endif()
@@ -77,11 +85,26 @@ else()
     find_package(benchmark REQUIRED)
   endif()
 endif()
+find_package(Eigen3 QUIET NO_MODULE)
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
 # Lets Open MPI start more ranks than there are cores, and as root in a container.
 set(mpi_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
     PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_btl_vader_single_copy_mechanism=none)
+
+function(add_mpi_test name ranks target)
+  add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${target}>)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${mpi_environment}" PROCESSORS 2 TIMEOUT ${test_timeout}
+                                          SKIP_RETURN_CODE 77)
+endfunction()
+
+# Sets `variable` to a file through which nvcc compiles the C++ file `source`.
+function(wrap_for_nvcc variable source)
+  get_filename_component(name ${source} NAME_WE)
+  get_filename_component(source ${source} ABSOLUTE)
+  file(CONFIGURE OUTPUT ${name}.cu CONTENT "#include \"${source}\"\n" @ONLY)
+  set(${variable} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cu PARENT_SCOPE)
+endfunction()
 
 # The Python of ./dev, and XLA's headers if it has jax.
 set(ODEFUSE_PYTHON "" CACHE FILEPATH "A Python with the packages of requirements.txt")

@@ -20,7 +20,7 @@ int main() {
   using Ivp = of::Ivp<double, 1, 1>;
   const thrust::device_vector<Ivp> ivps(100'000, Ivp{0, 1, {1}, {2}});
   thrust::device_vector<double> ends(ivps.size());
-  const of::Cuda gpu{.memory_limit = std::size_t{1} << 30};
+  const of::Cuda gpu{.device = 0};
 
   std::cout << of::memory_plan(Decay{}, ivps, of::Tsit5{}, of::into(ends), gpu);
   const auto r = of::ensemble_solve(Decay{}, ivps, of::Tsit5{}, of::into(ends), gpu);

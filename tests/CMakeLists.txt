@@ -3,44 +3,45 @@ option(ODEFUSE_SANITIZED "A slow build: smaller ensembles, and only the tests th
 
 add_library(test_settings INTERFACE)
 target_link_libraries(test_settings INTERFACE odefuse_development GTest::gtest_main)
-target_compile_definitions(test_settings INTERFACE ODEFUSE_TEST_SANITIZED=$<BOOL:${ODEFUSE_SANITIZED}>
-                                                   $<$<BOOL:${with_cuda}>:ODEFUSE_TEST_CUDA>)
+target_compile_definitions(test_settings INTERFACE ODEFUSE_TEST_SANITIZED=$<BOOL:${ODEFUSE_SANITIZED}>)
 
 function(add_gtest name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_settings)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60  PROPERTIES TIMEOUT 600)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT ${test_timeout})
 endfunction()
 
 # The typed suites. Files in backend/ are compiled for each backend, and those in cases/ run on all through them.
 file(GLOB backend_sources CONFIGURE_DEPENDS backend/*.cpp)
 file(GLOB case_sources CONFIGURE_DEPENDS cases/*.cpp)
+set_source_files_properties(${case_sources} PROPERTIES COMPILE_OPTIONS -O0)
+
+if(with_cuda)
+  add_gtest(cuda_tests ${case_sources} cuda/runtime_test.cu)
+  foreach(source IN LISTS backend_sources)
+    wrap_for_nvcc(wrapper ${source})
+    target_sources(cuda_tests PRIVATE ${wrapper})
+  endforeach()
+  target_compile_definitions(cuda_tests PRIVATE ODEFUSE_TEST_CUDA)
+  target_compile_options(cuda_tests PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:${unrun_kernel_flags}>)
+  if(MPI_CXX_FOUND)
+    add_executable(mpi_cuda_test cuda/mpi_test.cu)
+    target_link_libraries(mpi_cuda_test PRIVATE test_settings MPI::MPI_CXX)
+    add_mpi_test(Cuda.MpiRanks 2 mpi_cuda_test)
+  endif()
+else()
+  add_test(NAME Cuda.Suites COMMAND ${CMAKE_COMMAND} -E echo "built without nvcc")
+  set_tests_properties(Cuda.Suites PROPERTIES SKIP_REGULAR_EXPRESSION "without nvcc")
+endif()
+if(ODEFUSE_CUDA_ONLY)
+  return()
+endif()
+
 add_library(emulated_gpu_objects OBJECT ${backend_sources})
 target_link_libraries(emulated_gpu_objects PRIVATE test_settings)
 target_compile_definitions(emulated_gpu_objects PRIVATE ODEFUSE_TEST_EMULATED)
 target_compile_options(emulated_gpu_objects PRIVATE $<$<NOT:$<BOOL:${ODEFUSE_SANITIZED}>>:${quick_flags}>)
-set_source_files_properties(${case_sources} PROPERTIES COMPILE_OPTIONS -O0)
 add_gtest(backend_tests ${backend_sources} ${case_sources} $<TARGET_OBJECTS:emulated_gpu_objects>)
-if(with_cuda)
-  # nvcc takes long to start on each file, so it gets two: the zoo, and the suites, each in a namespace.
-  set(zoo "#include \"tests/support/cuda_available.cu\"\n")
-  set(suites "")
-  foreach(source IN LISTS backend_sources)
-    get_filename_component(name ${source} NAME_WE)
-    if(name MATCHES "^zoo")
-      string(APPEND zoo "#include \"${source}\"\n")
-    else()
-      file(STRINGS ${source} includes REGEX "^#include")
-      list(JOIN includes "\n" includes)
-      string(APPEND suites "${includes}\nnamespace ${name} {\n#include \"${source}\"\n}\n")
-    endif()
-  endforeach()
-  foreach(name zoo suites)
-    file(CONFIGURE OUTPUT ${name}.cu CONTENT "${${name}}" @ONLY)
-    target_sources(backend_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.cu)
-  endforeach()
-  target_compile_options(backend_tests PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:${unrun_kernel_flags}>)
-endif()
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 if(ODEFUSE_SANITIZED)
@@ -66,7 +67,7 @@ add_gtest(allocation_test allocation_test.cpp)
 
 # Full optimisation is for the suites on bit reproducibility, on the reference problems and on large ensembles.
 list(FILTER unit_sources EXCLUDE REGEX "tolerance_test|number_test|right_hand_side_test")
-set_source_files_properties(${unit_sources} backend/zoo_events.cpp backend/zoo_float_and_fixed.cpp
+set_source_files_properties(${unit_sources} backend/zoo_events.cpp backend/zoo_float.cpp backend/zoo_fixed.cpp
                             backend/derivative_test.cpp backend/output_test.cpp threads_test.cpp interop/write_files.cpp
                             PROPERTIES COMPILE_OPTIONS "${quick_flags}")
 
@@ -74,8 +75,7 @@ if(MPI_CXX_FOUND)
   add_executable(mpi_test interop/mpi_test.cpp)
   target_link_libraries(mpi_test PRIVATE test_settings MPI::MPI_CXX)
   foreach(ranks 1 2 3)
-    add_test(NAME Mpi.Ranks${ranks} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:mpi_test>)
-    set_tests_properties(Mpi.Ranks${ranks} PROPERTIES ENVIRONMENT "${mpi_environment}" PROCESSORS 2 TIMEOUT 300)
+    add_mpi_test(Mpi.Ranks${ranks} ${ranks} mpi_test)
   endforeach()
 endif()
 
@@ -83,7 +83,9 @@ function(add_pytest name file)
   add_test(NAME ${name} COMMAND ${ODEFUSE_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${file}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set(environment CXX=${CMAKE_CXX_COMPILER} NVCC=$<$<BOOL:${with_cuda}>:${CMAKE_CUDA_COMPILER}> ${ARGN})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" COST 100
+  # Some of these run a compiler several times. conftest.py limits each run.
+  math(EXPR timeout "3 * ${test_timeout}")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" COST 100 TIMEOUT ${timeout}
                                           SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
 endfunction()
 
@@ -94,6 +96,8 @@ if(ODEFUSE_PYTHON)
   add_pytest(CompileErrors tools/test_compile.py)
   add_pytest(Kernels tools/test_kernels.py)
   add_pytest(Layout tools/test_layout.py)
+  add_pytest(MaskSpills tools/test_mask_spills.py)
+  add_pytest(GpuSteps tools/test_gpu_steps.py)
   if(xla_include_dir AND ODEFUSE_EXAMPLES)
     add_pytest(Jax interop/test_jax.py ODEFUSE_JAX_LIBRARY=$<TARGET_FILE:jax_boltzmann>)
   endif()

@@ -53,6 +53,6 @@ need_python() {
 
 # build PRESET TARGET [CMake arguments]
 build() {
-  cmake --preset "$1" --log-level=WARNING --no-warn-unused-cli ${ODEFUSE_WERROR:+-DODEFUSE_WERROR=ON} "${@:3}" >/dev/null
-  cmake --build "build/$1" --target $2 -j "$jobs"
+  cmake --preset "$1" --log-level=WARNING --no-warn-unused-cli ${ODEFUSE_WERROR:+-DODEFUSE_WERROR=ON} "${@:3}" >/dev/null &&
+    cmake --build "build/$1" --target $2 -j "$jobs"
 }

@@ -54,7 +54,7 @@ TYPED_TEST(Reference, BoltzmannWithAndWithoutTheSwitch) {
   namespace b = problems::boltzmann;
   const b::Cosmology cosmology;
   b::Reference reference;
-  reference.rows.resize(reference.times.size() * heavy(8, 3));
+  reference.rows.resize(reference.times.size() * (simulated() ? 3 : heavy(8, 3)));
   const auto modes = cosmology.modes(reference.wavenumbers());
   const auto solve = [&](auto solver) {
     auto r = of::ensemble_solve(cosmology.equations(backend()), modes, solver,

@@ -1,11 +1,6 @@
 // Large ensembles: generated inputs, reductions, chunks, the caller's buffers and cancelling.
 #include "tests/support/this_backend.hpp"
 
-#if defined(__CUDACC__)
-#include <thrust/copy.h>
-#include <thrust/device_vector.h>
-#endif
-
 BACKEND_SUITE(Scale, ThisBackend);
 
 namespace {
@@ -165,33 +160,5 @@ TYPED_TEST(Scale, ChunksGiveTheSameBitsWithinTheLimit) {
   EXPECT_TRUE(mentions(message, "one trajectory needs "));
   EXPECT_TRUE(mentions(message, "1000 are available"));
 }
-
-#endif
-#if defined(__CUDACC__)
-
-TYPED_TEST(Scale, InputsAndOutputsStayInThrustVectors) {
-  const auto ivps = drops(3000);
-  const auto expected = of::ensemble_solve(Fall{}, ivps, of::Tsit5{}, times, backend());
-  const thrust::device_vector<Ivp> inputs(ivps);
-  thrust::device_vector<double> outputs(std::size_t{3000} * 4 * 2);
-  const auto r = of::ensemble_solve(Fall{}, inputs, of::Tsit5{}, times, of::into(outputs),
-                                    of::Cuda{.memory_limit = 50'000});
-  std::vector<double> copy(outputs.size());
-  thrust::copy(outputs.begin(), outputs.end(), copy.begin());
-  EXPECT_TRUE(same_bits(copy.data(), expected.y(0, 0).data(), copy.size()));
-  EXPECT_EQ(r.summary(), expected.summary());
-}
-
-TEST(Cuda, WithoutAGpuTheMessageSaysSo) {
-  if (OnCuda::available()) GTEST_SKIP() << "there is a GPU";
-  EXPECT_TRUE(mentions(refusal<std::runtime_error>([] {
-                         return of::ensemble_solve(Fall{}, drops(1), of::Tsit5{}, times, of::Cuda{});
-                       }),
-                       "no CUDA device (GPU) is available"));
-}
-
-#elif !defined(ODEFUSE_TEST_CUDA) && defined(ODEFUSE_TEST_EMULATED)
-
-TEST(Cuda, Suites) { GTEST_SKIP() << "built without nvcc"; }
 
 #endif

@@ -27,6 +27,8 @@ struct OnEmulatedGpu {
 struct OnCuda {
   static constexpr int number = 2;
   static bool available();
+  /// Whether the device is a simulator, which is some ten thousand times slower than a GPU.
+  static bool simulated();
 };
 
 template <class Tag>

@@ -33,6 +33,11 @@ constexpr std::size_t heavy(std::size_t usual, std::size_t small) {
   return ODEFUSE_TEST_SANITIZED || std::is_same_v<ThisTag, OnEmulatedGpu> ? small : usual;
 }
 
+inline bool simulated() {
+  if constexpr (std::is_same_v<ThisTag, OnCuda>) return OnCuda::simulated();
+  return false;
+}
+
 using ThisBackend = testing::Types<ThisTag>;
 
 }  // namespace THIS_NAMESPACE

@@ -189,7 +189,7 @@ template <class Tag>
 of::Result<double, 3> solve_zoo_switched(Method stiff, const ZooCall<>& call);
 
 #if defined(ODEFUSE_TEST_CUDA)
-using AllBackends = testing::Types<OnCpu, OnEmulatedGpu, OnCuda>;
+using AllBackends = testing::Types<OnCuda>;
 #else
 using AllBackends = testing::Types<OnCpu, OnEmulatedGpu>;
 #endif

@@ -12,20 +12,24 @@ namespace {
 using namespace of::detail;
 using V = Pack<double, 1>;
 
+// Eigen does not vectorise long double. Its AVX-512 code would make GCC 12 warn.
+using Matrix = Eigen::MatrixX<long double>;
+using Vector = Eigen::VectorX<long double>;
+
 /// One random matrix and right-hand side for each lane, with the entries that `present` allows.
 template <int N>
 struct Systems {
-  std::vector<Eigen::MatrixXd> matrices;
+  std::vector<Matrix> matrices;
   of::Vec<V, N> x{};
-  std::vector<Eigen::VectorXd> solutions;
+  std::vector<Vector> solutions;
 
   template <class Present>
   Systems(double diagonal, Present present) {
     std::mt19937 random(N);
     std::uniform_real_distribution<double> entry(-1, 1);
     for (int lane = 0; lane < V::lanes; ++lane) {
-      Eigen::MatrixXd a(N, N);
-      Eigen::VectorXd b(N);
+      Matrix a(N, N);
+      Vector b(N);
       for (int r = 0; r < N; ++r) {
         x[r].set(lane, b(r) = entry(random));
         for (int c = 0; c < N; ++c) a(r, c) = r == c ? diagonal : present(r, c) ? entry(random) : 0;

@@ -1,3 +1,0 @@
-#include "tests/support/this_backend.hpp"
-
-bool OnCuda::available() { return of::Cuda::devices() > 0; }
