@@ -1,5 +1,6 @@
-// The usual mathematical functions, for every number type that a right-hand side is called with. They are
-// defined in `detail` so that argument-dependent lookup finds them for the number types that live there.
+// The usual mathematical functions, for every number type that a right-hand side is called with. Those
+// types live in `detail::scalars`, where argument-dependent lookup finds these functions and no other: an
+// internal function that it found could silently replace one of the user's with the same name.
 // Numbers are taken by value here and in operators: device code cannot refer to a host `constexpr` constant.
 #pragma once
 
@@ -35,6 +36,12 @@ ODEFUSE_DETAIL_INLINE constexpr X compute(const X& x, const Rest&... rest) {
     }                                               \
   };
 
+#define ODEFUSE_DETAIL_PUBLISH(name) \
+  using detail::name;                \
+  namespace detail::scalars {        \
+  using detail::name;                \
+  }
+
 #define ODEFUSE_DETAIL_UNARY(name)                        \
   namespace detail {                                      \
   ODEFUSE_DETAIL_TAG(name)                                \
@@ -43,7 +50,7 @@ ODEFUSE_DETAIL_INLINE constexpr X compute(const X& x, const Rest&... rest) {
     return compute<name##_tag, Floating<X>>(x);           \
   }                                                       \
   }                                                       \
-  using detail::name;
+  ODEFUSE_DETAIL_PUBLISH(name)
 
 #define ODEFUSE_DETAIL_BINARY(name)                                       \
   namespace detail {                                                      \
@@ -54,7 +61,7 @@ ODEFUSE_DETAIL_INLINE constexpr X compute(const X& x, const Rest&... rest) {
     return compute<name##_tag>(Result(a), Result(b));                     \
   }                                                                       \
   }                                                                       \
-  using detail::name;
+  ODEFUSE_DETAIL_PUBLISH(name)
 
 ODEFUSE_DETAIL_TAG(pow)
 
@@ -221,18 +228,20 @@ ODEFUSE_DETAIL_INLINE void count_where(const Mask& mask, V& counter, int amount 
 
 }  // namespace detail
 
-using detail::abs;
-using detail::clamp;
-using detail::fma;
-using detail::fmax;
-using detail::fmin;
-using detail::hypot;
-using detail::isfinite;
-using detail::isinf;
-using detail::isnan;
-using detail::max;
-using detail::min;
-using detail::pow;
-using detail::select;
+ODEFUSE_DETAIL_PUBLISH(abs)
+ODEFUSE_DETAIL_PUBLISH(clamp)
+ODEFUSE_DETAIL_PUBLISH(fma)
+ODEFUSE_DETAIL_PUBLISH(fmax)
+ODEFUSE_DETAIL_PUBLISH(fmin)
+ODEFUSE_DETAIL_PUBLISH(hypot)
+ODEFUSE_DETAIL_PUBLISH(isfinite)
+ODEFUSE_DETAIL_PUBLISH(isinf)
+ODEFUSE_DETAIL_PUBLISH(isnan)
+ODEFUSE_DETAIL_PUBLISH(max)
+ODEFUSE_DETAIL_PUBLISH(min)
+ODEFUSE_DETAIL_PUBLISH(pow)
+ODEFUSE_DETAIL_PUBLISH(select)
+
+#undef ODEFUSE_DETAIL_PUBLISH
 
 }  // namespace odefuse

@@ -109,6 +109,11 @@ ODEFUSE_DETAIL_INLINE constexpr void each_part(Body body) {
 
 ODEFUSE_DETAIL_INLINE constexpr unsigned lane_bits(bool mask) { return mask ? 1U : 0U; }
 
+template <class Mask, class = typename Mask::Compared>
+ODEFUSE_DETAIL_INLINE unsigned lane_bits(const Mask& mask) {
+  return mask.bits();
+}
+
 // The library's own && and || on masks. Masks live in `detail::masks`, where argument-dependent lookup does
 // not see these, so in a user's function the built-in operators apply and short-circuit as they should.
 

@@ -10,6 +10,8 @@ namespace detail {
 
 inline constexpr int unrolled_derivatives = 12;
 
+namespace scalars {
+
 /// The derivatives of a pack. GCC makes a `memcpy` of an array's own copy, which keeps them out of registers.
 template <class X, int K>
 struct Gradient {
@@ -27,6 +29,7 @@ struct Gradient {
   ODEFUSE_DETAIL_INLINE constexpr const X& operator[](int k) const { return items[k]; }
 };
 
+}  // namespace scalars
 }  // namespace detail
 
 /// A value with `K` derivatives. Leave `Role` alone: it keeps the library's own derivatives apart from yours.
@@ -36,7 +39,7 @@ struct Dual {
   using IsNumber = void;
 
   T value;
-  std::conditional_t<(detail::lanes_of<T> > 1), detail::Gradient<T, K>, Vec<T, K>> grad;
+  std::conditional_t<(detail::lanes_of<T> > 1), detail::scalars::Gradient<T, K>, Vec<T, K>> grad;
 
   Dual() = default;
 
@@ -183,11 +186,13 @@ struct Dual {
 
 namespace detail {
 
+namespace scalars {
 struct OwnDerivative {};
+}  // namespace scalars
 
 /// The dual number with which the library differentiates a user's function.
 template <class X, int K>
-using Tangent = Dual<X, K, OwnDerivative>;
+using Tangent = Dual<X, K, scalars::OwnDerivative>;
 
 template <class X, int K, class Role>
 struct NumberTraits<Dual<X, K, Role>> {

@@ -28,8 +28,11 @@
 
 namespace odefuse::detail {
 
+namespace scalars {
 template <class T, int Halves, int Bytes = vector_bytes>
 struct Pack;
+}  // namespace scalars
+using scalars::Pack;
 
 namespace masks {
 
@@ -56,15 +59,15 @@ struct PackMask {
     return flags > 0;
   }
 
-  ODEFUSE_DETAIL_INLINE friend unsigned lane_bits(const PackMask& m) {
-    return Native::bits(m.half[0]) | (Halves == 2 ? Native::bits(m.half[Halves - 1]) << Native::lanes : 0U);
+  ODEFUSE_DETAIL_INLINE unsigned bits() const {
+    return Native::bits(half[0]) | (Halves == 2 ? Native::bits(half[Halves - 1]) << Native::lanes : 0U);
   }
 
   /// For the user's own branches only: see branching.hpp.
   ODEFUSE_DETAIL_INLINE operator bool() const {
-    const unsigned bits = lane_bits(*this);
-    const bool taken = (bits >> leading_lane() & 1U) != 0;
-    keep_lanes(taken ? bits : ~bits);
+    const unsigned set = bits();
+    const bool taken = (set >> leading_lane() & 1U) != 0;
+    keep_lanes(taken ? set : ~set);
     return taken;
   }
 
@@ -82,7 +85,7 @@ struct PackMask {
 }  // namespace masks
 
 template <class T, int Halves, int Bytes>
-struct Pack {
+struct scalars::Pack {
   using IsNumber = void;
   using Native = Isa<T, Bytes>;
   using Mask = masks::PackMask<T, Halves, Bytes>;

@@ -76,8 +76,11 @@ class PathWalker {
   bool complete_ = true;
 };
 
+namespace scalars {
 template <int N>
 struct Tracer;
+}  // namespace scalars
+using scalars::Tracer;
 
 namespace masks {
 
@@ -101,7 +104,7 @@ struct TracerMask {
 }  // namespace masks
 
 template <int N>
-struct Tracer {
+struct scalars::Tracer {
   using IsNumber = void;
   using IsTracer = void;
   using Mask = masks::TracerMask<N>;

@@ -12,12 +12,17 @@ namespace odefuse::detail {
 template <class F, class I, class X>
 concept WritesAs = Takes<F, I, X, X, X, Vec<X, IvpShape<I>::states>&>;
 
+namespace scalars {
+
 /// Can be bound to a reference but not copied, which exposes a `dy` that is taken by value.
 template <class X, int N>
 struct Uncopyable : Vec<X, N> {
   Uncopyable(const Uncopyable&) = delete;
   using Vec<X, N>::operator=;
 };
+
+}  // namespace scalars
+using scalars::Uncopyable;
 
 template <class F, class I, class S = ScalarOf<I>, int N = IvpShape<I>::states>
 concept RightHandSide = WritesAs<F, I, S> && Takes<F, I, S, S, S, Uncopyable<S, N>&> &&
