@@ -9,14 +9,30 @@ BACKEND_SUITE(Reference, ThisBackend);
 
 namespace {
 
+/// Attempted steps, calls of the right-hand side and factorisations.
+using Work = std::array<double, 3>;
+
+/// The counts are this library's own, pinned against drift. Rounding moves them a little between processors.
+void expect_work(const auto& result, std::size_t trajectories, const Work& pinned) {
+  Work work{};
+  for (std::size_t i = 0; i < trajectories; ++i) {
+    const auto& stats = result.stats(i);
+    work[0] += static_cast<double>(stats.accepted + stats.rejected);
+    work[1] += static_cast<double>(stats.rhs_calls);
+    work[2] += static_cast<double>(stats.factorisations);
+  }
+  for (int kind = 0; kind < 3; ++kind) EXPECT_NEAR(work[kind], pinned[kind], 0.02 * pinned[kind]) << kind;
+}
+
 template <class Problem, class Method>
-double error_of(Method method) {
+double error_of(Method method, const Work& pinned) {
   const auto reference = problems::read_rows(Problem::name);
   std::vector<decltype(Problem::ivp(0.0))> ivps;
   for (const auto& row : reference) ivps.push_back(Problem::ivp(row[0]));
   const auto r =
       of::ensemble_solve(Problem{}, ivps, method, of::Adaptive{.rtol = 1e-9, .atol = 1e-13}, backend());
   EXPECT_EQ(r.t(0, 0), ivps[0].t1);
+  expect_work(r, r.size(), pinned);
   return problems::end_state_error(reference, [&](std::size_t row, int i) { return r.y(row, 0)[i]; });
 }
 
@@ -45,10 +61,16 @@ void expect_heat_decays_to(double amplitude, Method method) {
 
 }  // namespace
 
-TYPED_TEST(Reference, Lorenz) { EXPECT_LT(error_of<problems::Lorenz>(of::Tsit5{}), 1e-7); }
-TYPED_TEST(Reference, Robertson) { EXPECT_LT(error_of<problems::Robertson>(of::Rodas5P{}), 1e-7); }
-TYPED_TEST(Reference, Hires) { EXPECT_LT(error_of<problems::Hires>(of::Kvaerno5{}), 1e-7); }
-TYPED_TEST(Reference, Pollu) { EXPECT_LT(error_of<problems::Pollu>(of::Rodas5P{}), 1e-7); }
+TYPED_TEST(Reference, Lorenz) { EXPECT_LT(error_of<problems::Lorenz>(of::Tsit5{}, {837, 5032, 0}), 1e-7); }
+TYPED_TEST(Reference, Robertson) {
+  EXPECT_LT(error_of<problems::Robertson>(of::Rodas5P{}, {2300, 18410, 2300}), 1e-7);
+}
+TYPED_TEST(Reference, Hires) {
+  EXPECT_LT(error_of<problems::Hires>(of::Kvaerno5{}, {4550, 55373, 4600}), 1e-7);
+}
+TYPED_TEST(Reference, Pollu) {
+  EXPECT_LT(error_of<problems::Pollu>(of::Rodas5P{}, {1314, 10522, 1314}), 1e-7);
+}
 
 TYPED_TEST(Reference, BoltzmannWithAndWithoutTheSwitch) {
   namespace b = problems::boltzmann;
@@ -56,16 +78,17 @@ TYPED_TEST(Reference, BoltzmannWithAndWithoutTheSwitch) {
   b::Reference reference;
   reference.rows.resize(reference.times.size() * (simulated() ? 3 : heavy(8, 3)));
   const auto modes = cosmology.modes(reference.wavenumbers());
-  const auto solve = [&](auto solver) {
+  const auto solve = [&](auto solver, const Work& pinned) {
     auto r = of::ensemble_solve(cosmology.equations(backend()), modes, solver,
                                 of::Adaptive{.rtol = 1e-8, .atol = 1e-11}, of::save_at(reference.times),
                                 backend());
     EXPECT_LE(reference.error([&](std::size_t i, std::size_t j, int c) { return r.y(i, j)[c]; }), 1e-4);
+    expect_work(r, 3, pinned);
     return r;
   };
-  EXPECT_EQ(solve(of::switch_at(of::Kvaerno5{}, cosmology.cutoff(backend()), of::Tsit5{})).stats(0, 0).t_end,
-            -7.328125);
-  EXPECT_TRUE(solve(of::Kvaerno5{}).ok());
+  const auto switched = of::switch_at(of::Kvaerno5{}, cosmology.cutoff(backend()), of::Tsit5{});
+  EXPECT_EQ(solve(switched, {1461, 10637, 311}).stats(0, 0).t_end, -7.328125);
+  EXPECT_TRUE(solve(of::Kvaerno5{}, {1348, 16378, 1355}).ok());
 }
 
 TYPED_TEST(Reference, HeatEquation) {
