@@ -2,7 +2,7 @@
 
 Every interpolant is brought to one form, with x = 2 theta - 1 and the stages k[i]:
 
-    y(theta) = y0 + theta (y1 - y0) + theta (1 - theta) sum_i k[i] sum_m bubble[i][m] x^m
+    y(theta) = y0 + theta (y1 - y0) + theta (1 - theta) sum_i k[i] sum_m dense[i][m] x^m
 
 It is exact at both ends, and its coefficients are small enough for float. The ESDIRK methods
 are published without an interpolant; esdirk_interpolant derives one.
@@ -29,7 +29,7 @@ def square(rows: Sequence[Sequence[float]]) -> Any:
     return mp.matrix([list(row) + [0] * (len(rows) - len(row)) for row in rows])
 
 
-def bubble(weight: Polynomial) -> list[float]:
+def dense_coefficients(weight: Polynomial) -> list[float]:
     """The polynomial r(x) with weight(theta) = theta weight(1) + theta (1 - theta) r(2 theta - 1)."""
     in_theta = [-mp.fsum(weight[m + 1 :]) for m in range(len(weight) - 1)]
     return [float(mp.fsum(q * mp.binomial(n, m) / 2**n for n, q in enumerate(in_theta))) for m in range(len(in_theta))]
@@ -80,20 +80,20 @@ def repeat_last_stage(method: Method) -> None:
     method["b_error"].append(0.0)
 
 
-def explicit_bubbles(method: Method, last: int) -> list[list[float]]:
+def explicit_dense(method: Method, last: int) -> list[list[float]]:
     """Published coefficients of up to 1e4 carry their rounding along, so the stages at both ends of the
     step are adjusted to make the interpolant exact on parabolas again."""
-    bubbles = [bubble([mp.mpf(x) for x in weight]) for weight in method["dense"]]
-    for m in range(len(bubbles[0])):
-        moment = mp.fdot(method["c"], [row[m] for row in bubbles])
-        bubbles[last][m] -= float(moment + (0.5 if m == 0 else 0))
-        bubbles[0][m] -= float(mp.fsum(row[m] for row in bubbles))
-    return bubbles
+    dense = [dense_coefficients([mp.mpf(x) for x in weight]) for weight in method["dense"]]
+    for m in range(len(dense[0])):
+        moment = mp.fdot(method["c"], [row[m] for row in dense])
+        dense[last][m] -= float(moment + (0.5 if m == 0 else 0))
+        dense[0][m] -= float(mp.fsum(row[m] for row in dense))
+    return dense
 
 
-def rosenbrock_bubbles(method: Method) -> list[list[float]]:
+def rosenbrock_dense(method: Method) -> list[list[float]]:
     q = [[mp.mpf(x) for x in stage] for stage in zip(*method["dense"], strict=True)]
-    return [bubble([r[0], r[1] - r[0], r[2] - r[1], -r[2]]) for r in q]
+    return [dense_coefficients([r[0], r[1] - r[0], r[2] - r[1], -r[2]]) for r in q]
 
 
 def stability_limit(method: Method) -> float:
@@ -119,25 +119,25 @@ def header(name: str, method: Method) -> str:
     fields |= {"c": method["c"], "a": method["a"], "error": method["b_error"]}
     if "gamma" in method:
         kind = "RosenbrockTableau"
-        fields["bubble"] = rosenbrock_bubbles(method)
+        fields["dense"] = rosenbrock_dense(method)
         extra = {"gamma": method["gamma"], "b": method["b"], "d": method["d"], "coupling": method["C"]}
     elif "predictor" in method:
         kind = "EsdirkTableau"
         weights, rows = esdirk_interpolant(method)
-        fields["bubble"] = [bubble(w) for w in weights]
+        fields["dense"] = [dense_coefficients(w) for w in weights]
         method["a"] += rows
         extra = {"predictor": method["predictor"]}
     else:
         kind = "ExplicitTableau"
         # A step ends with the slope at its result, which starts the next step.
         fields["step_stages"] = method.get("step_stages", len(method["c"]) - 1) + 1
-        fields["bubble"] = explicit_bubbles(method, fields["step_stages"] - 1)
+        fields["dense"] = explicit_dense(method, fields["step_stages"] - 1)
         extra = {"stability_limit": stability_limit(method)}
 
     def members(values: Method) -> str:
         return ",\n".join(f"/*{key}*/ {literal(value)}" for key, value in values.items())
 
-    shape = f"{len(method['a'])}, {len(fields['bubble'][0])}"
+    shape = f"{len(method['a'])}, {len(fields['dense'][0])}"
     return (
         f"// {method['source']}.\n// Written by tools/make_tableaus.py.\n#pragma once\n\n"
         '#include "odefuse/steppers/tableau.hpp"\n\nnamespace odefuse::detail {\n\n'

@@ -80,7 +80,7 @@ TEST(Mpi, CostThatRisesOrRepeatsAlongTheIndexIsSharedEvenly) {
   for (const std::uint64_t ranks : {2, 3, 16}) {
     std::vector<int> taken(9600);
     for (std::uint64_t rank = 0; rank < ranks; ++rank) {
-      const of::detail::Share share{rank, ranks};
+      const of::detail::RankPartition share{rank, ranks};
       double cost = 0;
       for (std::uint64_t k = 0; k < share.size(taken.size()); ++k) {
         ++taken.at(share.index(k));

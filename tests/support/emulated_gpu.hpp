@@ -8,7 +8,7 @@
 #include <map>
 #include <memory>
 
-#include "odefuse/cuda/launcher.hpp"
+#include "odefuse/gpu/launcher.hpp"
 
 struct EmulatedGpu {
   using OptionKind = odefuse::detail::Kind::Backend;
@@ -127,7 +127,7 @@ class EmulatedRuntime {
 };
 
 template <>
-class odefuse::detail::Session<EmulatedGpu> : public Launcher<EmulatedGpu, EmulatedRuntime> {
+class odefuse::detail::Executor<EmulatedGpu> : public Launcher<EmulatedGpu, EmulatedRuntime> {
  public:
   using Launcher::Launcher;
 };

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "odefuse/ensemble/result.hpp"
-#include "odefuse/ensemble/step_options.hpp"
+#include "odefuse/options/step_options.hpp"
+#include "odefuse/results/result.hpp"
 #include "tests/support/backends.hpp"
 
 enum class Equation : std::uint8_t {

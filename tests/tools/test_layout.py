@@ -2,8 +2,8 @@
 
 import re
 
-LAYERS = ["core", "scalar", "linalg", "system", "control", "steppers", "integrate", "host", "ensemble"]
-LAYERS += ["cpu", "cuda", "solve", "io", "interop"]
+LAYERS = ["core", "scalar", "linalg", "system", "state", "control", "steppers", "integrate", "host"]
+LAYERS += ["options", "results", "backend", "tables", "cpu", "gpu", "cuda", "solve", "io", "interop"]
 DEVICE_SAFE = LAYERS[: LAYERS.index("host")]
 
 
@@ -21,7 +21,7 @@ def test_includes_run_one_way(root):
     for layer, path, text in headers(root):
         for used in re.findall(r'#include "odefuse/(\w+)/', text):
             assert LAYERS.index(used) <= LAYERS.index(layer), path
-            assert {used, layer} != {"cpu", "cuda"}, path
+            assert {used, layer} not in ({"cpu", "gpu"}, {"cpu", "cuda"}), path
 
 
 def test_device_safe_layers_know_nothing_of_the_host_or_of_packs(root):

@@ -51,8 +51,8 @@ struct Systems {
     auto plain = x;
     of::Vec<of::Dual<V, 2>, N> dual;
     for (int r = 0; r < N; ++r) dual[r] = {x[r], {2 * x[r], -x[r]}};
-    solve(plain, Parts<1>{0});
-    solve(dual, Parts<2>{1});
+    solve(plain, DualParts<1>{0});
+    solve(dual, DualParts<2>{1});
     for (int lane = 0; lane < V::lanes; ++lane) {
       const double tolerance = 1e-11 * solutions[lane].norm();
       for (int r = 0; r < N; ++r) {
@@ -89,16 +89,16 @@ TEST(SparseLu, AgreesWithEigenOnRandomPatterns) {
     Pattern<n> pattern;
     for (int entry = 0; entry < 2 * n; ++entry) pattern.row[random() % n].add(static_cast<int>(random() % n));
     const Symbolic<n> analysis(pattern);
-    std::vector<Op> ops(analysis.shape().start[List::count]);
+    std::vector<LuInstruction> ops(analysis.shape().start[LuPhase::count]);
     analysis.write(ops.data());
     if (round > 0) interleave_lists(analysis.shape(), n, ops.data());
-    const ListedLayout layout{analysis.shape(), ops.data()};
+    const ListedPlan layout{analysis.shape(), ops.data()};
     Systems<n> systems(3, [&](int r, int c) { return pattern.row[r].has(c); });
-    std::vector<V> a(layout.slots(), V(0));
+    std::vector<V> a(layout.entry_count(), V(0));
     std::vector<IndexSet<n>> colours(n);
-    layout.walk<List::diagonal>([&](Op op) { a[op.slot] = 3; });
-    layout.walk<List::entries>([&](Op op) {
-      a[op.slot] = systems.entry(op.first, op.second);
+    layout.walk<LuPhase::diagonal>([&](LuInstruction op) { a[op.entry] = 3; });
+    layout.walk<LuPhase::entries>([&](LuInstruction op) {
+      a[op.entry] = systems.entry(op.first, op.second);
       EXPECT_FALSE(colours[op.first].has(op.kind)) << "two columns of one colour share a row";
       colours[op.first].add(op.kind);
     });
@@ -107,7 +107,9 @@ TEST(SparseLu, AgreesWithEigenOnRandomPatterns) {
   }
 }
 
-int nonzeros(const SparseShape& shape) { return shape.start[List::entries + 1] - shape.start[List::entries]; }
+int nonzeros(const SparseShape& shape) {
+  return shape.start[LuPhase::entries + 1] - shape.start[LuPhase::entries];
+}
 
 TEST(Sparsity, OfTheBoltzmannSystem) {
   const TracedLists<45, 1> lists(problems::boltzmann::Equations{});
@@ -119,7 +121,7 @@ TEST(Sparsity, HubIsEliminatedLastSoNothingFillsIn) {
   const TracedLists<30, 0> lists([](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
     for (int i = 1; i < 30; ++i) dy[0] += dy[i] = y[0] * y[i];
   });
-  EXPECT_EQ(lists.shape.slots, 30 + 2 * 29);
+  EXPECT_EQ(lists.shape.entry_count, 30 + 2 * 29);
 }
 
 TEST(Sparsity, CoversEveryBranchOrIsDense) {

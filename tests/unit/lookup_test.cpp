@@ -5,7 +5,7 @@
 namespace {
 
 // Each has the name and arguments of an internal function that would be the better match.
-auto poison(const auto& y) { return 2 * y[0]; }
+auto nan_unless_finite(const auto& y) { return 2 * y[0]; }
 auto values_of(const auto& y) { return 3 * y[1]; }
 auto lane_of(const auto& y, auto i) { return 4 * y[i]; }
 auto digamma(auto x) { return 5 * x; }
@@ -13,7 +13,7 @@ int lane_bits(const auto& /*comparison*/) { return 6; }
 
 TEST(Lookup, UsersFunctionsAreNotReplacedByInternalOnes) {
   const auto f = [](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
-    dy = {-poison(y), -values_of(y), -lane_of(y, 2), -digamma(y[3]), -lane_bits(y[4] > 0) * y[4]};
+    dy = {-nan_unless_finite(y), -values_of(y), -lane_of(y, 2), -digamma(y[3]), -lane_bits(y[4] > 0) * y[4]};
   };
   // With five states and a stiff method it is called on packs, on dual numbers and on the sparsity tracer.
   const auto r =

@@ -2,15 +2,17 @@
 // quantity is a multiple of the span.
 #pragma once
 
-#include "odefuse/control/lanes.hpp"
 #include "odefuse/control/step_control.hpp"
+#include "odefuse/state/lane_state.hpp"
 
 namespace odefuse::detail {
 
 /// Costs one call of the right-hand side. `Order` is the power of h in the method's error estimate.
-template <int Order, class System, class Control, class S, int N, int P, int Conditions, class V = ValueOf<S>>
-ODEFUSE_DETAIL_INLINE V choose_first_step(const System& system, const Control& control,
-                                          const Lanes<S, N, P, Conditions>& lanes, const MaskOf<V>& active) {
+template <int Order, class System, class Controller, class S, int N, int P, int Conditions,
+          class V = ValueOf<S>>
+ODEFUSE_DETAIL_INLINE V choose_first_step(const System& system, const Controller& controller,
+                                          const LaneState<S, N, P, Conditions>& lanes,
+                                          const MaskOf<V>& active) {
   using T = RealOf<V>;
   constexpr T huge = T(1e30);
   const V remaining = abs((lanes.stop - lanes.t) - lanes.t_low);
@@ -19,7 +21,7 @@ ODEFUSE_DETAIL_INLINE V choose_first_step(const System& system, const Control& c
     V most = 0;
     each<N>([&](int i) {
       const V size = max(abs(value_of(lanes.y[i])), abs(value_of(state[i])));
-      most = max(most, abs(numerator(i)) * rough_reciprocal(control.atol(i) + control.rtol * size));
+      most = max(most, abs(numerator(i)) * rough_reciprocal(controller.atol(i) + controller.rtol * size));
     });
     return min(most, huge);
   };
@@ -28,8 +30,8 @@ ODEFUSE_DETAIL_INLINE V choose_first_step(const System& system, const Control& c
   const V size = largest(lanes.y, [&](int i) { return value_of(lanes.y[i]); });
   const V fraction =
       min(T(0.01) * max(size, T(1)) * rough_reciprocal(max(largest(lanes.y, change), T(1))), T(1e-3));
-  const Clock<V> probe{lanes.t, lanes.t_low,    lanes.direction * fraction * span,
-                       span,    lanes.earliest, lanes.latest};
+  const StepInterval<V> probe{lanes.t, lanes.t_low, lanes.direction * fraction * span,
+                              span,    lanes.t_min, lanes.t_max};
   Vec<S, N> y;
   Vec<S, N> f;
   each<N>([&](int i) { y[i] = lanes.y[i] + probe.h * lanes.f[i]; });

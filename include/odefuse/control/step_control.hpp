@@ -9,30 +9,31 @@ namespace odefuse::detail {
 
 /// The mean square of `error(i)`, in units of the tolerance at the larger of the states `a` and `b`. Each
 /// derivative is held to the tolerance by itself.
-template <class Control, class S, int N, class Error, int Count = derivatives_of<S> + 1>
-ODEFUSE_DETAIL_INLINE ValueOf<S> scaled_square(const Control& control, const Vec<S, N>& a, const Vec<S, N>& b,
-                                               Error error, Parts<Count> parts = {}) {
+template <class Controller, class S, int N, class Error, int Count = derivatives_of<S> + 1>
+ODEFUSE_DETAIL_INLINE ValueOf<S> wrms_norm_squared(const Controller& controller, const Vec<S, N>& a,
+                                                   const Vec<S, N>& b, Error error,
+                                                   DualParts<Count> parts = {}) {
   using V = ValueOf<S>;
   using T = RealOf<S>;
   S sum = T(0);
   each<N>([&](int i) {
     const S e = error(i);
     parts.each([&](int k) {
-      const V size = max(abs(part(a[i], k)), abs(part(b[i], k)));
-      const V ratio = part(e, k) * rough_reciprocal(control.atol(i) + control.rtol * size);
-      part(sum, k) += ratio * ratio;
+      const V size = max(abs(dual_part(a[i], k)), abs(dual_part(b[i], k)));
+      const V ratio = dual_part(e, k) * rough_reciprocal(controller.atol(i) + controller.rtol * size);
+      dual_part(sum, k) += ratio * ratio;
     });
   });
-  V worst = part(sum, parts.first);
+  V worst = dual_part(sum, parts.first);
   each<Count - 1>([&](int k) {
-    const V& square = part(sum, parts.first + k + 1);
-    worst = max(worst, square) + poison(square);
+    const V& square = dual_part(sum, parts.first + k + 1);
+    worst = max(worst, square) + nan_unless_finite(square);
   });
   return worst * (T(1) / N);
 }
 
 template <class T, int N>
-struct AdaptiveControl {
+struct PidController {
   static constexpr bool adaptive = true;
   static constexpr bool inline_atol = N <= 16;
 
@@ -49,8 +50,8 @@ struct AdaptiveControl {
 
   /// Sets the size of the next attempt after one of size `h`, whose squared error norm was `square`.
   /// `Order` is the power of h in that error.
-  template <int Order, class Lanes, class Mask, class V>
-  ODEFUSE_DETAIL_INLINE void update(Lanes& lanes, const Mask& accept, const Mask& reject, const V& h,
+  template <int Order, class LaneState, class Mask, class V>
+  ODEFUSE_DETAIL_INLINE void update(LaneState& lanes, const Mask& accept, const Mask& reject, const V& h,
                                     const V& square) const {
     // Errors are held as log2 of their ratio to the error that the controller aims at.
     constexpr T log_target = T(-0.3 * Order);  // a step a fifth shorter than would just pass
@@ -72,7 +73,7 @@ struct AdaptiveControl {
 };
 
 template <class T>
-struct FixedControl {
+struct FixedController {
   static constexpr bool adaptive = false;
 
   T first_step;

@@ -63,7 +63,7 @@ class Rows {
       return items_[row][i];
     } else {
       X x;
-      each_part<X>([&](int k) { part(x, k) = items_[(row * N + i) * parts + k]; });
+      each_dual_part<X>([&](int k) { dual_part(x, k) = items_[(row * N + i) * parts + k]; });
       return x;
     }
   }
@@ -84,7 +84,7 @@ class Rows {
     if constexpr (contiguous) {
       items_[row][i] = x;
     } else {
-      each_part<X>([&](int k) { items_[(row * N + i) * parts + k] = part(x, k); });
+      each_dual_part<X>([&](int k) { items_[(row * N + i) * parts + k] = dual_part(x, k); });
     }
   }
 

@@ -54,20 +54,20 @@ ODEFUSE_DETAIL_INLINE constexpr void each(Body body) {
 
 /// Runs `body` as a function of its own: one copy of its code, and no weight on the caller's registers.
 template <class Body>
-ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void outlined(const Body& body) {
+ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void call_noinline(const Body& body) {
   body();
 }
 
 template <bool Outline, class Body>
-ODEFUSE_DETAIL_INLINE void outlined_if(const Body& body) {
+ODEFUSE_DETAIL_INLINE void call_noinline_if(const Body& body) {
   if constexpr (Outline) {
-    outlined(body);
+    call_noinline(body);
   } else {
     body();
   }
 }
 
-/// An argument for a rare `outlined` path: a copy of a small value, so that the original can stay in
+/// An argument for a rare `call_noinline` path: a copy of a small value, so that the original can stay in
 /// registers, and a large one itself.
 template <bool Small, class X>
 using Borrowed = std::conditional_t<Small, X, const X&>;

@@ -78,7 +78,7 @@ ODEFUSE_DETAIL_INLINE To reinterpret(const From& from) {
 
 /// Part 0 of a number is its value, and part `k + 1` its derivative `k`.
 template <class X>
-ODEFUSE_DETAIL_INLINE constexpr auto& part(X& x, [[maybe_unused]] int index) {
+ODEFUSE_DETAIL_INLINE constexpr auto& dual_part(X& x, [[maybe_unused]] int index) {
   if constexpr (derivatives_of<std::remove_const_t<X>> == 0) {
     return x;
   } else {
@@ -88,12 +88,12 @@ ODEFUSE_DETAIL_INLINE constexpr auto& part(X& x, [[maybe_unused]] int index) {
 
 template <class X>
 ODEFUSE_DETAIL_INLINE constexpr const auto& value_of(const X& x) {
-  return part(x, 0);
+  return dual_part(x, 0);
 }
 
 /// Parts `first` to `first + Count - 1`, so that one piece of code can work on values, derivatives or both.
 template <int Count>
-struct Parts {
+struct DualParts {
   int first;
 
   template <class Body>
@@ -103,7 +103,7 @@ struct Parts {
 };
 
 template <class X, class Body>
-ODEFUSE_DETAIL_INLINE constexpr void each_part(Body body) {
+ODEFUSE_DETAIL_INLINE constexpr void each_dual_part(Body body) {
   each<derivatives_of<X> + 1>(body);
 }
 
@@ -166,7 +166,7 @@ ODEFUSE_DETAIL_INLINE SingleOf<X> lane_of(const X& x, [[maybe_unused]] int lane)
     return x.get(lane);
   } else {
     SingleOf<X> single;
-    each_part<X>([&](int k) { part(single, k) = lane_of(part(x, k), lane); });
+    each_dual_part<X>([&](int k) { dual_part(single, k) = lane_of(dual_part(x, k), lane); });
     return single;
   }
 }
@@ -178,7 +178,7 @@ ODEFUSE_DETAIL_INLINE void set_lane(X& x, [[maybe_unused]] int lane, const Singl
   } else if constexpr (derivatives_of<X> == 0) {
     x.set(lane, single);
   } else {
-    each_part<X>([&](int k) { set_lane(part(x, k), lane, part(single, k)); });
+    each_dual_part<X>([&](int k) { set_lane(dual_part(x, k), lane, dual_part(single, k)); });
   }
 }
 
@@ -203,16 +203,16 @@ ODEFUSE_DETAIL_INLINE Vec<ValueOf<X>, N> values_of(const Vec<X, N>& x) {
 
 /// Zero if every part of `x` is finite, and NaN otherwise. Sums of these test many numbers at once.
 template <class X>
-ODEFUSE_DETAIL_INLINE ValueOf<X> poison(const X& x) {
+ODEFUSE_DETAIL_INLINE ValueOf<X> nan_unless_finite(const X& x) {
   ValueOf<X> sum = value_of(x) * RealOf<X>(0);
-  each<derivatives_of<X>>([&](int k) { sum += part(x, k + 1) * RealOf<X>(0); });
+  each<derivatives_of<X>>([&](int k) { sum += dual_part(x, k + 1) * RealOf<X>(0); });
   return sum;
 }
 
 template <class X, int N>
-ODEFUSE_DETAIL_INLINE ValueOf<X> poison(const Vec<X, N>& x) {
-  ValueOf<X> sum = poison(x[0]);
-  each<N - 1>([&](int i) { sum += poison(x[i + 1]); });
+ODEFUSE_DETAIL_INLINE ValueOf<X> nan_unless_finite(const Vec<X, N>& x) {
+  ValueOf<X> sum = nan_unless_finite(x[0]);
+  each<N - 1>([&](int i) { sum += nan_unless_finite(x[i + 1]); });
   return sum;
 }
 
@@ -220,7 +220,7 @@ ODEFUSE_DETAIL_INLINE ValueOf<X> poison(const Vec<X, N>& x) {
 template <class X>
 ODEFUSE_DETAIL_INLINE X missing() {
   X x;
-  each_part<X>([&](int k) { part(x, k) = RealOf<X>(not_a_number<RealOf<X>>); });
+  each_dual_part<X>([&](int k) { dual_part(x, k) = RealOf<X>(not_a_number<RealOf<X>>); });
   return x;
 }
 

@@ -10,29 +10,29 @@
 #include <bit>
 #include <cstring>
 
-#include "odefuse/ensemble/progress.hpp"
-#include "odefuse/integrate/attend.hpp"
+#include "odefuse/integrate/driver.hpp"
 #include "odefuse/integrate/loop.hpp"
+#include "odefuse/options/progress.hpp"
 #include "odefuse/scalar/pack.hpp"
 
 namespace odefuse::detail {
 
 /// Deals out rows in blocks, from both ends in turn. Cost often rises or falls along a sweep, and this leaves
 /// for last neither the dearest trajectories nor a long run of them.
-class Dealer {
+class WorkQueue {
  public:
-  struct Hand {
+  struct Range {
     std::uint64_t next = 0;
     std::uint64_t end = 0;
   };
 
-  Dealer(std::uint64_t rows, int threads)
+  WorkQueue(std::uint64_t rows, int threads)
       : rows_(rows),
         block_(std::clamp<std::uint64_t>(rows / (64U * threads), 1, 1024)),
         blocks_((rows + block_ - 1) / block_) {}
 
   /// An empty hand means that no rows are left.
-  Hand deal() {
+  Range deal() {
     const std::uint64_t turn = turn_.fetch_add(1, std::memory_order_relaxed);
     if (turn >= blocks_) return {};
     const std::uint64_t first = block_ * (turn % 2 == 0 ? turn / 2 : blocks_ - 1 - turn / 2);
@@ -48,7 +48,7 @@ class Dealer {
 
 /// Starting lanes costs about a step of the whole pack, so halted lanes are left idle until they have wasted
 /// as much.
-struct UntilWasted {
+struct RefillPolicy {
   unsigned started;
   int allowed;
 
@@ -60,28 +60,27 @@ struct UntilWasted {
 
 /// A step of a small system is one long chain of dependent operations, so two vectors run side by side.
 /// Many derivatives give the core enough independent work without that.
-template <class Problem>
+template <class Config>
 using PackFor =
-    Pack<typename Problem::T,
-         (Problem::N <= small_size && Problem::N * derivatives_of<typename Problem::Scalar> <= small_size
-              ? 2
-              : 1)>;
+    Pack<typename Config::T,
+         (Config::N <= small_size && Config::N * derivatives_of<typename Config::Scalar> <= small_size ? 2
+                                                                                                       : 1)>;
 
-template <class Problem, class Source, class V = PackFor<Problem>>
+template <class Config, class Source, class V = PackFor<Config>>
 class Worker {
-  using Team = Crew<Problem, V>;
-  using T = typename Problem::T;
-  static constexpr int legs = Problem::legs;
+  using Batch = detail::Batch<Config, V>;
+  using T = typename Config::T;
+  static constexpr int legs = Config::legs;
 
  public:
   static constexpr int width = lanes_of<V>;
 
-  Worker(const Problem& problem, const Source& source, Dealer& dealer, char* arena)
-      : problem_(problem), source_(source), dealer_(dealer), arena_{arena, 0} {}
+  Worker(const Config& config, const Source& source, WorkQueue& queue, char* arena)
+      : config_(config), source_(source), queue_(queue), arena_{arena, 0} {}
 
   void run(Monitor& monitor) {
     while (!monitor.abandon.load(std::memory_order_relaxed)) {
-      for (Team& crew : crews_) attend(crew);
+      for (Batch& batch : batches_) handle_halt(batch);
       do {
         if constexpr (legs > 1) sort_lanes();
       } while (refill());
@@ -91,51 +90,52 @@ class Worker {
       for (int leg = 1; leg < legs; ++leg)
         fullest = std::popcount(busy(leg)) >= std::popcount(busy(fullest)) ? leg : fullest;
       if (busy(fullest) == 0) return;
-      if (!std::exchange(primed_[fullest], true)) prime(crews_[fullest], lowest_bit(busy(fullest)));
-      each_leg(problem_.solver, [&](const auto& leg, auto index) {
+      if (!std::exchange(padded_[fullest], true))
+        pad_vacant_lanes(batches_[fullest], lowest_bit(busy(fullest)));
+      each_leg(config_.solver, [&](const auto& leg, auto index) {
         if (index.value == fullest)
-          advance<decltype(index)::value>(problem_, leg, crews_[index.value], arena_, busy(fullest));
+          advance<decltype(index)::value>(config_, leg, batches_[index.value], arena_, busy(fullest));
       });
     }
-    for (Team& crew : crews_) attend(crew);
+    for (Batch& batch : batches_) handle_halt(batch);
     monitor.advance(finished_);
   }
 
  private:
   unsigned busy(int leg) const {
-    return lane_bits(crews_[leg].phase == Phase::starting || crews_[leg].phase == Phase::running);
+    return lane_bits(batches_[leg].phase == Phase::starting || batches_[leg].phase == Phase::running);
   }
 
   template <int Index, class Leg>
-  ODEFUSE_DETAIL_HOST_NOINLINE ODEFUSE_DETAIL_FLATTEN static void advance(const Problem& __restrict problem,
+  ODEFUSE_DETAIL_HOST_NOINLINE ODEFUSE_DETAIL_FLATTEN static void advance(const Config& __restrict config,
                                                                           const Leg& leg,
-                                                                          Team& __restrict crew,
+                                                                          Batch& __restrict batch,
                                                                           Arena<1> arena, unsigned started) {
-    integrate<Index>(problem, leg, crew, arena, UntilWasted{started, width});
+    integrate<Index>(config, leg, batch, arena, RefillPolicy{started, width});
   }
 
-  ODEFUSE_DETAIL_HOST_NOINLINE void attend(Team& crew) {
-    for (unsigned halted = lane_bits(crew.phase >= Phase::arrived); halted != 0; halted &= halted - 1) {
+  ODEFUSE_DETAIL_HOST_NOINLINE void handle_halt(Batch& batch) {
+    for (unsigned halted = lane_bits(batch.phase >= Phase::arrived); halted != 0; halted &= halted - 1) {
       const int lane = lowest_bit(halted);
-      Attendant<Problem, Team>(problem_, crew, lane).attend();
-      if (crew.phase.get(lane) == Phase::vacant) ++finished_;
+      Driver<Config, Batch>(config_, batch, lane).handle_halt();
+      if (batch.phase.get(lane) == Phase::vacant) ++finished_;
     }
   }
 
   /// Admits trajectories to the first pack, and says whether they may need sorting into others.
   ODEFUSE_DETAIL_HOST_NOINLINE bool refill() {
-    Team& crew = crews_[0];
+    Batch& batch = batches_[0];
     bool admitted = false;
-    for (unsigned vacant = lane_bits(crew.phase == Phase::vacant); vacant != 0 && !exhausted_;) {
-      if (hand_.next == hand_.end) hand_ = dealer_.deal();
-      exhausted_ = hand_.next == hand_.end;
+    for (unsigned vacant = lane_bits(batch.phase == Phase::vacant); vacant != 0 && !exhausted_;) {
+      if (range_.next == range_.end) range_ = queue_.deal();
+      exhausted_ = range_.next == range_.end;
       if (exhausted_) break;
       const int lane = lowest_bit(vacant);
-      const std::uint64_t row = hand_.next++;
-      const std::uint64_t index = problem_.out.share.index(problem_.out.first + row);
-      Attendant<Problem, Team>(problem_, crew, lane).admit(row, index, source_(row, index));
+      const std::uint64_t row = range_.next++;
+      const std::uint64_t index = config_.out.partition.index(config_.out.first + row);
+      Driver<Config, Batch>(config_, batch, lane).initialise(row, index, source_(row, index));
       admitted = true;
-      if (crew.phase.get(lane) == Phase::vacant) {
+      if (batch.phase.get(lane) == Phase::vacant) {
         ++finished_;
       } else {
         vacant &= vacant - 1;
@@ -147,53 +147,53 @@ class Worker {
   /// Starts every waiting trajectory whose leg's pack has room.
   void sort_lanes() {
     for (int from = 0; from < legs; ++from) {
-      Team& crew = crews_[from];
+      Batch& batch = batches_[from];
       for (int lane = 0; lane < width; ++lane) {
-        while (crew.phase.get(lane) == Phase::waiting) {
-          const int to = crew.tracks[lane].leg;
+        while (batch.phase.get(lane) == Phase::waiting) {
+          const int to = batch.infos[lane].leg;
           const auto free = to == from ? 1U << lane : ~busy(to) & ((std::uint64_t{1} << width) - 1);
           if (free == 0) break;
-          crew.phase.set(lane, Phase::starting);
+          batch.phase.set(lane, Phase::starting);
           if (to == from) break;
           const int target = lowest_bit(free);
-          each_number(crew, lane, crews_[to], target, [](T& a, T& b) { std::swap(a, b); });
-          std::swap(crew.tracks[lane], crews_[to].tracks[target]);
-          if (crew.phase.get(lane) == Phase::vacant) copy_harmless(crews_[to], target, crew, lane);
+          each_number(batch, lane, batches_[to], target, [](T& a, T& b) { std::swap(a, b); });
+          std::swap(batch.infos[lane], batches_[to].infos[target]);
+          if (batch.phase.get(lane) == Phase::vacant) copy_harmless(batches_[to], target, batch, lane);
         }
       }
     }
   }
 
   /// Vacant lanes are computed too. Zeros there could divide by zero, or slow down vector maths.
-  static void prime(Team& crew, int model) {
+  static void pad_vacant_lanes(Batch& batch, int model) {
     for (int lane = 0; lane < width; ++lane) {
-      if (crew.phase.get(lane) == Phase::vacant) copy_harmless(crew, model, crew, lane);
+      if (batch.phase.get(lane) == Phase::vacant) copy_harmless(batch, model, batch, lane);
     }
   }
 
-  static void copy_harmless(Team& from, int model, Team& to, int lane) {
+  static void copy_harmless(Batch& from, int model, Batch& to, int lane) {
     each_number(from, model, to, lane, [](T& a, T& b) { b = a; });
     to.phase.set(lane, Phase::vacant);
   }
 
   /// Calls `body` with each pair of numbers of two lanes.
   template <class Body>
-  static void each_number(typename Team::Numbers& a, int lane_a, typename Team::Numbers& b, int lane_b,
+  static void each_number(typename Batch::Numbers& a, int lane_a, typename Batch::Numbers& b, int lane_b,
                           Body body) {
     T* first = reinterpret_cast<T*>(&a) + lane_a;
     T* second = reinterpret_cast<T*>(&b) + lane_b;
     for (std::size_t i = 0; i < sizeof a / sizeof(T); i += width) body(first[i], second[i]);
   }
 
-  Team crews_[legs] = {};
-  const Problem& problem_;
+  Batch batches_[legs] = {};
+  const Config& config_;
   const Source& source_;
-  Dealer& dealer_;
+  WorkQueue& queue_;
   Arena<1> arena_;
-  Dealer::Hand hand_;
+  WorkQueue::Range range_;
   std::uint64_t finished_ = 0;
   bool exhausted_ = false;
-  bool primed_[legs] = {};
+  bool padded_[legs] = {};
 };
 
 }  // namespace odefuse::detail

@@ -16,13 +16,13 @@ struct MustHaveOdefuseHd {
 
   I ivp;
 
-  template <class Problem, class Source>
-  __device__ void check_all(const Problem& problem, const Source& source) {
-    check(problem.solver);
-    check(problem.conditions);
-    check(problem.timed);
-    check(problem.when);
-    of_state(problem.what);
+  template <class Config, class Source>
+  __device__ void check_all(const Config& config, const Source& source) {
+    check(config.solver);
+    check(config.conditions);
+    check(config.timed);
+    check(config.when);
+    of_state(config.what);
     if constexpr (!Source::stored) (void)(*source.make)(std::uint64_t{0});
   }
 
@@ -38,7 +38,7 @@ struct MustHaveOdefuseHd {
 
   /// The library indexes or iterates over a vector that a functor returns, which may be host code too.
   template <class F>
-  __device__ void of_state(const Held<F>& held) {
+  __device__ void of_state(const FunctorRef<F>& held) {
     if constexpr (requires { (*held)(ivp.t0, ivp.y0, ivp.p).size(); }) {
       (void)(*held)(ivp.t0, ivp.y0, ivp.p)[0];
     } else {
@@ -46,12 +46,12 @@ struct MustHaveOdefuseHd {
     }
   }
   template <class F>
-  __device__ void of_ivp(const Held<F>& held) {
+  __device__ void of_ivp(const FunctorRef<F>& held) {
     const auto times = (*held)(ivp);
     if constexpr (requires { times.begin(); }) (void)times.begin();
   }
   template <class Jacobian>
-  __device__ void extra(const Held<Jacobian>& held) {
+  __device__ void extra(const FunctorRef<Jacobian>& held) {
     Vec<Vec<T, N>, N> matrix;
     (*held)(T{}, values_of(ivp.y0), values_of(ivp.p), matrix);
   }
@@ -61,14 +61,14 @@ struct MustHaveOdefuseHd {
     (*noise.diffusion)(ivp.t0, ivp.y0, ivp.p, g);
   }
 
-  template <class Method, class Equations, class Control, bool Automatic>
-  __device__ void check(const Leg<Method, Equations, Control, Automatic>& leg) {
+  template <class Method, class Equations, class Controller, bool Automatic>
+  __device__ void check(const Leg<Method, Equations, Controller, Automatic>& leg) {
     Vec<S, N> dy;
     (*leg.system.f)(ivp.t0, ivp.y0, ivp.p, dy);
     extra(leg.system.extra);
   }
   template <class Early, class Cutoff, class Late>
-  __device__ void check(const Fork<Early, Cutoff, Late>& fork) {
+  __device__ void check(const Switch<Early, Cutoff, Late>& fork) {
     check(fork.early);
     of_ivp(fork.cutoff);
     check(fork.late);
@@ -84,7 +84,7 @@ struct MustHaveOdefuseHd {
     of_state(condition.action);
   }
   template <class Times, class Action>
-  __device__ void check(const Timed<Times, Action>& timed) {
+  __device__ void check(const Tstops<Times, Action>& timed) {
     of_ivp(timed.times);
     of_state(timed.action);
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "odefuse/cuda/callables.cuh"
-#include "odefuse/cuda/thread.hpp"
+#include "odefuse/gpu/thread.hpp"
 
 // It spares each thread a copy of the arguments, and exists from compute capability 7.0 on.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
@@ -37,11 +37,11 @@ struct CudaWarp {
 };
 
 /// `threads` is a multiple of the warp size.
-template <class Problem, class Source>
+template <class Config, class Source>
 __global__ void __launch_bounds__(block_size)
-    solve_kernel(const ODEFUSE_DETAIL_GRID_CONSTANT Launch<Problem, Source> launch, unsigned threads) {
+    solve_kernel(const ODEFUSE_DETAIL_GRID_CONSTANT Launch<Config, Source> launch, unsigned threads) {
   // NOLINTNEXTLINE(readability-simplify-boolean-expr)
-  if (false) MustHaveOdefuseHd<typename Problem::Ivp>{}.check_all(launch.problem, launch.source);
+  if (false) MustHaveOdefuseHd<typename Config::Ivp>{}.check_all(launch.config, launch.source);
   const unsigned thread = blockIdx.x * block_size + threadIdx.x;
   if (thread < threads) run_thread(launch, thread, CudaWarp{launch.queue});
 }

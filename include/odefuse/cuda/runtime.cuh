@@ -8,7 +8,7 @@
 #include <type_traits>
 
 #include "odefuse/cuda/kernel.cuh"
-#include "odefuse/cuda/launcher.hpp"
+#include "odefuse/gpu/launcher.hpp"
 
 namespace odefuse {
 
@@ -53,11 +53,11 @@ class CudaRuntime {
     int count = 0;
     if (const cudaError_t error = cudaGetDeviceCount(&count); error != cudaSuccess || count == 0) {
       (void)cudaGetLastError();
-      throw std::runtime_error(text("odefuse: no CUDA device (GPU) is available: ", cudaGetErrorString(error),
-                                    "; solve with Cpu{} here"));
+      throw std::runtime_error(concat("odefuse: no CUDA device (GPU) is available: ",
+                                      cudaGetErrorString(error), "; solve with Cpu{} here"));
     }
     if (cuda.device < -1 || cuda.device >= count)
-      refuse("device = ", cuda.device, ", and this machine has GPUs 0 to ", count - 1);
+      throw_invalid_argument("device = ", cuda.device, ", and this machine has GPUs 0 to ", count - 1);
     int device = cuda.device;
     if (device < 0) check(cudaGetDevice(&device), "cudaGetDevice");
     return device;
@@ -86,9 +86,9 @@ class CudaRuntime {
     char* block = nullptr;
     if (const cudaError_t error = cudaMalloc(&block, bytes); error != cudaSuccess) {
       (void)cudaGetLastError();
-      throw std::runtime_error(text("odefuse: could not allocate ", bytes, " bytes on GPU ", device_, " (",
-                                    cudaGetErrorString(error),
-                                    "); if other programs use it, set Cuda::memory_limit"));
+      throw std::runtime_error(concat("odefuse: could not allocate ", bytes, " bytes on GPU ", device_, " (",
+                                      cudaGetErrorString(error),
+                                      "); if other programs use it, set Cuda::memory_limit"));
     }
     return {block, Destroy{}};
   }
@@ -107,8 +107,8 @@ class CudaRuntime {
     check(cudaMemsetAsync(to, byte, bytes, compute_), "cudaMemsetAsync");
   }
 
-  template <class Problem, class Source>
-  void launch(const Launch<Problem, Source>& launch, std::size_t threads) const {
+  template <class Config, class Source>
+  void launch(const Launch<Config, Source>& launch, std::size_t threads) const {
     static_assert(sizeof launch < 32000,
                   "odefuse: the functors are too large for a kernel's arguments; move their data to a Table");
     const auto blocks = static_cast<unsigned>((threads + block_size - 1) / block_size);
@@ -122,14 +122,13 @@ class CudaRuntime {
   void synchronise() const { check(cudaStreamSynchronize(compute_), "work on the stream"); }
   void drain() const noexcept { (void)cudaStreamSynchronize(compute_); }
 
-  template <class Problem, class Source>
+  template <class Config, class Source>
   KernelFacts describe() const {
     cudaFuncAttributes kernel{};
     int blocks = 0;
-    check(cudaFuncGetAttributes(&kernel, solve_kernel<Problem, Source>), "cudaFuncGetAttributes");
-    check(
-        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, solve_kernel<Problem, Source>, block_size, 0),
-        "the occupancy query");
+    check(cudaFuncGetAttributes(&kernel, solve_kernel<Config, Source>), "cudaFuncGetAttributes");
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, solve_kernel<Config, Source>, block_size, 0),
+          "the occupancy query");
     const std::size_t processors = attribute(cudaDevAttrMultiProcessorCount);
     // The context already holds frames of the present limit, and grows them only for a kernel that needs
     // more.
@@ -162,7 +161,7 @@ class CudaRuntime {
     if (error == cudaSuccess) return;
     (void)cudaGetLastError();
     throw std::runtime_error(
-        text("odefuse: ", call, " failed: ", cudaGetErrorString(error), cure_for(error)));
+        concat("odefuse: ", call, " failed: ", cudaGetErrorString(error), cure_for(error)));
   }
 
   static const char* cure_for(cudaError_t error) {
@@ -187,7 +186,7 @@ class CudaRuntime {
     if (error == cudaErrorStreamCaptureImplicit ||
         (error == cudaSuccess && status != cudaStreamCaptureStatusNone)) {
       (void)cudaGetLastError();
-      refuse(
+      throw_invalid_argument(
           "a stream is being captured into a CUDA graph, and a solve cannot be part of one, as it allocates "
           "and waits for its results; solve before cudaStreamBeginCapture or after cudaStreamEndCapture");
     }
@@ -213,7 +212,7 @@ class CudaRuntime {
 };
 
 template <>
-class Session<Cuda> : public Launcher<Cuda, CudaRuntime> {
+class Executor<Cuda> : public Launcher<Cuda, CudaRuntime> {
  public:
   using Launcher::Launcher;
 };

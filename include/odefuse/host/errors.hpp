@@ -13,17 +13,18 @@
 namespace odefuse::detail {
 
 /// A part of a message. Numbers are written the same way in every locale.
-class Piece {
+class MessagePart {
  public:
-  Piece(std::string_view words) : words_(words) {}
-  Piece(const char* words) : words_(words) {}
-  Piece(const std::string& words) : words_(words) {}
+  MessagePart(std::string_view words) : words_(words) {}
+  MessagePart(const char* words) : words_(words) {}
+  MessagePart(const std::string& words) : words_(words) {}
 
   template <class X>
     requires std::is_arithmetic_v<X>
-  Piece(X number) : kind_(std::is_floating_point_v<X> ? real
-                          : std::is_signed_v<X>       ? integer
-                                                      : natural) {
+  MessagePart(X number)
+      : kind_(std::is_floating_point_v<X> ? real
+              : std::is_signed_v<X>       ? integer
+                                          : natural) {
     if constexpr (std::is_floating_point_v<X>) {
       real_ = static_cast<double>(number);
     } else {
@@ -31,9 +32,9 @@ class Piece {
     }
   }
 
-  ODEFUSE_DETAIL_COLD static std::string join(std::initializer_list<Piece> pieces) {
+  ODEFUSE_DETAIL_COLD static std::string join(std::initializer_list<MessagePart> pieces) {
     std::string joined;
-    for (const Piece& piece : pieces) {
+    for (const MessagePart& piece : pieces) {
       char digits[32];
       char* end = digits + sizeof digits;
       switch (piece.kind_) {
@@ -54,7 +55,8 @@ class Piece {
     return joined;
   }
 
-  [[noreturn]] ODEFUSE_DETAIL_COLD static void refuse(std::initializer_list<Piece> pieces) {
+  [[noreturn]] ODEFUSE_DETAIL_COLD static void throw_invalid_argument(
+      std::initializer_list<MessagePart> pieces) {
     throw std::invalid_argument("odefuse: " + join(pieces));
   }
 
@@ -66,13 +68,13 @@ class Piece {
 };
 
 template <class... Pieces>
-ODEFUSE_DETAIL_COLD std::string text(const Pieces&... pieces) {
-  return Piece::join({pieces...});
+ODEFUSE_DETAIL_COLD std::string concat(const Pieces&... pieces) {
+  return MessagePart::join({pieces...});
 }
 
 template <class... Pieces>
-[[noreturn]] ODEFUSE_DETAIL_COLD void refuse(const Pieces&... pieces) {
-  Piece::refuse({pieces...});
+[[noreturn]] ODEFUSE_DETAIL_COLD void throw_invalid_argument(const Pieces&... pieces) {
+  MessagePart::throw_invalid_argument({pieces...});
 }
 
 }  // namespace odefuse::detail

@@ -48,7 +48,7 @@ ODEFUSE_DETAIL_COLD inline void require_memory(std::size_t bytes, const char* pu
   if (bytes < std::size_t{64} << 20) return;
   const std::size_t available = available_memory();
   if (bytes > available)
-    refuse(purpose, " needs ", bytes, " bytes, and ", available, " are available; ", cure);
+    throw_invalid_argument(purpose, " needs ", bytes, " bytes, and ", available, " are available; ", cure);
 }
 
 /// False if reading `address` would fault, as it does in a GPU's memory.

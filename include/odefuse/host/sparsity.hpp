@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "odefuse/host/interleave.hpp"
-#include "odefuse/system/step_matrix.hpp"
+#include "odefuse/system/iteration_matrix.hpp"
 
 namespace odefuse::detail {
 
@@ -26,7 +26,7 @@ constexpr void trace(const F& f, Pattern<N>& pattern, Vec<Tracer<N>, N>& y, Vec<
 template <int N, int P>
 struct TracedLists {
   SparseShape shape;
-  std::vector<Op> ops;
+  std::vector<LuInstruction> ops;
 
   template <class F>
   explicit TracedLists(const F& f) {
@@ -46,9 +46,9 @@ struct TracedLists {
     if (!walker.complete()) return;
     const auto analysis = std::make_unique<Symbolic<N>>(scratch->pattern);
     // No entries at all may mean that the functor threw for a reason of its own.
-    if (!analysis->beats_dense() || analysis->shape().start[List::entries + 1] == N) return;
+    if (!analysis->beats_dense() || analysis->shape().start[LuPhase::entries + 1] == N) return;
     shape = analysis->shape();
-    ops.resize(shape.start[List::count]);
+    ops.resize(shape.start[LuPhase::count]);
     analysis->write(ops.data());
     interleave_lists(shape, N, ops.data());
   }
@@ -69,7 +69,7 @@ struct ConstantLists {
   static constexpr Symbolic<N> analysis = analyse_constant<F, N, P>();
   static constexpr SparseShape shape = analysis.shape();
   struct Ops {
-    Op item[shape.start[List::count]];
+    LuInstruction item[shape.start[LuPhase::count]];
   };
   static constexpr Ops ops = [] {
     Ops all{};
@@ -79,7 +79,7 @@ struct ConstantLists {
 };
 
 constexpr bool worth_unrolling(const SparseShape& shape) {
-  return shape.start[List::count] > 0 && shape.start[List::count] <= 1500;
+  return shape.start[LuPhase::count] > 0 && shape.start[LuPhase::count] <= 1500;
 }
 
 /// A functor without members has no flag that could hide a branch from the trace, and one that branches on a
@@ -88,18 +88,18 @@ template <class F, int N, int P>
 concept Unrollable = N <= 64 && std::is_empty_v<F> && std::is_default_constructible_v<F> &&
                      std::bool_constant<worth_unrolling(analyse_constant<F, N, P>().shape())>::value;
 
-/// `place` copies an array to wherever the backend can read it.
-template <class I, class F, class Place>
-auto find_layout([[maybe_unused]] const F& f, [[maybe_unused]] Place& place) {
+/// `executor` copies an array to wherever the backend can read it.
+template <class I, class F, class Executor>
+auto find_sparse_plan([[maybe_unused]] const F& f, [[maybe_unused]] Executor& executor) {
   constexpr int N = IvpShape<I>::states;
   constexpr int P = IvpShape<I>::parameters;
-  if constexpr (N <= max_tiny_matrix || !WritesAs<F, I, Probe<I>>) {
-    return NoLayout{};
+  if constexpr (N <= max_tiny_matrix || !RhsFor<F, I, TestScalar<I>>) {
+    return NoSparsePlan{};
   } else if constexpr (Unrollable<F, N, P>) {
-    return UnrolledLayout<ConstantLists<F, N, P>>{};
+    return UnrolledPlan<ConstantLists<F, N, P>>{};
   } else {
     TracedLists<N, P> lists(f);
-    return ListedLayout{lists.shape, place("sparsity lists", std::move(lists.ops))};
+    return ListedPlan{lists.shape, executor.upload("sparsity lists", std::move(lists.ops))};
   }
 }
 

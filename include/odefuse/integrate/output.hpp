@@ -44,14 +44,14 @@ struct alignas(16) Record {
   std::int32_t saved = 0;
   std::int32_t path_rows = 0;
   Status status = Status::not_run;
-  std::uint8_t leg = 0;       ///< the last one
-  std::uint8_t held_leg = 0;  ///< 1 + an explicit leg that stability held back, or 0
-  std::uint8_t unused = 0;    ///< completes the word
+  std::uint8_t leg = 0;                    ///< the last one
+  std::uint8_t stability_limited_leg = 0;  ///< 1 + an explicit leg that stability held back, or 0
+  std::uint8_t unused = 0;                 ///< completes the word
 };
 
 /// Which trajectories of an ensemble a process solves: one from each run of `ranks` of them. Its place in the
 /// run is scrambled, so that a cost that repeats along the index is shared out too.
-struct Share {
+struct RankPartition {
   std::uint64_t rank = 0;
   std::uint64_t ranks = 1;
 
@@ -65,7 +65,7 @@ struct Share {
 
 struct Output {
   void* column[Column::count] = {};
-  Share share = {};
+  RankPartition partition = {};
   std::uint64_t first = 0;  ///< the position, in the share, of row 0
 
   /// On the CPU a path grows as it needs to: returns room for `bytes` more of one row's path.
@@ -79,17 +79,17 @@ struct Output {
 };
 
 /// A row of a path: the time and state after a step, and for dense output that step's size, its state at the
-/// full size (an event may have cut it short) and the `terms` coefficients of its interpolant.
+/// full size (an event may have cut it short) and the `dense_terms` coefficients of its interpolant.
 struct PathRow {
   int states;
-  int terms;  ///< 0 without dense output
+  int dense_terms;  ///< 0 without dense output
 
   static constexpr int time = 0;
   static constexpr int state = 1;
   ODEFUSE_DETAIL_INLINE constexpr int step() const { return 1 + states; }
   ODEFUSE_DETAIL_INLINE constexpr int full_state() const { return 2 + states; }
-  ODEFUSE_DETAIL_INLINE constexpr int bubble(int term) const { return 2 + (2 + term) * states; }
-  ODEFUSE_DETAIL_INLINE constexpr int width() const { return terms == 0 ? step() : bubble(terms); }
+  ODEFUSE_DETAIL_INLINE constexpr int dense(int term) const { return 2 + (2 + term) * states; }
+  ODEFUSE_DETAIL_INLINE constexpr int width() const { return dense_terms == 0 ? step() : dense(dense_terms); }
 };
 
 }  // namespace detail

@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "odefuse/control/lanes.hpp"
 #include "odefuse/integrate/output.hpp"
+#include "odefuse/state/lane_state.hpp"
 #include "odefuse/steppers/switch.hpp"
 
 namespace odefuse {
@@ -25,23 +25,23 @@ namespace detail {
 struct Stop {};
 
 /// The action of a `switch_when`, whose condition is watched in legs `First` to `Switch`.
-template <int First, int Switch>
-struct Flip {
+template <int First, int Last>
+struct SwitchAction {
   static constexpr int first = First;
-  static constexpr int last = Switch;
+  static constexpr int last = Last;
 };
 
-/// `Action` is `Stop`, a `Flip` or a `Held` functor.
+/// `Action` is `Stop`, a `SwitchAction` or a `FunctorRef` functor.
 template <class I, class Test, class Action>
 struct Condition {
   using S = ScalarOf<I>;
-  static constexpr bool generic = Takes<Test, I, Probe<I>, Probe<I>, Probe<I>>;
+  static constexpr bool generic = CallableWith<Test, I, TestScalar<I>, TestScalar<I>, TestScalar<I>>;
   using Value = std::invoke_result_t<const Test&, const S&, const decltype(I::y0)&, const decltype(I::p)&>;
   static constexpr bool comparison = std::is_same_v<Value, bool>;
   static constexpr bool stops = std::is_same_v<Action, Stop>;
   static constexpr bool flips = requires { Action::first; };
 
-  Held<Test> test;
+  FunctorRef<Test> test;
   Action action;
   Crossing crossing;
 
@@ -76,10 +76,10 @@ struct TimeList {
   }
 };
 
-/// Hard stops. `Times` is an ascending `TimeList` or a `Held` functor of the `Ivp`; `Action` is a `Held`
-/// functor, or `Nothing` for a jump in the right-hand side.
+/// Hard stops. `Times` is an ascending `TimeList` or a `FunctorRef` functor of the `Ivp`; `Action` is a
+/// `FunctorRef` functor, or `Nothing` for a jump in the right-hand side.
 template <class Times, class Action>
-struct Timed {
+struct Tstops {
   static constexpr bool shared = requires(Times list) { list.count; };
   Times times;
   Action action;
@@ -88,11 +88,11 @@ struct Timed {
 // When to save: at the end (`Nothing`), at the times of a `TimeList`, or on a grid of each trajectory's own.
 template <class Grid>
 struct OwnGrid {
-  Held<Grid> time;
+  FunctorRef<Grid> time;
   std::int32_t count;
 };
 
-// What to save: the state (`Nothing`), some of its components, or a `Held` function of it.
+// What to save: the state (`Nothing`), some of its components, or a `FunctorRef` function of it.
 template <int... Index>
 struct Components {
   static constexpr int count = sizeof...(Index);
@@ -112,9 +112,9 @@ inline constexpr bool has_stop_event = false;
 template <class... Conditions>
 inline constexpr bool has_stop_event<Tuple<Conditions...>> = (Conditions::stops || ...);
 
-template <class I, class SolverTree, class ConditionList, class TimedList, class When, class What, int Width,
-          PathKind Path>
-struct Problem {
+template <class I, class SolverTree, class ConditionList, class TimedList, class SaveTimes,
+          class SaveProjection, int Width, PathKind Path>
+struct SolveConfig {
   using Ivp = I;
   using Solver = SolverTree;
   using Conditions = ConditionList;
@@ -125,17 +125,17 @@ struct Problem {
   static constexpr int M = Width;
   static constexpr int legs = Solver::legs;
   static constexpr bool has_events = Conditions::size > 0;
-  static constexpr bool saves_final = std::is_same_v<When, Nothing>;
-  static constexpr bool own_grid = !saves_final && !std::is_same_v<When, TimeList<T>>;
+  static constexpr bool saves_final = std::is_same_v<SaveTimes, Nothing>;
+  static constexpr bool own_grid = !saves_final && !std::is_same_v<SaveTimes, TimeList<T>>;
   static constexpr bool own_stops = has_own_times<TimedList>;
   static constexpr PathKind path = Path;
-  static constexpr int path_terms = Path == PathKind::dense ? Solver::terms : 0;
+  static constexpr int path_dense_terms = Path == PathKind::dense ? Solver::dense_terms : 0;
 
   Solver solver;
   Conditions conditions;  ///< the user's events, then those of `switch_when`
   TimedList timed;
-  When when;
-  What what;
+  SaveTimes when;
+  SaveProjection what;
   EventOptions event_limits;
   std::int32_t path_capacity;  ///< rows; 0 where paths grow
   Output out;
@@ -150,10 +150,10 @@ struct Problem {
 };
 
 /// The bookkeeping of one trajectory, which the loop leaves alone.
-template <class Problem>
-struct Track {
-  using S = typename Problem::Scalar;
-  using T = typename Problem::T;
+template <class Config>
+struct TrajectoryInfo {
+  using S = typename Config::Scalar;
+  using T = typename Config::T;
 
   std::uint64_t row;
   std::uint64_t index;  ///< in the whole ensemble
@@ -161,10 +161,10 @@ struct Track {
   T t0;
   S t1;
   S stop;
-  SwitchState<S, Problem::legs - 1> switches;
-  std::conditional_t<Problem::own_stops, typename Problem::Ivp, Nothing> ivp;
+  SwitchState<S, Config::legs - 1> switches;
+  std::conditional_t<Config::own_stops, typename Config::Ivp, Nothing> ivp;
   int leg;
-  int held_leg;
+  int stability_limited_leg;
   std::int32_t next_slot;
   std::int32_t slot_stride;
   std::int32_t slots_left;
@@ -173,15 +173,15 @@ struct Track {
 };
 
 /// The trajectories that advance together: a pack of them on the CPU, and one on a GPU.
-template <class Problem, class Value>
-struct Crew
-    : Lanes<Over<typename Problem::Scalar, Value>, Problem::N, Problem::P, Problem::Conditions::size> {
+template <class Config, class Value>
+struct Batch
+    : LaneState<Over<typename Config::Scalar, Value>, Config::N, Config::P, Config::Conditions::size> {
   using V = Value;
-  using S = Over<typename Problem::Scalar, V>;
-  using State = Vec<S, Problem::N>;
-  using Numbers = Lanes<S, Problem::N, Problem::P, Problem::Conditions::size>;
+  using S = Over<typename Config::Scalar, V>;
+  using State = Vec<S, Config::N>;
+  using Numbers = LaneState<S, Config::N, Config::P, Config::Conditions::size>;
 
-  Track<Problem> tracks[lanes_of<V>];
+  TrajectoryInfo<Config> infos[lanes_of<V>];
 };
 
 }  // namespace detail

@@ -6,18 +6,20 @@
 namespace odefuse::detail {
 
 /// Calls `body(time)` for the times at `t` and the nearest one on each side, and perhaps for others.
-template <class T, class Track, class Body>
-ODEFUSE_DETAIL_INLINE void each_time_near(const TimeList<T>& list, const Track& /*track*/, T t, Body body) {
+template <class T, class TrajectoryInfo, class Body>
+ODEFUSE_DETAIL_INLINE void each_time_near(const TimeList<T>& list, const TrajectoryInfo& /*track*/, T t,
+                                          Body body) {
   for (auto j = max(list.leading([&](T time) { return time < t; }) - 1, 0); j < list.count; ++j) {
-    body(typename Track::S(list.times[j]));
+    body(typename TrajectoryInfo::S(list.times[j]));
     if (list.times[j] > t) return;
   }
 }
 
-template <class Times, class Track, class T, class Body>
-ODEFUSE_DETAIL_INLINE void each_time_near(const Held<Times>& own, const Track& track, T /*t*/, Body body) {
-  using S = typename Track::S;
-  const auto times = (*own)(track.ivp);
+template <class Times, class TrajectoryInfo, class T, class Body>
+ODEFUSE_DETAIL_INLINE void each_time_near(const FunctorRef<Times>& own, const TrajectoryInfo& info, T /*t*/,
+                                          Body body) {
+  using S = typename TrajectoryInfo::S;
+  const auto times = (*own)(info.ivp);
   if constexpr (Numeric<std::remove_const_t<decltype(times)>>) {
     body(static_cast<S>(times));
   } else {
@@ -26,11 +28,11 @@ ODEFUSE_DETAIL_INLINE void each_time_near(const Held<Times>& own, const Track& t
 }
 
 /// Calls `body(stop, time)` for every kind of hard stop.
-template <class Problem, class Body>
-ODEFUSE_DETAIL_INLINE void each_stop_near(const Problem& problem, const Track<Problem>& track,
-                                          typename Problem::T t, [[maybe_unused]] Body body) {
-  each_item(problem.timed, [&](const auto& stop, auto /*position*/) {
-    each_time_near(stop.times, track, t, [&](const auto& time) { body(stop, time); });
+template <class Config, class Body>
+ODEFUSE_DETAIL_INLINE void each_stop_near(const Config& config, const TrajectoryInfo<Config>& info,
+                                          typename Config::T t, [[maybe_unused]] Body body) {
+  each_item(config.timed, [&](const auto& stop, auto /*position*/) {
+    each_time_near(stop.times, info, t, [&](const auto& time) { body(stop, time); });
   });
 }
 

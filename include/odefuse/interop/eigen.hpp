@@ -3,7 +3,7 @@
 
 #include <Eigen/Core>
 
-#include "odefuse/ensemble/result.hpp"
+#include "odefuse/results/result.hpp"
 #include "odefuse/scalar/pack.hpp"
 #include "odefuse/scalar/tracer.hpp"
 

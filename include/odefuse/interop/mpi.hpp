@@ -27,7 +27,7 @@ class Ranks {
   explicit Ranks(MPI_Comm comm) {
     int ready = 0;
     check(MPI_Initialized(&ready));
-    if (ready == 0) refuse("MPI is not initialised; call MPI_Init first");
+    if (ready == 0) throw_invalid_argument("MPI is not initialised; call MPI_Init first");
     check(MPI_Comm_dup(comm, &comm_));
     check(MPI_Comm_rank(comm_, &rank_));
     check(MPI_Comm_size(comm_, &size_));
@@ -41,12 +41,12 @@ class Ranks {
     char message[MPI_MAX_ERROR_STRING] = {};
     int length = 0;
     MPI_Error_string(code, message, &length);
-    throw std::runtime_error(text("odefuse: MPI failed: ", message));
+    throw std::runtime_error(concat("odefuse: MPI failed: ", message));
   }
 
   int rank() const { return rank_; }
   int size() const { return size_; }
-  Share share_of(int rank) const {
+  RankPartition partition_of(int rank) const {
     return {static_cast<std::uint64_t>(rank), static_cast<std::uint64_t>(size_)};
   }
 
@@ -68,7 +68,7 @@ class Ranks {
     if (culprit == size_) return;
     broadcast(message, sizeof message, culprit);
     if (failure) std::rethrow_exception(failure);
-    throw std::runtime_error(text("odefuse: rank ", culprit, " failed: ", message));
+    throw std::runtime_error(concat("odefuse: rank ", culprit, " failed: ", message));
   }
 
   /// Ranks that disagree on what they solve would wait for each other's messages for ever.
@@ -76,7 +76,7 @@ class Ranks {
     std::uint64_t bounds[] = {count, shape.row_bytes(), ~count, ~std::uint64_t{shape.row_bytes()}};
     check(MPI_Allreduce(MPI_IN_PLACE, bounds, 4, MPI_UINT64_T, MPI_MAX, comm_));
     if (bounds[0] != ~bounds[2] || bounds[1] != ~bounds[3]) {
-      refuse(
+      throw_invalid_argument(
           "the ranks differ in their number of trajectories or in what they save; give every rank the whole "
           "ensemble");
     }
@@ -92,14 +92,14 @@ class Ranks {
   void gather(const Storage& own, int column, std::uint64_t total, const Storage& whole, char* inbox) const {
     const std::size_t each = own.shape.bytes[column];
     for (int from = rank_; from < (rank_ == 0 ? size_ : rank_ + 1); ++from) {
-      const Share share = share_of(from);
-      in_pieces(share.size(total) * each, [&](std::size_t offset, int count) {
+      const RankPartition partition = partition_of(from);
+      in_pieces(partition.size(total) * each, [&](std::size_t offset, int count) {
         if (rank_ != 0) return check(MPI_Send(own.column[column] + offset, count, MPI_BYTE, 0, 0, comm_));
         if (from != 0) check(MPI_Recv(inbox, count, MPI_BYTE, from, 0, comm_, MPI_STATUS_IGNORE));
         const char* piece = from == 0 ? own.column[column] + offset : inbox;
         for (std::size_t at = offset, end = offset + count; at < end;) {
           const std::size_t run = std::min(each - at % each, end - at);
-          std::memcpy(whole.at(column, share.index(at / each)) + at % each, piece + (at - offset), run);
+          std::memcpy(whole.at(column, partition.index(at / each)) + at % each, piece + (at - offset), run);
           at += run;
         }
       });
@@ -136,7 +136,7 @@ Backend backend_for(MPI_Comm comm) {
     backend.device = neighbours.rank() % std::max(devices, 1);
     // Without a GPU it is the solve that says so.
     detail::Ranks(comm).together([&] {
-      if (devices > 0) detail::Session<Backend>::make_current(backend);
+      if (devices > 0) detail::Executor<Backend>::make_current(backend);
     });
   } else {
     backend.threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / neighbours.size(), 1,
@@ -161,12 +161,13 @@ template <class F, Trajectories Range, Solver S, detail::SolveOption... Options>
   ranks.together([&] {
     request = std::make_unique<Request<F, Range, S, Options...>>(f, trajectories, solver, options...);
     if (request->shape().growing_paths())
-      refuse("across ranks, save_steps and save_dense need a capacity, as in save_dense(1000)");
+      throw_invalid_argument(
+          "across ranks, save_steps and save_dense need a capacity, as in save_dense(1000)");
     whole = Storage(request->shape(), ranks.rank() == 0 ? request->count() : 0);
     inbox = allocate_block(ranks.rank() == 0 && ranks.size() > 1 ? Ranks::piece_bytes : 0);
   });
   ranks.require_same(request->count(), request->shape());
-  ranks.together([&] { own = request->solve(ranks.share_of(ranks.rank())); });
+  ranks.together([&] { own = request->solve(ranks.partition_of(ranks.rank())); });
   for (int column = 0; column < Column::count; ++column)
     ranks.gather(own, column, request->count(), whole, inbox.get());
   return request->wrap(std::move(whole));
@@ -190,7 +191,7 @@ template <class F, Trajectories Range, Solver S, std::copyable R, detail::SolveO
   Reduced<R> theirs;
   Reduced<R> total;
   ranks.together([&] {
-    own = reduce(*request, empty, ranks.share_of(ranks.rank()));
+    own = reduce(*request, empty, ranks.partition_of(ranks.rank()));
     theirs = total = {std::vector<R>(own.slots.size(), empty), {}, own.shape};
   });
   for (int from = 0; from < ranks.size(); ++from) {

@@ -29,8 +29,8 @@ xla::ffi::Error solve_for_xla(XlaBuffer<I> operand, xla::ffi::Span<const double>
   try {
     const std::size_t count = statuses->element_count();
     if (operand.element_count() != count * numbers) {
-      refuse("the operand has ", operand.element_count(), " numbers; it needs ", numbers,
-             " (t0, t1, y0 and p) for each of ", count, " trajectories");
+      throw_invalid_argument("the operand has ", operand.element_count(), " numbers; it needs ", numbers,
+                             " (t0, t1, y0 and p) for each of ", count, " trajectories");
     }
     const auto make = [data = operand.typed_data()](std::uint64_t i) {
       I ivp;

@@ -40,7 +40,7 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
 
 inline std::string read_file(const std::string& path, std::size_t limit) {
   const File file(std::fopen(path.c_str(), "rb"));
-  if (!file) refuse("cannot open ", path, ": ", std::strerror(errno));
+  if (!file) throw_invalid_argument("cannot open ", path, ": ", std::strerror(errno));
   struct stat facts{};
   const bool too_large =
       fstat(fileno(file.get()), &facts) == 0 && static_cast<std::size_t>(facts.st_size) > limit;
@@ -48,11 +48,11 @@ inline std::string read_file(const std::string& path, std::size_t limit) {
   char piece[16384];
   for (std::size_t got = sizeof piece; got == sizeof piece;) {
     if (too_large || bytes.size() > limit)
-      refuse(path, " is over the limit of ", limit, " bytes for a table; thin it out");
+      throw_invalid_argument(path, " is over the limit of ", limit, " bytes for a table; thin it out");
     got = std::fread(piece, 1, sizeof piece, file.get());
     bytes.append(piece, got);
   }
-  if (std::ferror(file.get()) != 0) refuse("cannot read ", path, ": ", std::strerror(errno));
+  if (std::ferror(file.get()) != 0) throw_invalid_argument("cannot read ", path, ": ", std::strerror(errno));
   return bytes;
 }
 
@@ -63,12 +63,13 @@ class SafeWriter {
     static std::atomic<unsigned> serial = 0;
     struct stat old{};
     const bool exists = stat(path.c_str(), &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) refuse("cannot write ", path, ": it is not a regular file");
+    if (exists && !S_ISREG(old.st_mode))
+      throw_invalid_argument("cannot write ", path, ": it is not a regular file");
     // A link is followed, so that it is the file that is replaced.
     const std::unique_ptr<char, void (*)(void*)> real(realpath(path.c_str(), nullptr), &std::free);
     if (real) target_ = real.get();
     if (exists && access(path.c_str(), W_OK) != 0) fail();
-    draft_ = text(target_, ".", getpid(), ".", serial++, ".part");
+    draft_ = concat(target_, ".", getpid(), ".", serial++, ".part");
     file_.reset(std::fopen(draft_.c_str(), "wbx"));
     if (!file_) fail();
     if (exists) fchmod(fileno(file_.get()), old.st_mode & 07777);
@@ -96,7 +97,7 @@ class SafeWriter {
 
  private:
   [[noreturn]] void fail() const {
-    throw std::runtime_error(text("odefuse: cannot write ", target_, ": ", std::strerror(errno)));
+    throw std::runtime_error(concat("odefuse: cannot write ", target_, ": ", std::strerror(errno)));
   }
 
   std::string target_;

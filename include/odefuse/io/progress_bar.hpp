@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <string>
 
-#include "odefuse/ensemble/progress.hpp"
+#include "odefuse/options/progress.hpp"
 
 namespace odefuse {
 namespace detail {
@@ -16,13 +16,13 @@ inline std::string progress_line(const Progress& progress) {
   const auto done = static_cast<double>(progress.done);
   const double share = progress.total > 0 ? done / static_cast<double>(progress.total) : 1;
   const auto filled = static_cast<std::size_t>(share * width);
-  std::string line = text("[", std::string(filled, '#'), std::string(width - filled, '.'), "] ",
-                          progress.done, "/", progress.total);
+  std::string line = concat("[", std::string(filled, '#'), std::string(width - filled, '.'), "] ",
+                            progress.done, "/", progress.total);
   if (progress.done == 0 || progress.seconds <= 0) return line;
   const auto seconds =
       static_cast<long long>(progress.finished ? progress.seconds : progress.seconds * (1 / share - 1));
-  return line + text("  ", done / progress.seconds, "/s  ", seconds / 60, seconds % 60 < 10 ? ":0" : ":",
-                     seconds % 60, progress.finished ? " in all" : " left");
+  return line + concat("  ", done / progress.seconds, "/s  ", seconds / 60, seconds % 60 < 10 ? ":0" : ":",
+                       seconds % 60, progress.finished ? " in all" : " left");
 }
 
 }  // namespace detail

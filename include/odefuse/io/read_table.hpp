@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "odefuse/ensemble/table.hpp"
 #include "odefuse/io/file.hpp"
 #include "odefuse/io/table_text.hpp"
+#include "odefuse/tables/table.hpp"
 
 namespace odefuse {
 namespace detail {
@@ -15,7 +15,7 @@ inline constexpr std::size_t max_table_file_bytes = std::size_t{1} << 31;
 template <class T, int Columns>
 Table<T, Columns> parse_table(const std::string& name, std::string_view bytes, Interpolation interpolation) {
   const auto reading = TableText<RealOf<T>>::read(bytes, Columns + 1);
-  if (!reading.fault.empty()) refuse(name, reading.fault);
+  if (!reading.fault.empty()) throw_invalid_argument(name, reading.fault);
   std::vector<double> x;
   std::vector<Vec<T, Columns>> rows;
   for (auto cell = reading.cells.begin(); cell != reading.cells.end();) {
@@ -25,7 +25,8 @@ Table<T, Columns> parse_table(const std::string& name, std::string_view bytes, I
   try {
     return {x, rows, interpolation};
   } catch (const std::invalid_argument& error) {
-    refuse(name, ": ", std::string_view(error.what()).substr(std::string_view("odefuse: ").size()));
+    throw_invalid_argument(name, ": ",
+                           std::string_view(error.what()).substr(std::string_view("odefuse: ").size()));
   }
 }
 

@@ -51,7 +51,7 @@ class TableText {
       if (!fields_.empty() && (!cells.empty() || looks_like_data())) take_row();
       text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
     }
-    if (fault.empty() && cells.empty()) fault = detail::text(": no line has ", columns, " numbers");
+    if (fault.empty() && cells.empty()) fault = detail::concat(": no line has ", columns, " numbers");
     if (fault.empty() && !sure_of_comma_) fault = doubt_;
   }
 
@@ -116,7 +116,7 @@ class TableText {
 
   template <class... Pieces>
   void fail(const Pieces&... pieces) {
-    if (fault.empty()) fault = text(", line ", line_, ": ", pieces...);
+    if (fault.empty()) fault = concat(", line ", line_, ": ", pieces...);
   }
 
   void take_row() {
@@ -137,8 +137,8 @@ class TableText {
       if (!std::isfinite(static_cast<Real>(*value)))
         fail("column ", c + 1, " is ", field.substr(0, 40), "; entries must be finite");
       if (may_be_thousands(field) && doubt_.empty()) {
-        doubt_ = text(", line ", line_, ": the comma in ", field,
-                      " is ambiguous, as it could mark decimals or thousands; write decimal points");
+        doubt_ = concat(", line ", line_, ": the comma in ", field,
+                        " is ambiguous, as it could mark decimals or thousands; write decimal points");
       }
       sure_of_comma_ =
           sure_of_comma_ || (field.find(',') != std::string_view::npos && !may_be_thousands(field));

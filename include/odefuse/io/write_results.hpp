@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "odefuse/ensemble/result.hpp"
-#include "odefuse/ensemble/trajectories.hpp"
 #include "odefuse/io/file.hpp"
+#include "odefuse/options/trajectories.hpp"
+#include "odefuse/results/result.hpp"
 
 namespace odefuse {
 
@@ -24,11 +24,11 @@ template <class Solved, class Range>
 auto matching_source(const Solved& result, const Range& trajectories) {
   const auto source = source_of(trajectories);
   if (source.count != result.size())
-    refuse("the result has ", result.size(), " trajectories, and ", source.count,
-           " were given to write with it");
+    throw_invalid_argument("the result has ", result.size(), " trajectories, and ", source.count,
+                           " were given to write with it");
   if constexpr (decltype(source)::stored) {
     if (!on_host(locate(trajectories)))
-      refuse("the trajectories are in device memory; copy them to the host to write them");
+      throw_invalid_argument("the trajectories are in device memory; copy them to the host to write them");
   }
   return source;
 }
@@ -37,16 +37,16 @@ auto matching_source(const Solved& result, const Range& trajectories) {
 template <class T>
 std::string npy_header(std::size_t rows, std::size_t slots, int states, int saved, int parameters) {
   const char* order = std::endian::native == std::endian::little ? "<" : ">";
-  const std::string parts = derivatives_of<T> > 0 ? text(derivatives_of<T> + 1, ",") : "";
+  const std::string parts = derivatives_of<T> > 0 ? concat(derivatives_of<T> + 1, ",") : "";
   const auto field = [&](const char* name, const std::string& shape) {
-    return text("('", name, "', '", order, "f", sizeof(RealOf<T>), "', (", shape, parts, ")), ");
+    return concat("('", name, "', '", order, "f", sizeof(RealOf<T>), "', (", shape, parts, ")), ");
   };
   std::string header =
-      text("{'descr': [", field("t0", ""), field("t1", ""), field("y0", text(states, ",")),
-           field("p", text(parameters, ",")), field("t", text(slots, ",")),
-           field("y", text(slots, ",", saved, ",")), field("t_end", ""), field("y_end", text(states, ",")),
-           "('accepted', '", order, "i8'), ('rejected', '", order, "i8'), ('status', '", order,
-           "U16')], 'fortran_order': False, 'shape': (", rows, ",), }");
+      concat("{'descr': [", field("t0", ""), field("t1", ""), field("y0", concat(states, ",")),
+             field("p", concat(parameters, ",")), field("t", concat(slots, ",")),
+             field("y", concat(slots, ",", saved, ",")), field("t_end", ""),
+             field("y_end", concat(states, ",")), "('accepted', '", order, "i8'), ('rejected', '", order,
+             "i8'), ('status', '", order, "U16')], 'fortran_order': False, 'shape': (", rows, ",), }");
   header.append(63 - (header.size() + 10) % 64, ' ').push_back('\n');
   return std::string("\x93NUMPY\x01\x00", 8) + static_cast<char>(header.size() % 256) +
          static_cast<char>(header.size() / 256) + header;
@@ -65,12 +65,12 @@ inline std::string csv_name(const std::string& name) {
 template <class T>
 std::string csv_names(const std::vector<std::string>& given, const char* stem, std::size_t count) {
   if (!given.empty() && given.size() != count)
-    refuse(given.size(), " names were given for the ", count, " columns of ", stem);
+    throw_invalid_argument(given.size(), " names were given for the ", count, " columns of ", stem);
   std::string cells;
   for (std::size_t c = 0; c < count; ++c) {
-    const std::string name = given.empty() ? text(stem, c) : given[c];
+    const std::string name = given.empty() ? concat(stem, c) : given[c];
     for (int k = 0; k <= derivatives_of<T>; ++k)
-      cells += "," + csv_name(k == 0 ? name : text(name, "_d", k - 1));
+      cells += "," + csv_name(k == 0 ? name : concat(name, "_d", k - 1));
   }
   return cells;
 }
@@ -80,9 +80,9 @@ template <class T>
 void append_cells(std::string& line, const T& x) {
   for (int k = 0; k <= derivatives_of<T>; ++k) {
     char digits[32] = ",nan";
-    line.append(digits, isnan(part(x, k))
+    line.append(digits, isnan(dual_part(x, k))
                             ? digits + 4
-                            : std::to_chars(digits + 1, digits + sizeof digits, part(x, k)).ptr);
+                            : std::to_chars(digits + 1, digits + sizeof digits, dual_part(x, k)).ptr);
   }
 }
 
@@ -133,7 +133,7 @@ void write_csv(const P& path, const Result<T, N, M>& result, const Range& trajec
   for (std::size_t i = 0; i < result.size(); ++i) {
     const Ivp<T, N, parameters> ivp = source(i, i);
     for (std::size_t j = 0; j < result.slots(); ++j) {
-      line = detail::text(i, ",", to_string(result.status(i)));
+      line = detail::concat(i, ",", to_string(result.status(i)));
       detail::append_cells(line, result.t(i, j));
       for (const T& value : result.y(i, j)) detail::append_cells(line, value);
       for (const T& value : ivp.p) detail::append_cells(line, value);

@@ -49,22 +49,24 @@ class DenseLu {
 
   /// Each of the `parts` of `x` is a right-hand side.
   template <class S, int Count>
-  ODEFUSE_DETAIL_INLINE void solve(Vec<S, N>& x, Parts<Count> parts) const {
+  ODEFUSE_DETAIL_INLINE void solve(Vec<S, N>& x, DualParts<Count> parts) const {
     range(0, [&](int k) {
       each_exchange(k, [&](const auto& lanes, int r) {
-        parts.each([&](int d) { exchange(lanes, part(x[k], d), part(x[r], d)); });
+        parts.each([&](int d) { exchange(lanes, dual_part(x[k], d), dual_part(x[r], d)); });
       });
       const S known = x[k];
       range(k + 1, [&](int r) {
         const V entry = a_[r * N + k];
-        parts.each([&](int d) { part(x[r], d) -= entry * part(known, d); });
+        parts.each([&](int d) { dual_part(x[r], d) -= entry * dual_part(known, d); });
       });
     });
     range(0, [&](int reversed) {
       const int k = N - 1 - reversed;
       S sum = x[k];
-      range(k + 1, [&](int c) { parts.each([&](int d) { part(sum, d) -= a_[k * N + c] * part(x[c], d); }); });
-      parts.each([&](int d) { part(x[k], d) = part(sum, d) * a_[k * N + k]; });
+      range(k + 1, [&](int c) {
+        parts.each([&](int d) { dual_part(sum, d) -= a_[k * N + c] * dual_part(x[c], d); });
+      });
+      parts.each([&](int d) { dual_part(x[k], d) = dual_part(sum, d) * a_[k * N + k]; });
     });
   }
 

@@ -12,15 +12,15 @@ struct Pattern {
   IndexSet<N> row[N];
 };
 
-/// One element of a list. `slot` is a position in the array that holds the matrix and then its factors.
-struct Op {
-  int slot;
+/// One element of a list. `entry` is a position in the array that holds the matrix and then its factors.
+struct LuInstruction {
+  int entry;
   int first;
   int second;
   int kind;
 };
 
-struct List {
+struct LuPhase {
   enum : std::uint8_t {
     colours,   ///< column `first` has colour `kind`
     entries,   ///< the Jacobian's row `first`, column `second`, of colour `kind`
@@ -39,8 +39,8 @@ struct Elimination {
 /// The sizes of an analysed pattern. List `l` is elements `start[l]` to `start[l + 1]`.
 struct SparseShape {
   int colours = 0;
-  int slots = 0;
-  int start[List::count + 1] = {};
+  int entry_count = 0;
+  int start[LuPhase::count + 1] = {};
 };
 
 template <int N>
@@ -50,27 +50,28 @@ class Symbolic {
     colour_columns();
     choose_pivots();
     for (int r = 0; r < N; ++r) {
-      row_start_[r] = shape_.slots;
-      shape_.slots += filled_.row[r].count();
+      row_start_[r] = shape_.entry_count;
+      shape_.entry_count += filled_.row[r].count();
     }
     if (!beats_dense()) return;
-    for (int list = 0; list < List::count; ++list) {
+    for (int list = 0; list < LuPhase::count; ++list) {
       int& end = shape_.start[list + 1];
       end = shape_.start[list];
-      emit(list, [&](const Op& /*op*/) { ++end; });
+      emit(list, [&](const LuInstruction& /*op*/) { ++end; });
     }
   }
 
   /// An indexed operation costs about two dense ones. Long lists would also outgrow the caches.
   constexpr bool beats_dense() const {
-    return 10 * shape_.slots <= 7 * N * N && 6 * updates_ <= 1LL * N * N * N && updates_ <= 4'000'000;
+    return 10 * shape_.entry_count <= 7 * N * N && 6 * updates_ <= 1LL * N * N * N && updates_ <= 4'000'000;
   }
 
   constexpr const SparseShape& shape() const { return shape_; }
 
   /// Writes all lists, end to end.
-  constexpr void write(Op* ops) const {
-    for (int list = 0; list < List::count; ++list) emit(list, [&](const Op& op) { *ops++ = op; });
+  constexpr void write(LuInstruction* ops) const {
+    for (int list = 0; list < LuPhase::count; ++list)
+      emit(list, [&](const LuInstruction& op) { *ops++ = op; });
   }
 
  private:
@@ -133,30 +134,30 @@ class Symbolic {
     }
   }
 
-  constexpr int slot(int row, int column) const { return row_start_[row] + filled_.row[row].count(column); }
+  constexpr int entry(int row, int column) const { return row_start_[row] + filled_.row[row].count(column); }
 
   template <class Out>
   constexpr void emit(int list, Out out) const {
     for (int i = 0; i < N; ++i) {
-      const int k = order_[list == List::upper ? N - 1 - i : i];
+      const int k = order_[list == LuPhase::upper ? N - 1 - i : i];
       switch (list) {
-        case List::colours:
+        case LuPhase::colours:
           out({0, i, 0, colour_[i]});
           break;
-        case List::entries:
-          jacobian_.row[i].for_each([&](int c) { out({slot(i, c), i, c, colour_[c]}); });
+        case LuPhase::entries:
+          jacobian_.row[i].for_each([&](int c) { out({entry(i, c), i, c, colour_[c]}); });
           break;
-        case List::diagonal:
-          out({slot(i, i), i, i, 0});
+        case LuPhase::diagonal:
+          out({entry(i, i), i, i, 0});
           break;
-        case List::factor:
+        case LuPhase::factor:
           emit_elimination(k, out);
           break;
-        case List::lower:
-          below_.row[k].for_each([&](int r) { out({slot(r, k), r, k, 0}); });
+        case LuPhase::lower:
+          below_.row[k].for_each([&](int r) { out({entry(r, k), r, k, 0}); });
           break;
         default:
-          right_.row[k].for_each([&](int c) { out({slot(k, c), k, c, 0}); });
+          right_.row[k].for_each([&](int c) { out({entry(k, c), k, c, 0}); });
       }
     }
   }
@@ -164,12 +165,13 @@ class Symbolic {
   /// The factors are L D U with unit triangles, and D is stored inverted.
   template <class Out>
   constexpr void emit_elimination(int k, Out& out) const {
-    const int pivot = slot(k, k);
+    const int pivot = entry(k, k);
     out({pivot, pivot, pivot, Elimination::invert});
-    right_.row[k].for_each([&](int c) { out({slot(k, c), pivot, pivot, Elimination::scale}); });
+    right_.row[k].for_each([&](int c) { out({entry(k, c), pivot, pivot, Elimination::scale}); });
     below_.row[k].for_each([&](int r) {
-      right_.row[k].for_each([&](int c) { out({slot(r, c), slot(r, k), slot(k, c), Elimination::update}); });
-      out({slot(r, k), pivot, pivot, Elimination::scale});
+      right_.row[k].for_each(
+          [&](int c) { out({entry(r, c), entry(r, k), entry(k, c), Elimination::update}); });
+      out({entry(r, k), pivot, pivot, Elimination::scale});
     });
   }
 

@@ -43,7 +43,7 @@ ODEFUSE_DETAIL_INLINE void on_every_path(const Mask& active, Out& out, const Bod
     for (unsigned pending = wanted; pending != 0; pending &= ~branching().lanes) {
       branching().lanes = pending;
       Out path;
-      outlined([&] { body(path); });
+      call_noinline([&] { body(path); });
       assign_where(Mask::from_bits(branching().lanes), merged, path);
     }
     out = merged;

@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "odefuse/scalar/slopes.hpp"
+#include "odefuse/scalar/derivative_rules.hpp"
 
 namespace odefuse {
 namespace detail {
@@ -174,10 +174,10 @@ struct Dual {
       return select(inner == 0, inner, factor * inner);
     } else {
       T product = factor * inner;
-      detail::each_part<T>([&](int k) {
+      detail::each_dual_part<T>([&](int k) {
         using detail::operator&&;
-        const auto constant = inner == 0 && detail::part(inner, k) == 0;
-        detail::assign_where(constant, detail::part(product, k), 0);
+        const auto constant = inner == 0 && detail::dual_part(inner, k) == 0;
+        detail::assign_where(constant, detail::dual_part(product, k), 0);
       });
       return product;
     }

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <vector>
 
-#include "odefuse/ensemble/reducers.hpp"
+#include "odefuse/results/reducers.hpp"
 #include "odefuse/solve/request.hpp"
 
 namespace odefuse {
@@ -21,12 +21,12 @@ struct Reduced {
 /// Each batch is cut into the same parts however many threads fold them, so sums do not depend on that
 /// number.
 template <class Call, class R>
-Reduced<R> reduce(Call& request, const R& empty, const Share& share = {}) {
+Reduced<R> reduce(Call& request, const R& empty, const RankPartition& partition = {}) {
   using S = typename Call::Scalar;
   static_assert(Reducer<R, typename Call::Slot>,
                 "odefuse: a reducer must be copyable, with add(const Vec&) for a slot and merge(other)");
   const OutputShape& shape = request.shape();
-  const std::uint64_t rows = share.size(request.count());
+  const std::uint64_t rows = partition.size(request.count());
   const std::uint64_t batch =
       std::min(rows, std::max<std::uint64_t>(Call::reduction_bytes / shape.row_bytes(), 64));
   const std::size_t slots = shape.slots;
@@ -43,7 +43,7 @@ Reduced<R> reduce(Call& request, const R& empty, const Share& share = {}) {
   std::uint64_t first = 0;
   for (std::uint64_t count = 0; first < rows && !monitor.abandon; first += count) {
     count = std::min(batch, rows - first);
-    request.run(share, first, count, storage, monitor);
+    request.run(partition, first, count, storage, monitor);
     const auto fold = [&](std::size_t part, std::size_t group) {
       const std::size_t low = slots * group / slot_groups;
       const std::size_t high = slots * (group + 1) / slot_groups;
@@ -53,7 +53,7 @@ Reduced<R> reduce(Call& request, const R& empty, const Share& share = {}) {
       Tally tally;
       for (std::uint64_t row = count * part / parts; row < count * (part + 1) / parts; ++row) {
         const Record<S>& record = records[row];
-        if (group == 0) tally.add(share.index(first + row), record, slots);
+        if (group == 0) tally.add(partition.index(first + row), record, slots);
         if (!is_ok(record.status)) continue;
         const std::size_t end = std::min<std::size_t>(high, record.first_saved + record.saved);
         for (auto j = std::max<std::size_t>(low, record.first_saved); j < end; ++j)

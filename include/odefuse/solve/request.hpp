@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "odefuse/cpu/backend.hpp"
-#include "odefuse/ensemble/prepare.hpp"
-#include "odefuse/ensemble/result.hpp"
-#include "odefuse/ensemble/trajectories.hpp"
+#include "odefuse/options/trajectories.hpp"
+#include "odefuse/results/result.hpp"
+#include "odefuse/solve/make_config.hpp"
 
 namespace odefuse::detail {
 
@@ -16,30 +16,30 @@ class Request {
   using I = IvpOf<Range>;
   using Backend =
       std::remove_cvref_t<decltype(find_option<Kind::Backend>(std::declval<Options>()..., Cpu{}))>;
-  using Problem =
-      decltype(make_problem<I>(std::declval<const F&>(), std::declval<const Spec&>(),
-                               std::declval<Session<Backend>&>(), std::declval<const Options&>()...));
+  using Config =
+      decltype(make_config<I>(std::declval<const F&>(), std::declval<const Spec&>(),
+                              std::declval<Executor<Backend>&>(), std::declval<const Options&>()...));
 
  public:
   using Scalar = ScalarOf<I>;
-  using Slot = Vec<Scalar, Problem::M>;
-  using Solved = Result<Scalar, Problem::N, Problem::M>;
-  static constexpr std::size_t reduction_bytes = Session<Backend>::reduction_bytes;
+  using Slot = Vec<Scalar, Config::M>;
+  using Solved = Result<Scalar, Config::N, Config::M>;
+  static constexpr std::size_t reduction_bytes = Executor<Backend>::reduction_bytes;
 
   ODEFUSE_DETAIL_COLD Request(const F& f, const Range& trajectories, const Spec& solver,
                               const Options&... options)
-      : session_(find_option<Kind::Backend>(options..., Cpu{})),
-        problem_(make_problem<I>(f, solver, session_, options...)),
+      : executor_(find_option<Kind::Backend>(options..., Cpu{})),
+        config_(make_config<I>(f, solver, executor_, options...)),
         source_(source_of(trajectories)),
-        shape_(shape_of(problem_)),
+        shape_(shape_of(config_)),
         progress_(find_option<Kind::Progress>(options..., ProgressOption{})) {
     if constexpr (decltype(source_)::stored) {
-      source_.on_device = session_.on_device("the trajectories are", locate(trajectories));
+      source_.on_device = executor_.on_device("the trajectories are", locate(trajectories));
     } else {
-      session_.hold(trajectories.make);
+      executor_.hold(trajectories.make);
     }
-    if constexpr (!Problem::saves_final && !Problem::own_grid)
-      times_ = find_option<Kind::When>(options...).value;
+    if constexpr (!Config::saves_final && !Config::own_grid)
+      times_ = find_option<Kind::SaveTimes>(options...).value;
     if constexpr (count_of_kind<Kind::Destination, Options...> > 0)
       aim_at(find_option<Kind::Destination>(options...).value);
   }
@@ -48,30 +48,31 @@ class Request {
   const OutputShape& shape() const { return shape_; }
   const std::vector<double>& times() const { return times_; }
   const ProgressOption& progress() const { return progress_; }
-  int host_threads() const { return session_.host_threads(); }
+  int host_threads() const { return executor_.host_threads(); }
 
   ODEFUSE_DETAIL_COLD MemoryPlan plan() {
     MemoryPlan output;
     plan_output(output, shape_, count(), destination_);
     add_item(output.output, output.output_bytes, column_names[Column::times], times_.size() * sizeof(double));
-    MemoryPlan plan = session_.plan(problem_, source_, job({}, 0, count()));
+    MemoryPlan plan = executor_.plan(config_, source_, job({}, 0, count()));
     plan.output = output.output;
     plan.output_bytes = output.output_bytes;
     return plan;
   }
 
   /// Solves `rows` trajectories of a share, from position `first`, into the first rows of `storage`.
-  void run(const Share& share, std::uint64_t first, std::uint64_t rows, Storage& storage, Monitor& monitor) {
+  void run(const RankPartition& partition, std::uint64_t first, std::uint64_t rows, Storage& storage,
+           Monitor& monitor) {
     if (monitor.watched()) storage.blank(Column::records, 0, rows);
-    session_.run(problem_, source_, job(share, first, rows), storage, monitor);
+    executor_.run(config_, source_, job(partition, first, rows), storage, monitor);
     if (monitor.abandon) clear_unfinished<Scalar>(storage, rows);
   }
 
-  ODEFUSE_DETAIL_COLD Storage solve(const Share& share = {}) {
-    const std::uint64_t rows = share.size(count());
+  ODEFUSE_DETAIL_COLD Storage solve(const RankPartition& partition = {}) {
+    const std::uint64_t rows = partition.size(count());
     Storage storage(shape_, rows, destination_);
     Monitor monitor(progress_, rows);
-    run(share, 0, rows, storage, monitor);
+    run(partition, 0, rows, storage, monitor);
     monitor.finish();
     return storage;
   }
@@ -81,8 +82,8 @@ class Request {
   }
 
  private:
-  Job job(const Share& share, std::uint64_t first, std::uint64_t rows) const {
-    return {share, first, rows, destination_, static_cast<bool>(progress_.callback)};
+  Job job(const RankPartition& partition, std::uint64_t first, std::uint64_t rows) const {
+    return {partition, first, rows, destination_, static_cast<bool>(progress_.callback)};
   }
 
   template <class X>
@@ -92,14 +93,14 @@ class Request {
         "odefuse: the buffer of into() must hold the Ivp's number type, or a Vec of it for each slot");
     const std::size_t each = shape_.bytes[Column::values] / sizeof(X);
     if (each > 0 ? buffer.size % each != 0 || buffer.size / each != count() : buffer.size != 0) {
-      refuse("the buffer of into() has ", buffer.size, " elements; it needs ", each, " for each of ", count(),
-             " trajectories");
+      throw_invalid_argument("the buffer of into() has ", buffer.size, " elements; it needs ", each,
+                             " for each of ", count(), " trajectories");
     }
-    destination_ = {buffer.data, session_.on_device("the buffer of into() is", buffer)};
+    destination_ = {buffer.data, executor_.on_device("the buffer of into() is", buffer)};
   }
 
-  Session<Backend> session_;
-  Problem problem_;
+  Executor<Backend> executor_;
+  Config config_;
   decltype(source_of(std::declval<const Range&>())) source_;
   OutputShape shape_;
   ProgressOption progress_;

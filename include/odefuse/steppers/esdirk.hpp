@@ -22,14 +22,14 @@ class EsdirkStep : public Step<System, V> {
   using S = typename Base::S;
   using Mask = typename Base::Mask;
   using Closing = typename Method::Closing;
-  using Matrix = StepMatrix<System, V, Stride>;
+  using Matrix = IterationMatrix<System, V, Stride>;
   static constexpr int N = System::N;
   static constexpr int count = Method::step_stages;
   using Stages = Rows<S, N, Method::stages, System::small, Stride>;
 
  public:
   using State = typename Base::State;
-  static constexpr int terms = Method::terms;
+  static constexpr int dense_terms = Method::dense_terms;
 
   Matrix matrix;
 
@@ -40,16 +40,16 @@ class EsdirkStep : public Step<System, V> {
   ODEFUSE_DETAIL_INLINE EsdirkStep(const System& system, Arena<Stride>& arena)
       : matrix(system, arena), k_(arena) {}
 
-  template <class Control, class Crew>
-  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Control& control, Crew& lanes,
-                                     const Clock<V>& clock, const Mask& active) {
-    h_ = clock.h;
-    closing_ = abs(h_) * T(Method::reach) > clock.remaining;
-    shift_ = 1 / (h_ * weight<StageRow<Method, 1>, StageRow<Closing, 1>, 1>());
-    if constexpr (!Control::adaptive) this->y_new = lanes.y;
+  template <class Controller, class Batch>
+  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Controller& controller, Batch& lanes,
+                                     const StepInterval<V>& interval, const Mask& active) {
+    h_ = interval.h;
+    closing_ = abs(h_) * T(Method::reach) > interval.remaining;
+    inv_gamma_h_ = 1 / (h_ * weight<StageRow<Method, 1>, StageRow<Closing, 1>, 1>());
+    if constexpr (!Controller::adaptive) this->y_new = lanes.y;
     k_.set(0, lanes.f);
 
-    StageSolver solver(system, control, lanes, matrix, active, clock.at(0), shift_);
+    StageSolver solver(system, controller, lanes, matrix, active, interval.at(0), inv_gamma_h_);
     State known;
     // A loop, so that there is one copy of the iteration.
     for (int stage = 1; stage < count; ++stage) {
@@ -57,44 +57,45 @@ class EsdirkStep : public Step<System, V> {
       static_for<count - 1>([&](auto j) {
         constexpr int I = decltype(j)::value + 1;
         if (stage != I) return;
-        begin_stage<I, Control::adaptive>(lanes.y, known);
+        begin_stage<I, Controller::adaptive>(lanes.y, known);
         fraction = select(closing_, T(node<Closing, I>), T(node<Method, I>));
       });
-      solver.solve(clock.at(fraction), known, this->y_new);
+      solver.solve(interval.at(fraction), known, this->y_new);
     }
-    each<N>([&](int i) { k_.set(count - 1, i, this->f_new[i] = (this->y_new[i] - known[i]) * shift_); });
+    each<N>(
+        [&](int i) { k_.set(count - 1, i, this->f_new[i] = (this->y_new[i] - known[i]) * inv_gamma_h_); });
     this->solved = solver.solved;
     this->retry = solver.retry;
     count_where(solver.retry, lanes.pivot_failures);
-    if constexpr (Control::adaptive) {
+    if constexpr (Controller::adaptive) {
       const auto errors = weights<ErrorRow<Method>, ErrorRow<Closing>>(h_);
-      this->square_error =
-          scaled_square(control, lanes.y, this->y_new, [&](int i) { return sum(errors, i); });
+      this->error_norm_squared =
+          wrms_norm_squared(controller, lanes.y, this->y_new, [&](int i) { return sum(errors, i); });
     }
   }
 
-  template <class Control, class Crew>
-  ODEFUSE_DETAIL_INLINE V prepare_interpolant(const System& system, const Control& control, Crew& lanes,
-                                              const Clock<V>& clock, const Mask& /*wanted*/,
-                                              const Mask& checked) {
+  template <class Controller, class Batch>
+  ODEFUSE_DETAIL_INLINE V prepare_dense(const System& system, const Controller& controller, Batch& lanes,
+                                        const StepInterval<V>& interval, const Mask& /*wanted*/,
+                                        const Mask& checked) {
     static_for<Method::stages - count>([&](auto extra) {
       constexpr int I = count + decltype(extra)::value;
-      const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>, count>(shift_);
+      const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>, count>(inv_gamma_h_);
       k_.fill(I, [&](State& filtered) {
         each<N>([&](int i) { filtered[i] = sum(row, i); });
         matrix.solve(system, filtered);
       });
     });
-    return interpolant_error(*this, system, control, lanes, clock, checked);
+    return interpolant_error(*this, system, controller, lanes, interval, checked);
   }
 
   template <class Out>
-  ODEFUSE_DETAIL_INLINE void bubble(const Vec<V, terms>& basis, Out out) const {
+  ODEFUSE_DETAIL_INLINE void dense(const Vec<V, dense_terms>& basis, Out out) const {
     const auto of_stage = [&](auto j) {
       constexpr int stage = decltype(j)::value;
       return h_ * select(closing_, stage_weight<Closing, stage>(basis), stage_weight<Method, stage>(basis));
     };
-    sum_bubble<Method, N>(k_, of_stage, out);
+    sum_dense<Method, N>(k_, of_stage, out);
   }
 
  private:
@@ -128,7 +129,7 @@ class EsdirkStep : public Step<System, V> {
     const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>>(h_);
     [[maybe_unused]] const auto guess = weights<GuessRow<Method, I>, GuessRow<Closing, I>>(h_);
     each<N>([&](int i) {
-      if constexpr (I > 1) k_.set(I - 1, i, (this->y_new[i] - known[i]) * shift_);
+      if constexpr (I > 1) k_.set(I - 1, i, (this->y_new[i] - known[i]) * inv_gamma_h_);
       const S explicit_part = y0[i] + sum(row, i);
       if constexpr (Predict) this->y_new[i] = y0[i] + sum(guess, i);
       known[i] = explicit_part;
@@ -137,7 +138,7 @@ class EsdirkStep : public Step<System, V> {
 
   Stages k_;
   V h_;
-  V shift_;  ///< 1 / (gamma h)
+  V inv_gamma_h_;  ///< 1 / (gamma h)
   Mask closing_;
 };
 
@@ -155,7 +156,7 @@ struct EsdirkMethod : TableauMethod<Coefficients> {
   template <int Stage>
   static constexpr bool interpolates_with = true;
   template <class System, class V, int Stride>
-  using Engine = EsdirkStep<EsdirkMethod, System, V, Stride>;
+  using Stepper = EsdirkStep<EsdirkMethod, System, V, Stride>;
 };
 
 }  // namespace odefuse::detail

@@ -24,74 +24,74 @@ class ExplicitStep : public Step<System, V> {
 
  public:
   using State = typename Base::State;
-  static constexpr int terms = Method::terms;
+  static constexpr int dense_terms = Method::dense_terms;
 
   static std::size_t arena_bytes(const System& /*system*/) { return Stages::arena_bytes; }
 
   ODEFUSE_DETAIL_INLINE ExplicitStep(const System& /*system*/, Arena<Stride>& arena) : k_(arena) {}
 
-  template <class Control, class Crew>
-  ODEFUSE_DETAIL_INLINE void attempt(const System& system, [[maybe_unused]] const Control& control,
-                                     Crew& lanes, const Clock<V>& clock, const Mask& active) {
-    h_ = clock.h;
+  template <class Controller, class Batch>
+  ODEFUSE_DETAIL_INLINE void attempt(const System& system, [[maybe_unused]] const Controller& controller,
+                                     Batch& lanes, const StepInterval<V>& interval, const Mask& active) {
+    h_ = interval.h;
     k_.set(0, lanes.f);
     static_for<last>([&](auto i) {
-      this->template stage<decltype(i)::value + 1>(system, lanes, clock, active, this->y_new);
+      this->template stage<decltype(i)::value + 1>(system, lanes, interval, active, this->y_new);
     });
     each<N>([&](int i) { this->f_new[i] = k_(last, i); });
     count_where(active, lanes.rhs_calls, last);
     this->solved = active;
     this->retry = no_lanes<V>();
-    if constexpr (Control::adaptive) {
-      this->square_error = scaled_square(control, lanes.y, this->y_new,
-                                         [&](int i) { return h_ * combine<ErrorRow<Method>>(k_, i); });
+    if constexpr (Controller::adaptive) {
+      this->error_norm_squared = wrms_norm_squared(
+          controller, lanes.y, this->y_new, [&](int i) { return h_ * combine<ErrorRow<Method>>(k_, i); });
     }
   }
 
   /// These interpolants are as accurate as the error estimate wherever the method is stable.
-  template <class Control, class Crew>
-  ODEFUSE_DETAIL_INLINE V prepare_interpolant([[maybe_unused]] const System& system,
-                                              const Control& /*control*/, [[maybe_unused]] Crew& lanes,
-                                              [[maybe_unused]] const Clock<V>& clock,
-                                              [[maybe_unused]] const Mask& wanted, const Mask& /*checked*/) {
+  template <class Controller, class Batch>
+  ODEFUSE_DETAIL_INLINE V prepare_dense([[maybe_unused]] const System& system, const Controller& /*control*/,
+                                        [[maybe_unused]] Batch& lanes,
+                                        [[maybe_unused]] const StepInterval<V>& interval,
+                                        [[maybe_unused]] const Mask& wanted, const Mask& /*checked*/) {
     constexpr int extra = Method::stages - Method::step_stages;
-    V spoilt = 0;
+    V non_finite = 0;
     if constexpr (extra > 0) {
       State y;
       static_for<extra>([&](auto i) {
-        this->template stage<last + 1 + decltype(i)::value>(system, lanes, clock, wanted, y);
-        each<N>([&](int c) { spoilt += poison(k_(last + 1 + i.value, c)); });
+        this->template stage<last + 1 + decltype(i)::value>(system, lanes, interval, wanted, y);
+        each<N>([&](int c) { non_finite += nan_unless_finite(k_(last + 1 + i.value, c)); });
       });
       count_where(wanted, lanes.rhs_calls, extra);
     }
-    return spoilt;
+    return non_finite;
   }
 
   template <class Out>
-  ODEFUSE_DETAIL_INLINE void bubble(const Vec<V, terms>& basis, Out out) const {
-    sum_bubble<Method, N>(
+  ODEFUSE_DETAIL_INLINE void dense(const Vec<V, dense_terms>& basis, Out out) const {
+    sum_dense<Method, N>(
         k_, [&](auto j) { return h_ * stage_weight<Method, decltype(j)::value>(basis); }, out);
   }
 
   /// The lanes whose step is near the edge of the stability region. The last two stages differ in their state
   /// alone, and mostly along the stiffest direction (Hairer and Wanner, Solving ODEs II, IV.2).
-  template <class Control>
-  ODEFUSE_DETAIL_INLINE Mask held_by_stability(const Control& control) const {
+  template <class Controller>
+  ODEFUSE_DETAIL_INLINE Mask stability_limited(const Controller& controller) const {
     constexpr auto edge = static_cast<T>(0.8 * Method::stability_limit);
-    const V slopes = scaled_square(control, this->y_new, this->y_new,
-                                   [&](int i) { return h_ * (k_(last, i) - k_(last - 1, i)); });
-    const V states = scaled_square(control, this->y_new, this->y_new,
-                                   [&](int i) { return h_ * combine<LastGapRow<Method>>(k_, i); });
+    const V slopes = wrms_norm_squared(controller, this->y_new, this->y_new,
+                                       [&](int i) { return h_ * (k_(last, i) - k_(last - 1, i)); });
+    const V states = wrms_norm_squared(controller, this->y_new, this->y_new,
+                                       [&](int i) { return h_ * combine<LastGapRow<Method>>(k_, i); });
     return slopes > T(edge * edge) * states;
   }
 
  private:
-  template <int I, class Crew>
-  ODEFUSE_DETAIL_INLINE void stage(const System& system, const Crew& lanes, const Clock<V>& clock,
+  template <int I, class Batch>
+  ODEFUSE_DETAIL_INLINE void stage(const System& system, const Batch& lanes, const StepInterval<V>& interval,
                                    const Mask& active, State& y) {
     constexpr auto c = static_cast<T>(node<Method, I>);
-    each<N>([&](int i) { y[i] = lanes.y[i] + clock.h * combine<StageRow<Method, I>>(k_, i); });
-    k_.fill(I, [&](State& slope) { system.evaluate(active, clock.at(T(c)), y, lanes.p, slope); });
+    each<N>([&](int i) { y[i] = lanes.y[i] + interval.h * combine<StageRow<Method, I>>(k_, i); });
+    k_.fill(I, [&](State& slope) { system.evaluate(active, interval.at(T(c)), y, lanes.p, slope); });
   }
 
   Stages k_;
@@ -103,7 +103,7 @@ struct ExplicitMethod : TableauMethod<Coefficients> {
   static constexpr bool stiff = false;
   static constexpr double stability_limit = Coefficients.stability_limit;
   template <class System, class V, int Stride>
-  using Engine = ExplicitStep<ExplicitMethod, System, V, Stride>;
+  using Stepper = ExplicitStep<ExplicitMethod, System, V, Stride>;
 };
 
 }  // namespace odefuse::detail

@@ -12,9 +12,9 @@ struct RoundingOfLargest {
   RealOf<V> rtol;
 
   template <class S, int N, int Count>
-  ODEFUSE_DETAIL_INLINE RoundingOfLargest(const Vec<S, N>& y, Parts<Count> parts, RealOf<V> relative)
+  ODEFUSE_DETAIL_INLINE RoundingOfLargest(const Vec<S, N>& y, DualParts<Count> parts, RealOf<V> relative)
       : rtol(relative) {
-    each<N>([&](int i) { parts.each([&](int k) { largest = max(largest, abs(part(y[i], k))); }); });
+    each<N>([&](int i) { parts.each([&](int k) { largest = max(largest, abs(dual_part(y[i], k))); }); });
   }
 
   ODEFUSE_DETAIL_INLINE V atol(int /*i*/) const {
@@ -41,18 +41,18 @@ class NewtonMonitor {
       : pending(active), rounding_(4 * epsilon<T> / rtol), known_rate_(known_rate) {}
 
   /// Judges a correction of `size` tolerances, made with a Jacobian from this very iterate in the lanes
-  /// `fresh`. Lanes that are `excused` need show no rate of convergence. Those that have a `laggard`, a
-  /// component that is stuck behind the others, need a Jacobian from this stage. Takes lanes that diverge out
-  /// of `solved`, and returns those that need a new Jacobian.
-  ODEFUSE_DETAIL_INLINE Mask judge(const V& size, const Mask& fresh, const Mask& excused, const Mask& laggard,
-                                   Mask& solved) {
+  /// `fresh`. Lanes that are `skip_rate_test` need show no rate of convergence. Those that have a `stagnant`,
+  /// a component that is stuck behind the others, need a Jacobian from this stage. Takes lanes that diverge
+  /// out of `solved`, and returns those that need a new Jacobian.
+  ODEFUSE_DETAIL_INLINE Mask test_convergence(const V& size, const Mask& fresh, const Mask& skip_rate_test,
+                                              const Mask& stagnant, Mask& solved) {
     // A small correction proves nothing by itself, as the Jacobian may be far too large.
     const Mask rated = !fresh && previous_ > 0;
     const V rate = select(rated, size / previous_, known_rate_);
     const V left = size * rate;
     const V allowed = T(goal) * (1 - rate);
-    const Mask stuck = laggard && rated && refreshes_ == 0;
-    const Mask converged = size <= rounding_ || excused || (left <= allowed && !stuck);
+    const Mask stuck = stagnant && rated && refreshes_ == 0;
+    const Mask converged = size <= rounding_ || skip_rate_test || (left <= allowed && !stuck);
     const Mask slow = pending && rated && !converged && (stuck || !(left * rate * rate <= allowed));
     Mask failed = !isfinite(size);
     if constexpr (Adaptive) failed = failed || (slow && refreshes_ >= 2);

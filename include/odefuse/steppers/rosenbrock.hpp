@@ -2,7 +2,7 @@
 #pragma once
 
 #include "odefuse/steppers/step.hpp"
-#include "odefuse/system/step_matrix.hpp"
+#include "odefuse/system/iteration_matrix.hpp"
 
 namespace odefuse::detail {
 
@@ -28,14 +28,14 @@ class RosenbrockStep : public Step<System, V> {
   using T = typename Base::T;
   using S = typename Base::S;
   using Mask = typename Base::Mask;
-  using Matrix = StepMatrix<System, V, Stride>;
+  using Matrix = IterationMatrix<System, V, Stride>;
   static constexpr int N = System::N;
   static constexpr int last = Method::stages - 1;
   using Stages = Rows<S, N, Method::stages, System::small, Stride>;
 
  public:
   using State = typename Base::State;
-  static constexpr int terms = Method::terms;
+  static constexpr int dense_terms = Method::dense_terms;
 
   Matrix matrix;
 
@@ -46,17 +46,17 @@ class RosenbrockStep : public Step<System, V> {
   ODEFUSE_DETAIL_INLINE RosenbrockStep(const System& system, Arena<Stride>& arena)
       : matrix(system, arena), k_(arena) {}
 
-  template <class Control, class Crew>
-  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Control& control, Crew& lanes,
-                                     const Clock<V>& clock, const Mask& active) {
-    const V inverse_h = 1 / clock.h;
-    const V t = clock.at(0);
+  template <class Controller, class Batch>
+  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Controller& controller, Batch& lanes,
+                                     const StepInterval<V>& interval, const Mask& active) {
+    const V inverse_h = 1 / interval.h;
+    const V t = interval.at(0);
     const Point<System, V> at{system, active, t, lanes.y, lanes.p};
-    this->retry = matrix.factor(at, inverse_h * T(1 / Method::gamma), control, lanes.pivot_failures);
+    this->retry = matrix.factor(at, inverse_h * T(1 / Method::gamma), controller, lanes.pivot_failures);
     this->solved = active && !this->retry;
     count_where(this->retry, lanes.pivot_failures);
     State rate;
-    time_derivative(at, lanes.f, clock, rate);
+    time_derivative(at, lanes.f, interval, rate);
 
     State& y = this->y_new;
     static_for<Method::stages>([&](auto index) {
@@ -69,36 +69,36 @@ class RosenbrockStep : public Step<System, V> {
           each<N>([&](int i) {
             y[i] = Row::extends ? y[i] + k_(I - 1, i) : lanes.y[i] + combine<StageRow<Method, I>>(k_, i);
           });
-          system.evaluate(active, clock.at(T(Row::node)), y, lanes.p, k);
+          system.evaluate(active, interval.at(T(Row::node)), y, lanes.p, k);
         }
         each<N>([&](int i) {
           if constexpr (I > 0) k[i] += inverse_h * combine<Row>(k_, i);
-          if constexpr (Row::time_weight != 0) k[i] += (T(Row::time_weight) * clock.h) * rate[i];
+          if constexpr (Row::time_weight != 0) k[i] += (T(Row::time_weight) * interval.h) * rate[i];
         });
         solve(at, lanes.f, k);
       });
     });
     each<N>([&](int i) { y[i] += k_(last, i); });
-    system.evaluate(active, clock.at(1), y, lanes.p, this->f_new);
+    system.evaluate(active, interval.at(1), y, lanes.p, this->f_new);
     count_where(active, lanes.rhs_calls, Method::stages);
     count_where(active, lanes.factorisations);
-    if constexpr (Control::adaptive) {
-      this->square_error =
-          scaled_square(control, lanes.y, y, [&](int i) { return combine<ErrorRow<Method>>(k_, i); });
-      count_missed_motion({system, active, clock.at(1), y, lanes.p}, control, lanes.y, clock.h);
+    if constexpr (Controller::adaptive) {
+      this->error_norm_squared =
+          wrms_norm_squared(controller, lanes.y, y, [&](int i) { return combine<ErrorRow<Method>>(k_, i); });
+      add_stagnation_error({system, active, interval.at(1), y, lanes.p}, controller, lanes.y, interval.h);
     }
   }
 
-  template <class Control, class Crew>
-  ODEFUSE_DETAIL_INLINE V prepare_interpolant(const System& system, const Control& control, Crew& lanes,
-                                              const Clock<V>& clock, const Mask& /*wanted*/,
-                                              const Mask& checked) {
-    return interpolant_error(*this, system, control, lanes, clock, checked);
+  template <class Controller, class Batch>
+  ODEFUSE_DETAIL_INLINE V prepare_dense(const System& system, const Controller& controller, Batch& lanes,
+                                        const StepInterval<V>& interval, const Mask& /*wanted*/,
+                                        const Mask& checked) {
+    return interpolant_error(*this, system, controller, lanes, interval, checked);
   }
 
   template <class Out>
-  ODEFUSE_DETAIL_INLINE void bubble(const Vec<V, terms>& basis, Out out) const {
-    sum_bubble<Method, N>(k_, [&](auto j) { return stage_weight<Method, decltype(j)::value>(basis); }, out);
+  ODEFUSE_DETAIL_INLINE void dense(const Vec<V, dense_terms>& basis, Out out) const {
+    sum_dense<Method, N>(k_, [&](auto j) { return stage_weight<Method, decltype(j)::value>(basis); }, out);
   }
 
  private:
@@ -106,26 +106,26 @@ class RosenbrockStep : public Step<System, V> {
   /// If the Jacobian is far larger at the start of the step than at its `end`, as where stiffness fades or
   /// sqrt(y) leaves a tiny y, they are all small and much the same. Such a component stands still, and its
   /// error is all of its motion.
-  template <class Control>
-  ODEFUSE_DETAIL_INLINE void count_missed_motion(const Point<System, V>& end, const Control& control,
-                                                 const State& y0, const V& h) {
+  template <class Controller>
+  ODEFUSE_DETAIL_INLINE void add_stagnation_error(const Point<System, V>& end, const Controller& controller,
+                                                  const State& y0, const V& h) {
     static_assert(CouplingRow<Method, last>::extends && CouplingRow<Method, last - 1>::extends);
     const auto repeats = [&](int stage, int i, int k) {
       const S earlier = k_(stage, i);
       const S latest = k_(last, i);
-      return abs(part(earlier, k) - part(latest, k)) < T(0.1) * abs(part(latest, k));
+      return abs(dual_part(earlier, k) - dual_part(latest, k)) < T(0.1) * abs(dual_part(latest, k));
     };
     Mask suspect = no_lanes<V>();
-    each<N>([&](int i) { each_part<S>([&](int k) { suspect = suspect || repeats(last - 2, i, k); }); });
+    each<N>([&](int i) { each_dual_part<S>([&](int k) { suspect = suspect || repeats(last - 2, i, k); }); });
     if (!any(suspect && end.active)) return;
 
     State stalled;
     suspect = no_lanes<V>();
     each<N>([&](int i) {
       stalled[i] = k_(last, i);
-      each_part<S>([&](int k) {
-        assign_where(!(repeats(last - 2, i, k) && repeats(last - 1, i, k)), part(stalled[i], k), 0);
-        suspect = suspect || part(stalled[i], k) != 0;
+      each_dual_part<S>([&](int k) {
+        assign_where(!(repeats(last - 2, i, k) && repeats(last - 1, i, k)), dual_part(stalled[i], k), 0);
+        suspect = suspect || dual_part(stalled[i], k) != 0;
       });
     });
     if (!any(suspect && end.active)) return;
@@ -133,18 +133,20 @@ class RosenbrockStep : public Step<System, V> {
     // Corrections that are lost in rounding repeat too. They pass unchanged through the matrix at the end and
     // the inverse of that at the start.
     State image = stalled;
-    on_rare_path(end, suspect && end.active, image,
-                 [f = this->f_new](const auto& point, State& x) { multiply_by_jacobian(point, f, x); });
+    call_cold(end, suspect && end.active, image,
+              [f = this->f_new](const auto& point, State& x) { multiply_by_jacobian(point, f, x); });
     each<N>([&](int i) { image[i] = stalled[i] - image[i] * (T(Method::gamma) * h); });
-    matrix.damp(end.system, image);
+    matrix.filter(end.system, image);
     const auto missed = [&](int i) {
       S motion = h * this->f_new[i];
-      each_part<S>([&](int k) {
-        assign_where(!(abs(part(image[i], k)) < T(0.5) * abs(part(stalled[i], k))), part(motion, k), 0);
+      each_dual_part<S>([&](int k) {
+        assign_where(!(abs(dual_part(image[i], k)) < T(0.5) * abs(dual_part(stalled[i], k))),
+                     dual_part(motion, k), 0);
       });
       return motion;
     };
-    this->square_error = max(this->square_error, scaled_square(control, y0, this->y_new, missed));
+    this->error_norm_squared =
+        max(this->error_norm_squared, wrms_norm_squared(controller, y0, this->y_new, missed));
   }
 
   /// The method's order needs the exact Jacobian, so with dual numbers its derivatives go to the right-hand
@@ -155,7 +157,7 @@ class RosenbrockStep : public Step<System, V> {
       matrix.solve(at.system, k);
     } else {
       matrix.template solve_parts<0, 1>(at.system, k);
-      outlined_if<!System::small>([&] { add_jacobian_derivatives(at, f, k); });
+      call_noinline_if<!System::small>([&] { add_jacobian_derivatives(at, f, k); });
       matrix.template solve_parts<1, derivatives_of<S>>(at.system, k);
     }
   }
@@ -168,7 +170,7 @@ struct RosenbrockMethod : TableauMethod<Coefficients> {
   static constexpr bool stiff = true;
   static constexpr double gamma = Coefficients.gamma;
   template <class System, class V, int Stride>
-  using Engine = RosenbrockStep<RosenbrockMethod, System, V, Stride>;
+  using Stepper = RosenbrockStep<RosenbrockMethod, System, V, Stride>;
 };
 
 }  // namespace odefuse::detail

@@ -10,16 +10,16 @@
 
 #include "odefuse/control/step_control.hpp"
 #include "odefuse/steppers/newton.hpp"
-#include "odefuse/system/step_matrix.hpp"
+#include "odefuse/system/iteration_matrix.hpp"
 
 namespace odefuse::detail {
 
-template <class System, class Control, class Crew, class Matrix, class V>
+template <class System, class Controller, class Batch, class Matrix, class V>
 class StageSolver {
   using T = RealOf<V>;
   using S = Over<typename System::Scalar, V>;
   using Mask = MaskOf<V>;
-  using Monitor = NewtonMonitor<V, Control::adaptive>;
+  using Monitor = NewtonMonitor<V, Controller::adaptive>;
   static constexpr int N = System::N;
   using State = Vec<S, N>;
 
@@ -27,37 +27,37 @@ class StageSolver {
   Mask solved;                 ///< the lanes in which every stage has been solved
   Mask retry = no_lanes<V>();  ///< those that failed on a bad pivot
 
-  ODEFUSE_DETAIL_INLINE StageSolver(const System& system, const Control& control, Crew& lanes, Matrix& matrix,
-                                    const MaskOf<V>& active, const V& t, const V& shift)
+  ODEFUSE_DETAIL_INLINE StageSolver(const System& system, const Controller& controller, Batch& lanes,
+                                    Matrix& matrix, const MaskOf<V>& active, const V& t, const V& inv_gamma_h)
       : solved(active),
         system_(system),
-        control_(control),
+        controller_(controller),
         lanes_(lanes),
         matrix_(matrix),
         active_(active),
-        shift_(shift),
+        inv_gamma_h_(inv_gamma_h),
         stale_(active),
         t_(t),
         y_(lanes.y) {}
 
   /// Starts from the guess in `y`.
   ODEFUSE_DETAIL_INLINE void solve(const V& t, const State& known, State& y) {
-    Monitor values(solved, control_.rtol, 1);
+    Monitor values(solved, controller_.rtol, 1);
     iterate<0, 1>(values, t, known, y);
     if constexpr (derivatives_of<S> > 0) {
-      Monitor derivatives(solved, control_.rtol, foreseen_rate(t, values.worst_rate));
+      Monitor derivatives(solved, controller_.rtol, predicted_rate(t, values.worst_rate));
       iterate<1, derivatives_of<S>>(derivatives, t, known, y);
       const Mask measured = derivatives.worst_rate > 0 && t != t_;
-      assign_where(measured, evidence_.rate, max(evidence_.rate, derivatives.worst_rate));
-      assign_where(measured, evidence_.from, min(evidence_.from, t));
-      assign_where(measured, evidence_.to, max(evidence_.to, t));
+      assign_where(measured, history_.rate, max(history_.rate, derivatives.worst_rate));
+      assign_where(measured, history_.from, min(history_.from, t));
+      assign_where(measured, history_.to, max(history_.to, t));
     }
   }
 
  private:
   /// The worst rate of convergence that the derivatives have shown with the present Jacobian, and the span of
   /// its time and theirs.
-  struct Evidence {
+  struct RateHistory {
     V rate = 0;
     V from = 0;
     V to = 0;
@@ -66,11 +66,11 @@ class StageSolver {
   /// An estimate of the rate at which the derivatives will converge at the time `t`, which often spares them
   /// a second correction. It takes two measurements: the values' at this stage sees the Jacobian change, and
   /// their own on either side of it sees directions in which the values do not move.
-  ODEFUSE_DETAIL_INLINE V foreseen_rate([[maybe_unused]] const V& t,
-                                        [[maybe_unused]] const V& value_rate) const {
-    if constexpr (Control::adaptive && System::exact_jacobian) {
-      const Mask known = value_rate > 0 && evidence_.rate > 0 && t >= evidence_.from && t <= evidence_.to;
-      return select(known, 2 * max(value_rate, evidence_.rate), T(1));
+  ODEFUSE_DETAIL_INLINE V predicted_rate([[maybe_unused]] const V& t,
+                                         [[maybe_unused]] const V& value_rate) const {
+    if constexpr (Controller::adaptive && System::exact_jacobian) {
+      const Mask known = value_rate > 0 && history_.rate > 0 && t >= history_.from && t <= history_.to;
+      return select(known, 2 * max(value_rate, history_.rate), T(1));
     } else {
       return 1;
     }
@@ -80,15 +80,16 @@ class StageSolver {
   /// them passes the goal. That happens where stiffness has faded since the Jacobian was taken, and the norm
   /// does not show it, as those corrections are tiny.
   template <int Count>
-  ODEFUSE_DETAIL_INLINE Mask find_laggard(const Mask& active, const State& correction, const State& y,
-                                          Parts<Count> parts) const {
+  ODEFUSE_DETAIL_INLINE Mask find_stagnant(const Mask& active, const State& correction, const State& y,
+                                           DualParts<Count> parts) const {
     const auto in_any = [&](auto test) {
       Mask found = no_lanes<V>();
       each<N>([&](int i) {
         parts.each([&](int k) {
-          const V size = abs(part(correction[i], k));
-          const V change = abs(part(correction[i], k) - part(previous_[i], k));
-          found = found || test(change < T(0.25) * size, size, change, control_.atol(i), abs(part(y[i], k)));
+          const V size = abs(dual_part(correction[i], k));
+          const V change = abs(dual_part(correction[i], k) - dual_part(previous_[i], k));
+          found = found ||
+                  test(change < T(0.25) * size, size, change, controller_.atol(i), abs(dual_part(y[i], k)));
         });
       });
       return found && active;
@@ -96,14 +97,14 @@ class StageSolver {
     const Mask suspect = in_any([](const Mask& repeats, const auto&... /*rest*/) { return repeats; });
     if (!any(suspect)) return suspect;
     return in_any([&](const Mask& repeats, const V& size, const V& change, const V& atol, const V& state) {
-      return repeats && size * size >= T(Monitor::goal) * (atol + control_.rtol * state) * change;
+      return repeats && size * size >= T(Monitor::goal) * (atol + controller_.rtol * state) * change;
     });
   }
 
   /// Iterates on `Count` parts of `y`, from part `First`.
   template <int First, int Count>
   ODEFUSE_DETAIL_INLINE void iterate(Monitor& newton, const V& t, const State& known, State& y) {
-    constexpr Parts<Count> parts{First};
+    constexpr DualParts<Count> parts{First};
     for (int iteration = 0; iteration < Monitor::max_iterations && any(newton.pending); ++iteration) {
       const Mask fresh = stale_ && newton.pending;
       if (any(fresh)) newton.pending = newton.pending && !linearise(fresh, t, y);
@@ -115,36 +116,43 @@ class StageSolver {
       }
       count_where(newton.pending, lanes_.rhs_calls);
       const auto size = [&](const auto& tolerance) {
-        return sqrt(
-            scaled_square(tolerance, lanes_.y, y, [&](int i) -> const S& { return correction[i]; }, parts));
+        return sqrt(wrms_norm_squared(
+            tolerance, lanes_.y, y, [&](int i) -> const S& { return correction[i]; }, parts));
       };
       each<N>([&](int i) {
-        parts.each([&](int k) { part(correction[i], k) -= shift_ * (part(y[i], k) - part(known[i], k)); });
+        parts.each([&](int k) {
+          dual_part(correction[i], k) -= inv_gamma_h_ * (dual_part(y[i], k) - dual_part(known[i], k));
+        });
       });
       V residual = 0;
-      if constexpr (Control::adaptive && !System::exact_jacobian) residual = size(control_) / abs(shift_);
+      if constexpr (Controller::adaptive && !System::exact_jacobian)
+        residual = size(controller_) / abs(inv_gamma_h_);
       matrix_.template solve_parts<First, Count>(system_, correction);
       each<N>([&](int i) {
         parts.each([&](int k) {
-          assign_where(newton.pending, part(y[i], k), part(y[i], k) + part(correction[i], k));
+          assign_where(newton.pending, dual_part(y[i], k), dual_part(y[i], k) + dual_part(correction[i], k));
         });
       });
-      const V strict = size(control_);
-      Mask excused;
-      if constexpr (!Control::adaptive) {
+      const V strict = size(controller_);
+      Mask skip_rate_test;
+      if constexpr (!Controller::adaptive) {
         // A component that should be zero holds the rounding of the others, and never settles.
-        excused = newton.stalled(strict, fresh) && size(RoundingOfLargest<V>(y, parts, control_.rtol)) <= 1;
+        skip_rate_test =
+            newton.stalled(strict, fresh) && size(RoundingOfLargest<V>(y, parts, controller_.rtol)) <= 1;
       } else if constexpr (System::exact_jacobian) {
-        excused = fresh && strict <= T(Monitor::goal);
+        skip_rate_test = fresh && strict <= T(Monitor::goal);
       } else {
         // Where the Jacobian is not known to be exact, a small residual is the proof that needs none.
-        excused = residual <= T(Monitor::goal);
+        skip_rate_test = residual <= T(Monitor::goal);
       }
-      Mask laggard = no_lanes<V>();
-      if (Control::adaptive && iteration > 0) laggard = find_laggard(newton.pending, correction, y, parts);
-      stale_ = newton.judge(strict, fresh, excused, laggard, solved);
-      if (Control::adaptive && any(newton.pending))
-        each<N>([&](int i) { parts.each([&](int k) { part(previous_[i], k) = part(correction[i], k); }); });
+      Mask stagnant = no_lanes<V>();
+      if (Controller::adaptive && iteration > 0)
+        stagnant = find_stagnant(newton.pending, correction, y, parts);
+      stale_ = newton.test_convergence(strict, fresh, skip_rate_test, stagnant, solved);
+      if (Controller::adaptive && any(newton.pending))
+        each<N>([&](int i) {
+          parts.each([&](int k) { dual_part(previous_[i], k) = dual_part(correction[i], k); });
+        });
     }
     solved = solved && !newton.pending;
   }
@@ -154,10 +162,10 @@ class StageSolver {
   ODEFUSE_DETAIL_INLINE Mask linearise(const Mask& fresh, const V& t, const State& y) {
     assign_where(fresh, t_, t);
     assign_where(fresh, y_, y);
-    assign_where(fresh, evidence_.rate, 0);
-    assign_where(fresh, evidence_.from, t);
-    assign_where(fresh, evidence_.to, t);
-    const Mask bad = fresh && matrix_.factor({system_, active_, t_, y_, lanes_.p}, shift_, control_,
+    assign_where(fresh, history_.rate, 0);
+    assign_where(fresh, history_.from, t);
+    assign_where(fresh, history_.to, t);
+    const Mask bad = fresh && matrix_.factor({system_, active_, t_, y_, lanes_.p}, inv_gamma_h_, controller_,
                                              lanes_.pivot_failures);
     count_where(fresh, lanes_.factorisations);
     retry = retry || bad;
@@ -166,16 +174,16 @@ class StageSolver {
   }
 
   const System& system_;
-  const Control& control_;
-  Crew& lanes_;
+  const Controller& controller_;
+  Batch& lanes_;
   Matrix& matrix_;
   Mask active_;
-  V shift_;
+  V inv_gamma_h_;
   Mask stale_;
   V t_;  ///< where each lane's Jacobian is taken
   State y_;
   State previous_{};  ///< the last correction
-  Evidence evidence_;
+  RateHistory history_;
 };
 
 }  // namespace odefuse::detail

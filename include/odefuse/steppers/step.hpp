@@ -8,9 +8,9 @@
 //   bubble(coefficient, out)                                 which sums the stages for the interpolant.
 #pragma once
 
-#include "odefuse/control/lanes.hpp"
 #include "odefuse/control/step_control.hpp"
 #include "odefuse/core/arena.hpp"
+#include "odefuse/state/lane_state.hpp"
 #include "odefuse/steppers/tableau.hpp"
 
 namespace odefuse::detail {
@@ -25,29 +25,29 @@ struct Step {
 
   State y_new;
   State f_new;
-  V square_error;  ///< the squared norm of the estimate; NaN if the attempt failed outright
-  Mask solved;     ///< false where an implicit stage was not solved
-  Mask retry;      ///< where that may go better at the same step size
+  V error_norm_squared;  ///< the squared norm of the estimate; NaN if the attempt failed outright
+  Mask solved;           ///< false where an implicit stage was not solved
+  Mask retry;            ///< where that may go better at the same step size
 };
 
 template <class Method, int Stage>
-struct BubbleRow {
+struct DenseRow {
   template <int M>
-  static constexpr double weight = Method::tableau.bubble[Stage][M];
+  static constexpr double weight = Method::tableau.dense[Stage][M];
   static constexpr bool used = [] {
     bool found = false;
-    for (const double entry : Method::tableau.bubble[Stage]) found = found || entry != 0;
+    for (const double entry : Method::tableau.dense[Stage]) found = found || entry != 0;
     return found;
   }();
 };
 
 /// The weight of a stage in a sum over the powers of x, each multiplied by `basis[m]`.
-template <class Method, int Stage, class V, int Terms>
-ODEFUSE_DETAIL_INLINE V stage_weight(const Vec<V, Terms>& basis) {
+template <class Method, int Stage, class V, int DenseTerms>
+ODEFUSE_DETAIL_INLINE V stage_weight(const Vec<V, DenseTerms>& basis) {
   V sum = 0;
-  static_for<Terms>([&](auto m) {
+  static_for<DenseTerms>([&](auto m) {
     constexpr auto weight =
-        static_cast<RealOf<V>>(BubbleRow<Method, Stage>::template weight<decltype(m)::value>);
+        static_cast<RealOf<V>>(DenseRow<Method, Stage>::template weight<decltype(m)::value>);
     sum += RealOf<V>(weight) * basis[m.value];
   });
   return sum;
@@ -55,7 +55,7 @@ ODEFUSE_DETAIL_INLINE V stage_weight(const Vec<V, Terms>& basis) {
 
 /// Calls `out(i, sum)` with each component of the sum over the stages `k` times `weight(stage)`.
 template <class Method, int N, class Stages, class Weight, class Out>
-ODEFUSE_DETAIL_INLINE void sum_bubble(const Stages& k, Weight weight, Out out) {
+ODEFUSE_DETAIL_INLINE void sum_dense(const Stages& k, Weight weight, Out out) {
   constexpr int stages = Method::stages;
   using S = std::remove_cvref_t<decltype(k(0, 0))>;
   Vec<ValueOf<S>, stages> weights;
@@ -75,74 +75,75 @@ template <const auto& Coefficients>
 struct TableauMethod {
   static constexpr auto tableau = Coefficients;
   static constexpr int stages = tableau.stages;
-  static constexpr int terms = tableau.terms;
+  static constexpr int dense_terms = tableau.dense_terms;
   static constexpr int step_stages = tableau.step_stages;
   static constexpr int error_order = tableau.error_order;
   static constexpr bool stochastic = false;
   template <int Stage>
-  static constexpr bool interpolates_with = BubbleRow<TableauMethod, Stage>::used;
+  static constexpr bool interpolates_with = DenseRow<TableauMethod, Stage>::used;
 };
 
 /// theta (1 - theta) x^m for each m.
-template <int Terms, class V>
-ODEFUSE_DETAIL_INLINE Vec<V, Terms> bubble_basis(const V& theta) {
-  Vec<V, Terms> basis;
+template <int DenseTerms, class V>
+ODEFUSE_DETAIL_INLINE Vec<V, DenseTerms> dense_basis(const V& theta) {
+  Vec<V, DenseTerms> basis;
   basis[0] = theta * (1 - theta);
-  each<Terms - 1>([&](int m) { basis[m + 1] = basis[m] * (2 * theta - 1); });
+  each<DenseTerms - 1>([&](int m) { basis[m + 1] = basis[m] * (2 * theta - 1); });
   return basis;
 }
 
 /// The straight line from `y0` to `y1`, measured from the nearer end so that both ends are exact.
 template <class S, class V>
-ODEFUSE_DETAIL_INLINE S chord(const S& y0, const S& y1, const V& theta) {
+ODEFUSE_DETAIL_INLINE S lerp(const S& y0, const S& y1, const V& theta) {
   const auto early = theta < RealOf<V>(0.5);
   return select(early, y0, y1) + select(early, theta, theta - 1) * (y1 - y0);
 }
 
-template <class Engine, class State, class V>
-ODEFUSE_DETAIL_INLINE void interpolate(const Engine& step, const State& y0, const V& theta, State& y) {
-  step.bubble(bubble_basis<Engine::terms>(theta),
-              [&](int i, const auto& sum) { y[i] = chord(y0[i], step.y_new[i], theta) + sum; });
+template <class Stepper, class State, class V>
+ODEFUSE_DETAIL_INLINE void interpolate(const Stepper& step, const State& y0, const V& theta, State& y) {
+  step.dense(dense_basis<Stepper::dense_terms>(theta),
+             [&](int i, const auto& sum) { y[i] = lerp(y0[i], step.y_new[i], theta) + sum; });
 }
 
 /// The interpolant's derivative in time.
-template <class Engine, class State, class V>
-ODEFUSE_DETAIL_INLINE void interpolate_slope(const Engine& step, const State& y0, const V& theta, const V& h,
+template <class Stepper, class State, class V>
+ODEFUSE_DETAIL_INLINE void interpolate_slope(const Stepper& step, const State& y0, const V& theta, const V& h,
                                              State& slope) {
   const V x = 2 * theta - 1;
-  Vec<V, Engine::terms> basis;
+  Vec<V, Stepper::dense_terms> basis;
   V lower = 0;
   V power = 1;
-  each<Engine::terms>([&](int m) {
+  each<Stepper::dense_terms>([&](int m) {
     basis[m] = 2 * m * theta * (1 - theta) * lower - x * power;
     lower = power;
     power *= x;
   });
   const V inverse = 1 / h;
-  step.bubble(basis, [&](int i, const auto& sum) { slope[i] = (step.y_new[i] - y0[i] + sum) * inverse; });
+  step.dense(basis, [&](int i, const auto& sum) { slope[i] = (step.y_new[i] - y0[i] + sum) * inverse; });
 }
 
 /// How far a stiff method's interpolant is from the solution: its defect, passed through the step's matrix.
 /// In a stiff component that is the distance to the slow manifold, of which the step's own estimate knows
 /// nothing between its stages. The two points lie near the peaks of the error for all such methods.
-template <class Engine, class System, class Control, class Lanes, class V>
-ODEFUSE_DETAIL_INLINE V interpolant_error(const Engine& step, const System& system, const Control& control,
-                                          Lanes& lanes, const Clock<V>& clock, const MaskOf<V>& checked) {
+template <class Stepper, class System, class Controller, class LaneState, class V>
+ODEFUSE_DETAIL_INLINE V interpolant_error(const Stepper& step, const System& system,
+                                          const Controller& controller, LaneState& lanes,
+                                          const StepInterval<V>& interval, const MaskOf<V>& checked) {
   using T = RealOf<V>;
   V worst = 0;
   if (!any(checked)) return worst;
   for (int point = 0; point < 2; ++point) {
     const V theta = point == 0 ? T(0.15) : T(0.72);
-    typename Engine::State y;
-    typename Engine::State slope;
-    typename Engine::State defect;
+    typename Stepper::State y;
+    typename Stepper::State slope;
+    typename Stepper::State defect;
     interpolate(step, lanes.y, theta, y);
-    interpolate_slope(step, lanes.y, theta, clock.h, slope);
-    system.evaluate(checked, clock.at(theta), y, lanes.p, defect);
+    interpolate_slope(step, lanes.y, theta, interval.h, slope);
+    system.evaluate(checked, interval.at(theta), y, lanes.p, defect);
     each<System::N>([&](int i) { defect[i] -= slope[i]; });
     step.matrix.solve(system, defect);
-    const V square = scaled_square(control, y, step.y_new, [&](int i) { return defect[i]; });
-    worst = max(worst, square) + poison(square);
+    const V square = wrms_norm_squared(controller, y, step.y_new, [&](int i) { return defect[i]; });
+    worst = max(worst, square) + nan_unless_finite(square);
   }
   count_where(checked, lanes.rhs_calls, 2);
   return select(checked, worst, T(0));

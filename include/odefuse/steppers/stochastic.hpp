@@ -24,17 +24,17 @@ class StochasticStep : public Step<System, V> {
 
  public:
   using State = typename Base::State;
-  static constexpr int terms = 1;
+  static constexpr int dense_terms = 1;
 
   static std::size_t arena_bytes(const System& /*system*/) { return 0; }
 
   template <class Arena>
   ODEFUSE_DETAIL_INLINE StochasticStep(const System& /*system*/, Arena& /*arena*/) {}
 
-  template <class Control, class Crew>
-  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Control& /*control*/, Crew& lanes,
-                                     const Clock<V>& clock, const Mask& active) {
-    const V root_h = sqrt(abs(clock.h));
+  template <class Controller, class Batch>
+  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Controller& /*control*/, Batch& lanes,
+                                     const StepInterval<V>& interval, const Mask& active) {
+    const V root_h = sqrt(abs(interval.h));
     Vec<V, noises + 1> dw;
     for (int j = 0; j < noises; j += 2) {
       V radial = T(0.5);
@@ -47,17 +47,17 @@ class StochasticStep : public Step<System, V> {
       dw[j] = radius * cos(angular);
       dw[j + 1] = radius * sin(angular);
     }
-    const auto g = diffusion(system, lanes, active, clock.at(0), lanes.y);
+    const auto g = diffusion(system, lanes, active, interval.at(0), lanes.y);
     each<N>([&](int i) {
-      this->y_new[i] = lanes.y[i] + clock.h * lanes.f[i];
+      this->y_new[i] = lanes.y[i] + interval.h * lanes.f[i];
       if constexpr (general == 0) {
         this->y_new[i] += g[i] * dw[i];
       } else {
         each<noises>([&](int j) { this->y_new[i] += g[i][j] * dw[j]; });
       }
     });
-    if constexpr (WeakOrder == 2) correct(system, lanes, clock, active, g, dw);
-    system.evaluate(active, clock.at(1), this->y_new, lanes.p, this->f_new);
+    if constexpr (WeakOrder == 2) correct(system, lanes, interval, active, g, dw);
+    system.evaluate(active, interval.at(1), this->y_new, lanes.p, this->f_new);
     count_where(active, lanes.rhs_calls, WeakOrder);
     this->solved = active;
     this->retry = no_lanes<V>();
@@ -65,35 +65,35 @@ class StochasticStep : public Step<System, V> {
 
   /// Steps land on the save times, so only events and dense output see the straight line between steps.
   template <class... Unused>
-  ODEFUSE_DETAIL_INLINE V prepare_interpolant(const Unused&... /*unused*/) const {
+  ODEFUSE_DETAIL_INLINE V prepare_dense(const Unused&... /*unused*/) const {
     return 0;
   }
 
   template <class Out>
-  ODEFUSE_DETAIL_INLINE void bubble(const Vec<V, terms>& /*basis*/, Out out) const {
+  ODEFUSE_DETAIL_INLINE void dense(const Vec<V, dense_terms>& /*basis*/, Out out) const {
     each<N>([&](int i) { out(i, S(0)); });
   }
 
  private:
-  template <class Crew, class Body>
-  ODEFUSE_DETAIL_INLINE static void each_draw(const System& system, const Crew& lanes, const Mask& active,
+  template <class Batch, class Body>
+  ODEFUSE_DETAIL_INLINE static void each_draw(const System& system, const Batch& lanes, const Mask& active,
                                               int block, Body body) {
     each_lane(active, [&](int lane) {
-      const auto& track = lanes.tracks[lane];
-      const auto step = track.stats.accepted + static_cast<std::int64_t>(lane_of(lanes.accepted, lane));
-      body(lane, random_words(system.extra.seed, track.index, step, block));
+      const auto& info = lanes.infos[lane];
+      const auto step = info.stats.accepted + static_cast<std::int64_t>(lane_of(lanes.accepted, lane));
+      body(lane, random_words(system.extra.seed, info.index, step, block));
     });
   }
 
-  template <class Crew>
-  ODEFUSE_DETAIL_INLINE static Diffusion<S> diffusion(const System& system, const Crew& lanes,
+  template <class Batch>
+  ODEFUSE_DETAIL_INLINE static Diffusion<S> diffusion(const System& system, const Batch& lanes,
                                                       const Mask& active, const V& t, const State& y) {
-    using I = typename System::Problem;
+    using I = typename System::Ivp;
     using G = std::remove_cvref_t<decltype(*system.extra.diffusion)>;
-    static_assert(Takes<G, I, ScalarOf<I>, ScalarOf<I>, ScalarOf<I>, Diffusion<ScalarOf<I>>&>,
+    static_assert(CallableWith<G, I, ScalarOf<I>, ScalarOf<I>, ScalarOf<I>, Diffusion<ScalarOf<I>>&>,
                   "odefuse: the diffusion must be callable as g(t, y, p, auto& g) const");
     Diffusion<S> g;
-    call_lanes<Takes<G, I, Probe<I>, Probe<I>, Probe<I>, Diffusion<Probe<I>>&>>(
+    call_lanes<CallableWith<G, I, TestScalar<I>, TestScalar<I>, TestScalar<I>, Diffusion<TestScalar<I>>&>>(
         active, S(t), y, lanes.p, g, [&](const auto& time, const auto& state, const auto& p, auto& out) {
           clear(out);
           (*system.extra.diffusion)(time, state, p, out);
@@ -102,16 +102,17 @@ class StochasticStep : public Step<System, V> {
   }
 
   /// Adds Platen's terms to the Euler step in `this->y_new`. Each g[i] may depend on every state.
-  template <class Crew>
-  ODEFUSE_DETAIL_INLINE void correct(const System& system, const Crew& lanes, const Clock<V>& clock,
-                                     const Mask& active, const State& g, const Vec<V, noises + 1>& dw) {
-    const V h = abs(clock.h);
+  template <class Batch>
+  ODEFUSE_DETAIL_INLINE void correct(const System& system, const Batch& lanes,
+                                     const StepInterval<V>& interval, const Mask& active, const State& g,
+                                     const Vec<V, noises + 1>& dw) {
+    const V h = abs(interval.h);
     const V root_h = sqrt(h);
-    system.evaluate(active, clock.at(1), this->y_new, lanes.p, this->f_new);
+    system.evaluate(active, interval.at(1), this->y_new, lanes.p, this->f_new);
     State drifted;
     each<N>([&](int i) {
-      drifted[i] = lanes.y[i] + clock.h * lanes.f[i];
-      this->y_new[i] += T(0.5) * clock.h * (this->f_new[i] - lanes.f[i]);
+      drifted[i] = lanes.y[i] + interval.h * lanes.f[i];
+      this->y_new[i] += T(0.5) * interval.h * (this->f_new[i] - lanes.f[i]);
     });
     for (int r = 0; r < N; ++r) {
       const auto either_side = [&](const V& t, State y) {
@@ -127,9 +128,9 @@ class StochasticStep : public Step<System, V> {
         this->y_new[j] += T(0.25) * ((sides[0][j] + sides[1][j] - 2 * g[j]) * dw[j] +
                                      (sides[0][j] - sides[1][j]) * ((dw[j] * dw[r] + area) / root_h));
       };
-      add(r, either_side(clock.at(1), drifted), -h);
+      add(r, either_side(interval.at(1), drifted), -h);
       if constexpr (N > 1) {
-        const auto sides = either_side(clock.at(0), lanes.y);
+        const auto sides = either_side(interval.at(0), lanes.y);
         for (int j = 0; j < N; ++j) {
           if (j == r) continue;
           // A coin for each pair of noises stands in for their Levy area.
@@ -150,9 +151,9 @@ struct StochasticMethod {
   static constexpr bool stiff = false;
   static constexpr bool stochastic = true;
   static constexpr int weak_order = WeakOrder;
-  static constexpr int terms = 1;
+  static constexpr int dense_terms = 1;
   template <class System, class V, int Stride>
-  using Engine = StochasticStep<WeakOrder, System, V>;
+  using Stepper = StochasticStep<WeakOrder, System, V>;
 };
 
 }  // namespace odefuse::detail

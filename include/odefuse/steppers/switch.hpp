@@ -10,7 +10,7 @@ namespace odefuse::detail {
 
 /// Collects the declared times (cutoffs, jumps, timed actions) around a point of a trajectory.
 template <class S>
-struct Horizon {
+struct NextTstop {
   using T = RealOf<S>;
   T t;
   T direction;
@@ -20,7 +20,7 @@ struct Horizon {
 
   ODEFUSE_DETAIL_INLINE bool ahead(T time) const { return direction * time > direction * t; }
 
-  ODEFUSE_DETAIL_INLINE void declare(const S& time) {
+  ODEFUSE_DETAIL_INLINE void consider(const S& time) {
     const T at = value_of(time);
     start_declared = start_declared || at == t;
     if (!ahead(at) || direction * at > direction * value_of(stop)) return;
@@ -43,21 +43,21 @@ template <class Method, class Equations, class StepControl, bool Automatic>
 struct Leg {
   using Scheme = typename Method::Scheme;
   using System = Equations;
-  using Control = StepControl;
+  using Controller = StepControl;
   static constexpr int legs = 1;
-  static constexpr int terms = Scheme::terms;
+  static constexpr int dense_terms = Scheme::dense_terms;
   static constexpr bool automatic = Automatic;
   static constexpr const char* name = Method::name;
 
   System system;
-  Control control;
+  Controller controller;
   typename System::T explicit_limit;  ///< the stability limit of the other side of an `auto_switch`
 
   template <int First, class I, class State>
   ODEFUSE_DETAIL_INLINE void find_cutoffs(const I& /*ivp*/, State& /*state*/) const {}
 
   template <int First, class State, class S>
-  ODEFUSE_DETAIL_INLINE int route(const State& /*state*/, Horizon<S>& /*horizon*/) const {
+  ODEFUSE_DETAIL_INLINE int select_leg(const State& /*state*/, NextTstop<S>& /*horizon*/) const {
     return First;
   }
 
@@ -67,11 +67,12 @@ struct Leg {
   }
 };
 
-/// `Cutoff` is a number, a `Held` functor of the `Ivp`, or `Nothing` for a switch that the loop flips.
+/// `Cutoff` is a number, a `FunctorRef` functor of the `Ivp`, or `Nothing` for a switch that the loop flips.
 template <class Early, class Cutoff, class Late>
-struct Fork {
+struct Switch {
   static constexpr int legs = Early::legs + Late::legs;
-  static constexpr int terms = Early::terms > Late::terms ? Early::terms : Late::terms;
+  static constexpr int dense_terms =
+      Early::dense_terms > Late::dense_terms ? Early::dense_terms : Late::dense_terms;
 
   Early early;
   Cutoff cutoff;
@@ -92,15 +93,15 @@ struct Fork {
   }
 
   template <int First, class State, class S>
-  ODEFUSE_DETAIL_INLINE int route(const State& state, Horizon<S>& horizon) const {
+  ODEFUSE_DETAIL_INLINE int select_leg(const State& state, NextTstop<S>& next) const {
     constexpr int own = First + Early::legs - 1;
     bool passed = (state.flipped >> own & 1U) != 0;
     if constexpr (!std::is_same_v<Cutoff, Nothing>) {
-      horizon.declare(state.cutoffs[own]);
-      passed = !horizon.ahead(value_of(state.cutoffs[own]));
+      next.consider(state.cutoffs[own]);
+      passed = !next.ahead(value_of(state.cutoffs[own]));
     }
-    return passed ? late.template route<own + 1>(state, horizon)
-                  : early.template route<First>(state, horizon);
+    return passed ? late.template select_leg<own + 1>(state, next)
+                  : early.template select_leg<First>(state, next);
   }
 
   /// Calls `body(leg, Int<its number>{})`.

@@ -7,37 +7,37 @@ namespace odefuse::detail {
 
 /// Stages past `step_stages` serve only the interpolant, which is, with x = 2 theta - 1,
 ///   y0 + theta (y1 - y0) + theta (1 - theta) sum_i k[i] sum_m bubble[i][m] x^m.
-template <int Stages, int Terms>
+template <int Stages, int DenseTerms>
 struct Tableau {
   static constexpr int stages = Stages;
-  static constexpr int terms = Terms;
+  static constexpr int dense_terms = DenseTerms;
 
   int error_order;  ///< the power of h in the error estimate
   int step_stages;
   double c[Stages];
   double a[Stages][Stages];
   double error[Stages];
-  double bubble[Stages][Terms];
+  double dense[Stages][DenseTerms];
 };
 
 /// The last step stage is taken at the step's result, and the one before it at the same time.
-template <int Stages, int Terms>
-struct ExplicitTableau : Tableau<Stages, Terms> {
+template <int Stages, int DenseTerms>
+struct ExplicitTableau : Tableau<Stages, DenseTerms> {
   double stability_limit;  ///< on the negative real axis
 };
 
 /// Stiffly accurate: the last step stage is the result. A later row of `a` combines the stages into one that
 /// is then filtered by (I - gamma h J)^-1.
-template <int Stages, int Terms>
-struct EsdirkTableau : Tableau<Stages, Terms> {
+template <int Stages, int DenseTerms>
+struct EsdirkTableau : Tableau<Stages, DenseTerms> {
   double predictor[Stages][Stages];  ///< guesses a stage's slope from the earlier ones
 };
 
 /// In Hairer and Wanner's transformed form:
 ///   (I / (gamma h) - J) k[i] = f(t + c[i] h, y + sum a[i][j] k[j]) + h d[i] df/dt + sum coupling[i][j] k[j]
 ///   / h.
-template <int Stages, int Terms>
-struct RosenbrockTableau : Tableau<Stages, Terms> {
+template <int Stages, int DenseTerms>
+struct RosenbrockTableau : Tableau<Stages, DenseTerms> {
   double gamma;
   double b[Stages];
   double d[Stages];
@@ -45,8 +45,8 @@ struct RosenbrockTableau : Tableau<Stages, Terms> {
 };
 
 /// Each row of a Runge-Kutta tableau sums to its node, and the step ends at 1.
-template <int Stages, int Terms>
-constexpr bool consistent(const Tableau<Stages, Terms>& tableau) {
+template <int Stages, int DenseTerms>
+constexpr bool consistent(const Tableau<Stages, DenseTerms>& tableau) {
   for (int i = 0; i < Stages; ++i) {
     double excess = -tableau.c[i];
     for (const double entry : tableau.a[i]) excess += entry;
@@ -56,8 +56,8 @@ constexpr bool consistent(const Tableau<Stages, Terms>& tableau) {
 }
 
 /// The transformed form hides the row sums; a stiffly accurate method shows in its weights.
-template <int Stages, int Terms>
-constexpr bool consistent(const RosenbrockTableau<Stages, Terms>& tableau) {
+template <int Stages, int DenseTerms>
+constexpr bool consistent(const RosenbrockTableau<Stages, DenseTerms>& tableau) {
   for (int j = 0; j + 1 < Stages; ++j) {
     if (tableau.b[j] != tableau.a[Stages - 1][j]) return false;
   }

@@ -12,14 +12,14 @@ namespace odefuse::detail {
 /// A user's functor inside a problem: a copy if that is safe to send to a GPU, and otherwise a pointer to the
 /// caller's own object, which may then be large or impossible to copy.
 template <class F>
-class Held {
+class FunctorRef {
   static constexpr bool copied =
       std::is_trivially_copyable_v<F> && std::is_copy_constructible_v<F> && sizeof(F) <= 16384;
 
  public:
   static constexpr bool portable = copied && !std::is_pointer_v<F>;
 
-  explicit Held(const F& f) : held_(hold(f)) {}
+  explicit FunctorRef(const F& f) : held_(hold(f)) {}
 
   ODEFUSE_DETAIL_INLINE const F& operator*() const {
     if constexpr (copied) {
@@ -43,15 +43,15 @@ class Held {
 
 /// Whether `F` can be called with `t`, `y` and `p` of the given number types, and then `Rest`.
 template <class F, class I, class Time, class State, class Parameter, class... Rest>
-concept Takes = std::is_invocable_v<const F&, const Time&, const Vec<State, IvpShape<I>::states>&,
-                                    const Vec<Parameter, IvpShape<I>::parameters>&, Rest...>;
+concept CallableWith = std::is_invocable_v<const F&, const Time&, const Vec<State, IvpShape<I>::states>&,
+                                           const Vec<Parameter, IvpShape<I>::parameters>&, Rest...>;
 
 template <class I>
 using ScalarOf = typename IvpShape<I>::Scalar;
 
 /// Stands for every number type other than the problem's own.
 template <class I>
-using Probe = Tangent<ScalarOf<I>, 1>;
+using TestScalar = Tangent<ScalarOf<I>, 1>;
 
 /// Runs `body(t, y, p, out)`, which calls a user's function, for the `active` lanes.
 template <bool Generic, class Mask, class X, int N, int P, class Out, class Body>
@@ -63,7 +63,7 @@ ODEFUSE_DETAIL_INLINE void call_lanes(const Mask& active, const X& t, const Vec<
     out = Out{};
     each_lane(active, [&](int lane) {
       SingleOf<Out> single;
-      outlined([&] { body(lane_of(t, lane), lane_of(y, lane), lane_of(p, lane), single); });
+      call_noinline([&] { body(lane_of(t, lane), lane_of(y, lane), lane_of(p, lane), single); });
       set_lane(out, lane, single);
     });
   }

@@ -18,9 +18,9 @@ struct Point {
 /// A step for a difference in each `y[i]`. One that is too short only adds noise, which error control sees.
 /// One that is too long can overstate the Jacobian without limit, so it is capped by the component's own
 /// scale.
-template <class V, class S, int N, class Control>
+template <class V, class S, int N, class Controller>
 ODEFUSE_DETAIL_INLINE Vec<V, N> difference_steps(const Vec<S, N>& y, const Vec<S, N>& f, const V& h,
-                                                 const Control& control) {
+                                                 const Controller& controller) {
   using T = RealOf<V>;
   constexpr T negligible = tiny<T> / epsilon<T>;
   // For a component with no scale at all: the least that anything else has.
@@ -32,8 +32,8 @@ ODEFUSE_DETAIL_INLINE Vec<V, N> difference_steps(const Vec<S, N>& y, const Vec<S
   Vec<V, N> steps;
   each<N>([&](int i) {
     const V& x = value_of(y[i]);
-    const V own = max(abs(x), control.atol(i));
-    const V longest = max(T(16 * root_epsilon<T>) * abs(x), T(0.01) * control.atol(i));
+    const V own = max(abs(x), controller.atol(i));
+    const V longest = max(T(16 * root_epsilon<T>) * abs(x), T(0.01) * controller.atol(i));
     const V step = min(T(root_epsilon<T>) * max(own, abs(h * value_of(f[i]))), longest);
     steps[i] = (x + select(own > T(negligible), step, T(root_epsilon<T>) * least)) - x;
   });
@@ -42,69 +42,73 @@ ODEFUSE_DETAIL_INLINE Vec<V, N> difference_steps(const Vec<S, N>& y, const Vec<S
 
 /// Every entry of a dense matrix, with a colour for each column, in the form of a sparse layout.
 template <int N>
-struct DenseLayout {
+struct DensePlan {
   static constexpr int tangents = N < 4 ? N : 4;
   ODEFUSE_DETAIL_INLINE static constexpr int colours() { return N; }
-  ODEFUSE_DETAIL_INLINE static constexpr int slots() { return N * N; }
+  ODEFUSE_DETAIL_INLINE static constexpr int entry_count() { return N * N; }
 
   template <int Which, class Body>
   ODEFUSE_DETAIL_INLINE static void walk(Body body) {
-    each<N>([&](int i) { body(Which == List::colours ? Op{0, i, 0, i} : Op{i * N + i, i, i, 0}); });
+    each<N>([&](int i) {
+      body(Which == LuPhase::colours ? LuInstruction{0, i, 0, i} : LuInstruction{i * N + i, i, i, 0});
+    });
   }
 };
 
 /// Calls `body(op)` for the Jacobian's entries whose colours are `first` to `first + Count - 1`.
-template <int Count, class Layout, class Body>
-ODEFUSE_DETAIL_INLINE void walk_entries(const Layout& layout, int first, Body body) {
-  layout.template walk<List::entries>([&](Op op) {
+template <int Count, class SparsePlan, class Body>
+ODEFUSE_DETAIL_INLINE void walk_entries(const SparsePlan& plan, int first, Body body) {
+  plan.template walk<LuPhase::entries>([&](LuInstruction op) {
     if (op.kind >= first && op.kind < first + Count) body(op);
   });
 }
 
 template <int Count, int N, class Body>
-ODEFUSE_DETAIL_INLINE void walk_entries(const DenseLayout<N>& /*layout*/, int first, Body body) {
+ODEFUSE_DETAIL_INLINE void walk_entries(const DensePlan<N>& /*layout*/, int first, Body body) {
   each<N>([&](int r) {
     each<Count>([&](int k) {
-      if (first + k < N) body(Op{r * N + first + k, r, first + k, first + k});
+      if (first + k < N) body(LuInstruction{r * N + first + k, r, first + k, first + k});
     });
   });
 }
 
 /// Writes minus the Jacobian to `a`, with one tangent for each colour.
-template <class System, class V, class Layout, class Entries>
-ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const Layout& layout, Entries& a) {
+template <class System, class V, class SparsePlan, class Entries>
+ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const SparsePlan& plan, Entries& a) {
   constexpr int N = System::N;
   // Two vectors of these are on the stack, of which a GPU reserves a copy for every thread it could hold.
-  constexpr int tangents = N > (lanes_of<V> == 1 ? 16 : 256) ? 1 : Layout::tangents;
+  constexpr int tangents = N > (lanes_of<V> == 1 ? 16 : 256) ? 1 : SparsePlan::tangents;
   using X = Tangent<V, tangents>;
   const auto p = values_of(at.p);
-  for (int first = 0; first < layout.colours(); first += tangents) {
+  for (int first = 0; first < plan.colours(); first += tangents) {
     Vec<X, N> y;
     Vec<X, N> dy;
-    layout.template walk<List::colours>([&](Op op) {
+    plan.template walk<LuPhase::colours>([&](LuInstruction op) {
       y[op.first].value = value_of(at.y[op.first]);
       each<tangents, tangents>([&](int k) { y[op.first].grad[k] = RealOf<V>(op.kind == first + k ? 1 : 0); });
     });
     at.system.evaluate_mixed(at.active, at.t, y, p, dy);
-    walk_entries<tangents>(layout, first, [&](Op op) { a[op.slot] = -dy[op.first].grad[op.kind - first]; });
+    walk_entries<tangents>(plan, first,
+                           [&](LuInstruction op) { a[op.entry] = -dy[op.first].grad[op.kind - first]; });
   }
 }
 
 /// The same by forward differences, in the lanes `at.active` only.
-template <class System, class V, class Layout, class Entries, class Control>
-ODEFUSE_DETAIL_INLINE void jacobian_by_differences(const Point<System, V>& at, const Layout& layout,
-                                                   Entries& a, const V& h, const Control& control) {
+template <class System, class V, class SparsePlan, class Entries, class Controller>
+ODEFUSE_DETAIL_INLINE void jacobian_by_differences(const Point<System, V>& at, const SparsePlan& plan,
+                                                   Entries& a, const V& h, const Controller& controller) {
   auto y = at.y;
   auto base = at.y;
   auto moved = at.y;
   at.system.evaluate(at.active, at.t, y, at.p, base);
-  const auto steps = difference_steps(y, base, h, control);
-  for (int colour = 0; colour < layout.colours(); ++colour) {
-    layout.template walk<List::colours>(
-        [&](Op op) { y[op.first] = op.kind == colour ? at.y[op.first] + steps[op.first] : at.y[op.first]; });
+  const auto steps = difference_steps(y, base, h, controller);
+  for (int colour = 0; colour < plan.colours(); ++colour) {
+    plan.template walk<LuPhase::colours>([&](LuInstruction op) {
+      y[op.first] = op.kind == colour ? at.y[op.first] + steps[op.first] : at.y[op.first];
+    });
     at.system.evaluate(at.active, at.t, y, at.p, moved);
-    walk_entries<1>(layout, colour, [&](Op op) {
-      assign_where(at.active, a[op.slot],
+    walk_entries<1>(plan, colour, [&](LuInstruction op) {
+      assign_where(at.active, a[op.entry],
                    (value_of(base[op.first]) - value_of(moved[op.first])) / steps[op.second]);
     });
   }
@@ -115,7 +119,7 @@ ODEFUSE_DETAIL_INLINE void jacobian_from_user(const Point<System, V>& at, Entrie
   constexpr int N = System::N;
   each_lane(at.active, [&](int lane) {
     Vec<Vec<RealOf<V>, N>, N> matrix{};
-    outlined([&] {
+    call_noinline([&] {
       (*at.system.extra)(lane_of(at.t, lane), values_of(lane_of(at.y, lane)), values_of(lane_of(at.p, lane)),
                          matrix);
     });
@@ -124,17 +128,17 @@ ODEFUSE_DETAIL_INLINE void jacobian_from_user(const Point<System, V>& at, Entrie
 }
 
 /// df/dt in the lanes `at.active`, by a difference of second order that stays inside the step.
-template <class System, class V, class S, class Clock>
+template <class System, class V, class S, class StepInterval>
 ODEFUSE_DETAIL_INLINE void time_difference(const Point<System, V>& at, const Vec<S, System::N>& f,
-                                           const Clock& clock, Vec<S, System::N>& rate) {
+                                           const StepInterval& interval, Vec<S, System::N>& rate) {
   using T = RealOf<V>;
   const V fraction =
-      min(T(0.25), max(T(sizeof(T) == 4 ? 0x1p-5 : 0x1p-12), T(4 * epsilon<T>) * abs(at.t / clock.h)));
-  const V near = clock.at(fraction) - at.t;
-  const V far = clock.at(2 * fraction) - at.t;
+      min(T(0.25), max(T(sizeof(T) == 4 ? 0x1p-5 : 0x1p-12), T(4 * epsilon<T>) * abs(at.t / interval.h)));
+  const V near = interval.at(fraction) - at.t;
+  const V far = interval.at(2 * fraction) - at.t;
   Vec<Vec<S, System::N>, 2> ahead;
   for (int n = 0; n < 2; ++n)
-    at.system.evaluate(at.active, clock.at(T(n + 1) * fraction), at.y, at.p, ahead[n]);
+    at.system.evaluate(at.active, interval.at(T(n + 1) * fraction), at.y, at.p, ahead[n]);
   each<System::N>([&](int i) {
     const S slope =
         ((ahead[0][i] - f[i]) * (far / near) - (ahead[1][i] - f[i]) * (near / far)) / (far - near);
@@ -145,31 +149,30 @@ ODEFUSE_DETAIL_INLINE void time_difference(const Point<System, V>& at, const Vec
 /// Calls `body(point, result)`, for the lanes `rare` of `at`, as a function of its own. A small system passes
 /// copies, so that this path does not push the caller's variables out of registers.
 template <class System, class V, class Result, class Body>
-ODEFUSE_DETAIL_INLINE void on_rare_path(const Point<System, V>& at, MaskOf<V> rare, Result& result,
-                                        Body body) {
+ODEFUSE_DETAIL_INLINE void call_cold(const Point<System, V>& at, MaskOf<V> rare, Result& result, Body body) {
   const V t = at.t;
   Borrowed<System::small, std::remove_cvref_t<decltype(at.y)>> y = at.y;
   Borrowed<System::small, std::remove_cvref_t<decltype(at.p)>> p = at.p;
   std::conditional_t<System::small, Result, Result&> out = result;
-  outlined([&, &system = at.system] { body(Point<System, V>{system, rare, t, y, p}, out); });
+  call_noinline([&, &system = at.system] { body(Point<System, V>{system, rare, t, y, p}, out); });
   if constexpr (System::small) result = out;
 }
 
-template <class System, class V, class S, class Clock>
+template <class System, class V, class S, class StepInterval>
 ODEFUSE_DETAIL_INLINE void time_derivative(const Point<System, V>& at, const Vec<S, System::N>& f,
-                                           const Clock& clock, Vec<S, System::N>& rate) {
+                                           const StepInterval& interval, Vec<S, System::N>& rate) {
   auto unknown = at.active;
   if constexpr (System::differentiable) {
     Vec<Tangent<S, 1>, System::N> dy;
     at.system.evaluate_mixed(at.active, Tangent<S, 1>::variable(S(at.t), 0), at.y, at.p, dy);
     each<System::N>([&](int i) { rate[i] = dy[i].grad[0]; });
-    unknown = unknown && !(poison(rate) == 0);
+    unknown = unknown && !(nan_unless_finite(rate) == 0);
     if (!any(unknown)) return;
   } else {
     clear(rate);
   }
-  on_rare_path(at, unknown, rate,
-               [f, clock](const auto& point, auto& out) { time_difference(point, f, clock, out); });
+  call_cold(at, unknown, rate,
+            [f, interval](const auto& point, auto& out) { time_difference(point, f, interval, out); });
 }
 
 /// The Jacobian times `direction`, by a difference that moves the state by about `root_epsilon` of itself.
@@ -215,9 +218,9 @@ ODEFUSE_DETAIL_INLINE void multiply_by_jacobian(const Point<System, V>& at, cons
   each<derivatives_of<S> + 1, 1>([&](int k) {
     Vec<V, N> direction;
     Vec<S, N> product;
-    each<N>([&](int i) { direction[i] = part(x[i], k); });
+    each<N>([&](int i) { direction[i] = dual_part(x[i], k); });
     jacobian_product(at, f, direction, product);
-    each<N>([&](int i) { part(x[i], k) = value_of(product[i]); });
+    each<N>([&](int i) { dual_part(x[i], k) = value_of(product[i]); });
   });
 }
 

@@ -10,7 +10,7 @@
 namespace odefuse::detail {
 
 template <class F, class I, class X>
-concept WritesAs = Takes<F, I, X, X, X, Vec<X, IvpShape<I>::states>&>;
+concept RhsFor = CallableWith<F, I, X, X, X, Vec<X, IvpShape<I>::states>&>;
 
 namespace scalars {
 
@@ -25,25 +25,26 @@ struct Uncopyable : Vec<X, N> {
 using scalars::Uncopyable;
 
 template <class F, class I, class S = ScalarOf<I>, int N = IvpShape<I>::states>
-concept RightHandSide = WritesAs<F, I, S> && Takes<F, I, S, S, S, Uncopyable<S, N>&> &&
-                        (WritesAs<F, I, Probe<I>> || !Takes<F, I, S, S, S, Vec<S, N>&&>);
+concept RightHandSide = RhsFor<F, I, S> && CallableWith<F, I, S, S, S, Uncopyable<S, N>&> &&
+                        (RhsFor<F, I, TestScalar<I>> || !CallableWith<F, I, S, S, S, Vec<S, N>&&>);
 
 /// Whether `t`, `y` and `p` may differ in type, as they do when the library differentiates or traces `F`.
 template <class F, class I, class S = ScalarOf<I>, int N = IvpShape<I>::states>
-concept Differentiable = WritesAs<F, I, Probe<I>> && Takes<F, I, S, Probe<I>, S, Vec<Probe<I>, N>&> &&
-                         Takes<F, I, Probe<I>, S, S, Vec<Probe<I>, N>&>;
+concept Differentiable =
+    RhsFor<F, I, TestScalar<I>> && CallableWith<F, I, S, TestScalar<I>, S, Vec<TestScalar<I>, N>&> &&
+    CallableWith<F, I, TestScalar<I>, S, S, Vec<TestScalar<I>, N>&>;
 
 template <class Diffusion, int Noises>
 struct Noise {
   static constexpr int count = Noises;
-  Held<Diffusion> diffusion;
+  FunctorRef<Diffusion> diffusion;
   std::uint64_t seed;
 };
 
-/// `Extra` is `Nothing`, a `Held` Jacobian or a `Noise`.
-template <class I, class F, class Extra, class Layout>
+/// `Extra` is `Nothing`, a `FunctorRef` Jacobian or a `Noise`.
+template <class I, class F, class Extra, class SparsePlan>
 struct System {
-  using Problem = I;
+  using Ivp = I;
   using Scalar = ScalarOf<I>;
   using T = RealOf<Scalar>;
   static constexpr int N = IvpShape<I>::states;
@@ -53,9 +54,9 @@ struct System {
   static constexpr bool has_jacobian = requires(Extra extra) { *extra; };
   static constexpr bool exact_jacobian = differentiable && !has_jacobian;
 
-  Held<F> f;
+  FunctorRef<F> f;
   Extra extra;
-  Layout layout;
+  SparsePlan plan;
 
   /// dy = f(t, y, p) in the `active` lanes. Components that `f` leaves alone are zero.
   template <class V, class S>
@@ -64,7 +65,7 @@ struct System {
     if constexpr (small) {
       evaluate_here(active, t, y, p, dy);
     } else {
-      evaluate_apart(active, t, y, p, dy);
+      evaluate_noinline(active, t, y, p, dy);
     }
   }
 
@@ -73,7 +74,7 @@ struct System {
   ODEFUSE_DETAIL_INLINE void evaluate_values(const MaskOf<V>& active, const V& t, const Vec<S, N>& y,
                                              const Vec<S, P>& p, Vec<S, N>& dy) const {
     if constexpr (derivatives_of<S> > 0 && exact_jacobian) {
-      outlined_if<!small>([&] {
+      call_noinline_if<!small>([&] {
         Vec<V, N> values;
         Vec<V, N> slopes;
         each<N, unrolled_around_call<S>>([&](int i) { values[i] = y[i].value; });
@@ -99,7 +100,7 @@ struct System {
   template <class V, class S>
   ODEFUSE_DETAIL_INLINE void evaluate_here(const MaskOf<V>& active, const V& t, const Vec<S, N>& y,
                                            const Vec<S, P>& p, Vec<S, N>& dy) const {
-    call_lanes<WritesAs<F, I, Probe<I>>>(
+    call_lanes<RhsFor<F, I, TestScalar<I>>>(
         active, S(t), y, p, dy, [&](const auto& time, const auto& state, const auto& parameters, auto& out) {
           clear(out);
           (*f)(time, state, parameters, out);
@@ -107,10 +108,10 @@ struct System {
   }
 
   template <class V, class S>
-  ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void evaluate_apart(const MaskOf<V>& active, const V& t,
-                                                                     const Vec<S, N>& __restrict y,
-                                                                     const Vec<S, P>& __restrict p,
-                                                                     Vec<S, N>& __restrict dy) const {
+  ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void evaluate_noinline(const MaskOf<V>& active, const V& t,
+                                                                        const Vec<S, N>& __restrict y,
+                                                                        const Vec<S, P>& __restrict p,
+                                                                        Vec<S, N>& __restrict dy) const {
     evaluate_here(active, t, y, p, dy);
   }
 };

@@ -90,7 +90,7 @@ ODEFUSE_DETAIL_INLINE Vec<V, Columns> read_lanes(const Piecewise<T, Columns>& ta
     each<Columns>([&](int c) {
       const auto term = [&](int power) {
         const int factor = Order == 0 ? 1 : Order == 1 ? power : power * (power - 1);
-        return Real(factor) * part(cubic[power * Columns + c], which);
+        return Real(factor) * dual_part(cubic[power * Columns + c], which);
       };
       Real sum = term(3);
       each<3 - Order>([&](int i) { sum = multiply_add(sum, u, term(2 - i)); });

@@ -24,7 +24,7 @@ struct Phase {
 
 /// What is known of one event condition.
 template <class V>
-struct Watch {
+struct RootState {
   V value;    ///< at the present time, less `offset`
   V side;     ///< the sign that it has to leave in order to fire; 0 while that is unknown
   V offset;   ///< what was left of it at a root, until it has moved clear
@@ -33,13 +33,13 @@ struct Watch {
 };
 
 template <class S, int N, int P, int Conditions>
-struct Lanes {
+struct LaneState {
   using V = ValueOf<S>;
 
   Vec<S, N> y;
   Vec<S, N> f;
   Vec<S, P> p;
-  S slide;  ///< the derivatives of the time at which it starts
+  S t_start_sensitivity;  ///< the derivatives of the time at which it starts
 
   V phase;
   V t;
@@ -47,8 +47,8 @@ struct Lanes {
   V direction;
   V origin;  ///< the last hard stop
   V stop;    ///< the next one
-  V earliest;
-  V latest;  ///< the right-hand side is called between these only
+  V t_min;
+  V t_max;  ///< the right-hand side is called between these only
   V next_save;
 
   V step;  ///< the size to try next; 0 to choose one
@@ -58,41 +58,39 @@ struct Lanes {
   V pivot_failures;
 
   // Counters, emptied into the statistics at every halt and so long before floating point could round them.
-  V allowance;
+  V attempts_before_flush;
   V accepted;
   V rejected;
   V rhs_calls;
   V factorisations;
 
-  V probe_in;  ///< steps until stiffness is next measured
+  V steps_to_test;  ///< steps until stiffness is next measured
   V probes;
   V stiff_probes;
-  V streak;    ///< probes in a row that favour the other side of an automatic switch
-  V patience;  ///< the streak that it takes to leave the explicit side
+  V votes;         ///< probes in a row that favour the other side of an automatic switch
+  V votes_needed;  ///< the streak that it takes to leave the explicit side
 
-  V fired;      ///< a bit for each condition
-  V clearance;  ///< from an event until the restart: see side_slopes.hpp
-  Vec<Watch<V>, Conditions> watch;
+  V fired;        ///< a bit for each condition
+  V root_offset;  ///< from an event until the restart: see side_slopes.hpp
+  Vec<RootState<V>, Conditions> root;
 };
 
 /// The times inside one step of signed size `h`.
 template <class V>
-struct Clock {
+struct StepInterval {
   V t;
   V t_low;
   V h;
   V remaining;  ///< the distance to the next hard stop
-  V earliest;
-  V latest;
+  V t_min;
+  V t_max;
 
-  ODEFUSE_DETAIL_INLINE V at(const V& theta) const {
-    return clamp(t + (t_low + theta * h), earliest, latest);
-  }
+  ODEFUSE_DETAIL_INLINE V at(const V& theta) const { return clamp(t + (t_low + theta * h), t_min, t_max); }
 };
 
 /// Adds `h` to the two-part time without rounding, by Knuth's two-sum.
 template <class V>
-ODEFUSE_DETAIL_INLINE Vec<V, 2> later(const V& t, const V& t_low, const V& h) {
+ODEFUSE_DETAIL_INLINE Vec<V, 2> add_compensated(const V& t, const V& t_low, const V& h) {
   const V step = h + t_low;
   const V sum = t + step;
   const V taken = sum - t;

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "odefuse/ensemble/path.hpp"
-#include "odefuse/ensemble/summary.hpp"
+#include "odefuse/results/path.hpp"
+#include "odefuse/results/summary.hpp"
 
 namespace odefuse {
 namespace detail {
@@ -84,7 +84,8 @@ class Result {
   /// All slots, laid out [trajectory][slot].
   std::span<const Vec<T, M>> values() const {
     if (storage().values_on_device)
-      detail::refuse("the saved values are in the device buffer given to into(); read them there");
+      detail::throw_invalid_argument(
+          "the saved values are in the device buffer given to into(); read them there");
     return {reinterpret_cast<const Vec<T, M>*>(storage().column[Column::values]), size() * slots()};
   }
 
@@ -97,14 +98,14 @@ class Result {
 
   std::span<const LoggedEvent<T, N>> event_log(std::size_t i) const {
     if (storage().shape.bytes[Column::event_log] == 0)
-      detail::refuse("no events were logged; set EventOptions::log_capacity");
+      detail::throw_invalid_argument("no events were logged; set EventOptions::log_capacity");
     return {row<LoggedEvent<T, N>>(Column::event_log, i), static_cast<std::size_t>(stats(i).events)};
   }
 
   Path<T, N> path(std::size_t i) const {
     const auto& shape = storage().shape;
     if (shape.path == detail::PathKind::none)
-      detail::refuse("no steps were kept; solve with save_steps() or save_dense()");
+      detail::throw_invalid_argument("no steps were kept; solve with save_steps() or save_dense()");
     const auto points = static_cast<std::size_t>(record(i).path_rows);
     return {shape.growing_paths() ? reinterpret_cast<const T*>(storage().paths[i].data())
                                   : row<T>(Column::path, i),
@@ -126,7 +127,7 @@ class Result {
 
   [[noreturn]] ODEFUSE_DETAIL_COLD static void out_of_range(const char* what, std::size_t index,
                                                             std::size_t count) {
-    throw std::out_of_range(detail::text("odefuse: there is no ", what, index, "; the result has ", count));
+    throw std::out_of_range(detail::concat("odefuse: there is no ", what, index, "; the result has ", count));
   }
 
   static void check(const char* what, std::size_t index, std::size_t count) {

@@ -4,16 +4,16 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "odefuse/integrate/attend.hpp"
+#include "odefuse/integrate/driver.hpp"
 #include "odefuse/integrate/loop.hpp"
 
 namespace odefuse::detail {
 
 inline constexpr int warp_size = 32;
 
-template <class Problem, class Source>
+template <class Config, class Source>
 struct Launch {
-  Problem problem;
+  Config config;
   Source source;
   std::uint64_t rows;
   unsigned long long* queue;  ///< the next row that no thread has taken
@@ -25,27 +25,27 @@ struct Launch {
 /// step, after the vote `warp.all`, at which the threads that ended or started a trajectory rejoin the
 /// others. Without it nothing obliges a warp to reconverge. So a thread that has no more work stays for the
 /// votes.
-template <class Problem, class Source, class Warp>
-ODEFUSE_DETAIL_INLINE void run_thread(const Launch<Problem, Source>& launch, unsigned thread, Warp warp) {
-  using Team = Crew<Problem, typename Problem::T>;
-  const Problem& problem = launch.problem;
+template <class Config, class Source, class Warp>
+ODEFUSE_DETAIL_INLINE void run_thread(const Launch<Config, Source>& launch, unsigned thread, Warp warp) {
+  using Batch = detail::Batch<Config, typename Config::T>;
+  const Config& config = launch.config;
   const int lane = static_cast<int>(thread % warp_size);
   const Arena<warp_size> arena{launch.workspace + (thread - lane) * launch.thread_bytes, lane};
-  Team crew{};
+  Batch batch{};
   for (bool exhausted = false;;) {
-    if (crew.phase >= Phase::arrived) Attendant<Problem, Team>(problem, crew, 0).attend();
-    while (crew.phase == Phase::vacant && !exhausted) {
+    if (batch.phase >= Phase::arrived) Driver<Config, Batch>(config, batch, 0).handle_halt();
+    while (batch.phase == Phase::vacant && !exhausted) {
       const std::uint64_t row = warp.take_row();
       exhausted = row >= launch.rows;
       if (exhausted) break;
-      const std::uint64_t index = problem.out.share.index(problem.out.first + row);
-      Attendant<Problem, Team>(problem, crew, 0).admit(row, index, launch.source(row, index));
+      const std::uint64_t index = config.out.partition.index(config.out.first + row);
+      Driver<Config, Batch>(config, batch, 0).initialise(row, index, launch.source(row, index));
     }
     if (warp.all(exhausted)) return;
-    if (crew.phase == Phase::waiting) crew.phase = Phase::starting;
-    problem.solver.template visit<0>(crew.tracks[0].leg, [&](const auto& leg, auto index) {
+    if (batch.phase == Phase::waiting) batch.phase = Phase::starting;
+    config.solver.template visit<0>(batch.infos[0].leg, [&](const auto& leg, auto index) {
       int steps = 0;
-      integrate<decltype(index)::value>(problem, leg, crew, arena,
+      integrate<decltype(index)::value>(config, leg, batch, arena,
                                         [&](unsigned /*running*/) { return steps++ == 0; });
     });
   }

@@ -6,10 +6,10 @@
 #include <stdexcept>
 #include <vector>
 
-#include "odefuse/cuda/budget.hpp"
-#include "odefuse/ensemble/progress.hpp"
-#include "odefuse/ensemble/session.hpp"
+#include "odefuse/backend/executor.hpp"
+#include "odefuse/gpu/budget.hpp"
 #include "odefuse/host/threads.hpp"
+#include "odefuse/options/progress.hpp"
 
 namespace odefuse::detail {
 
@@ -29,7 +29,8 @@ class Launcher {
 
   static void make_current(const Backend& backend) { Runtime::make_current(backend); }
 
-  static std::shared_ptr<const void> share(const Backend& backend, const void* data, std::size_t bytes) {
+  static std::shared_ptr<const void> upload_table(const Backend& backend, const void* data,
+                                                  std::size_t bytes) {
     Runtime runtime(backend);
     return copy(runtime, data, bytes);
   }
@@ -37,7 +38,7 @@ class Launcher {
   static int host_threads() { return usable_cores(); }
 
   template <class X>
-  const X* operator()(const char* purpose, const std::vector<X>& array) {
+  const X* upload(const char* purpose, const std::vector<X>& array) {
     if (array.empty()) return nullptr;
     add_workspace(plan_, purpose, array.size() * sizeof(X));
     arrays_.push_back(copy(runtime_, array.data(), array.size() * sizeof(X)));
@@ -48,36 +49,38 @@ class Launcher {
   bool on_device(const char* subject, const Located<X>& range) const {
     const int space = range.size == 0 ? host_space : runtime_.space_of(range.data);
     if (space != host_space && space != runtime_.device()) {
-      refuse(subject, " on GPU ", space, ", and the solve runs on GPU ", runtime_.device(),
-             "; set Cuda::device = ", space, ", or allocate while GPU ", runtime_.device(), " is current");
+      throw_invalid_argument(subject, " on GPU ", space, ", and the solve runs on GPU ", runtime_.device(),
+                             "; set Cuda::device = ", space, ", or allocate while GPU ", runtime_.device(),
+                             " is current");
     }
     return range.device_type || space != host_space;
   }
 
   template <class F>
-  Held<F> hold(const F& f) const {
+  FunctorRef<F> hold(const F& f) const {
     static_assert(
-        Held<F>::portable,
+        FunctorRef<F>::portable,
         "odefuse: a functor for a GPU must be a trivially copyable object; hold a TableView or a device "
         "pointer in place of a container");
     const std::optional<int> space = find_foreign_view(f, runtime_.device());
     if (space == host_space)
-      refuse("a functor holds a table view for the host, which a GPU cannot read; use table.view(Cuda{})");
+      throw_invalid_argument(
+          "a functor holds a table view for the host, which a GPU cannot read; use table.view(Cuda{})");
     if (space) {
-      refuse("a functor holds a table view for GPU ", *space, ", and the solve runs on GPU ",
-             runtime_.device(), "; give table.view the same backend as the solve");
+      throw_invalid_argument("a functor holds a table view for GPU ", *space, ", and the solve runs on GPU ",
+                             runtime_.device(), "; give table.view the same backend as the solve");
     }
-    return Held<F>(f);
+    return FunctorRef<F>(f);
   }
 
-  template <class Problem, class Source>
-  MemoryPlan plan(const Problem& problem, const Source& source, const Job& job) {
-    return lay_out(problem, source, job).plan;
+  template <class Config, class Source>
+  MemoryPlan plan(const Config& config, const Source& source, const Job& job) {
+    return lay_out(config, source, job).plan;
   }
 
-  template <class Problem, class Source>
-  void run(const Problem& problem, const Source& source, const Job& job, Storage& storage, Monitor& monitor) {
-    const Layout layout = lay_out(problem, source, job);
+  template <class Config, class Source>
+  void run(const Config& config, const Source& source, const Job& job, Storage& storage, Monitor& monitor) {
+    const Layout layout = lay_out(config, source, job);
     if (job.rows == 0) return;
     const Budget& budget = layout.budget;
     const std::shared_ptr<char> block = runtime_.allocate(layout.bytes);
@@ -96,10 +99,10 @@ class Launcher {
     for (std::uint64_t collected = 0; collected < budget.chunks; ++collected) {
       // The next chunk is launched first, so that it is solved while this one is copied out.
       for (; launched < std::min(collected + budget.buffers, budget.chunks) && !monitor.abandon; ++launched) {
-        launch(problem, source, job, layout, chunk(launched), block.get());
+        launch(config, source, job, layout, chunk(launched), block.get());
       }
       if (collected == launched) break;
-      collect<typename Problem::Scalar>(layout, chunk(collected), storage);
+      collect<typename Config::Scalar>(layout, chunk(collected), storage);
       monitor.advance(chunk(collected).rows);
     }
     if (job.destination.on_device && launched < budget.chunks) {
@@ -149,11 +152,11 @@ class Launcher {
     return (bytes + device_alignment - 1) / device_alignment * device_alignment;
   }
 
-  template <class Problem, class Source>
-  Layout lay_out(const Problem& problem, [[maybe_unused]] const Source& source, const Job& job) {
-    const OutputShape shape = shape_of(problem);
+  template <class Config, class Source>
+  Layout lay_out(const Config& config, [[maybe_unused]] const Source& source, const Job& job) {
+    const OutputShape shape = shape_of(config);
     if (shape.growing_paths())
-      refuse("on a GPU, save_steps and save_dense need a capacity, as in save_dense(1000)");
+      throw_invalid_argument("on a GPU, save_steps and save_dense need a capacity, as in save_dense(1000)");
     Layout layout;
     layout.plan = plan_;
     if (job.rows == 0) return layout;
@@ -161,9 +164,9 @@ class Launcher {
     layout.value_bytes = shape.bytes[Column::values];
     if (job.destination.on_device) layout.each[Column::values] = 0;
     if constexpr (Source::stored) layout.each[inputs] = source.on_device ? 0 : sizeof(typename Source::Ivp);
-    layout.thread_bytes = arena_bytes<typename Problem::T, warp_size>(problem);
+    layout.thread_bytes = arena_bytes<typename Config::T, warp_size>(config);
 
-    const KernelFacts kernel = runtime_.template describe<Problem, Source>();
+    const KernelFacts kernel = runtime_.template describe<Config, Source>();
     std::size_t row_bytes = 0;
     std::size_t padding = 2 * device_alignment;
     for (const std::size_t bytes : layout.each) {
@@ -184,7 +187,7 @@ class Launcher {
     for (int c = 0; c <= inputs; ++c) {
       const std::size_t bytes = aligned(layout.each[c] * budget.chunk_rows);
       layout.offset[c] = std::exchange(layout.buffer_bytes, layout.buffer_bytes + bytes);
-      add_workspace(layout.plan, c == inputs ? "inputs of a chunk" : text(column_names[c], " of a chunk"),
+      add_workspace(layout.plan, c == inputs ? "inputs of a chunk" : concat(column_names[c], " of a chunk"),
                     budget.buffers * bytes);
     }
     add_workspace(layout.plan, "stack frames", kernel.stack_bytes);
@@ -193,17 +196,17 @@ class Launcher {
     return layout;
   }
 
-  template <class Problem, class Source>
-  void launch(const Problem& problem, const Source& source, const Job& job, const Layout& layout,
+  template <class Config, class Source>
+  void launch(const Config& config, const Source& source, const Job& job, const Layout& layout,
               const Chunk& chunk, char* block) {
-    Launch<Problem, Source> launch{problem,
-                                   source,
-                                   chunk.rows,
-                                   reinterpret_cast<unsigned long long*>(block),
-                                   block + device_alignment,
-                                   layout.thread_bytes};
-    Output& out = launch.problem.out;
-    out.share = job.share;
+    Launch<Config, Source> launch{config,
+                                  source,
+                                  chunk.rows,
+                                  reinterpret_cast<unsigned long long*>(block),
+                                  block + device_alignment,
+                                  layout.thread_bytes};
+    Output& out = launch.config.out;
+    out.partition = job.partition;
     out.first = job.first + chunk.first;
     for (int c = 0; c < Column::count; ++c) out.column[c] = chunk.memory + layout.offset[c];
     if (job.destination.on_device)
@@ -212,9 +215,9 @@ class Launcher {
     if constexpr (Source::stored) {
       using I = typename Source::Ivp;
       if (!source.on_device) {
-        std::vector<I> gathered(job.share.ranks > 1 ? chunk.rows : 0);
+        std::vector<I> gathered(job.partition.ranks > 1 ? chunk.rows : 0);
         for (std::uint64_t row = 0; row < gathered.size(); ++row)
-          gathered[row] = source.ivps[job.share.index(out.first + row)];
+          gathered[row] = source.ivps[job.partition.index(out.first + row)];
         char* target = chunk.memory + layout.offset[inputs];
         runtime_.upload(target, gathered.empty() ? source.ivps + out.first : gathered.data(),
                         chunk.rows * sizeof(I));

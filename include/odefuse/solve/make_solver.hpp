@@ -1,8 +1,8 @@
 // Turns the user's solver into the tree of legs that the loop runs.
 #pragma once
 
-#include "odefuse/ensemble/solvers.hpp"
 #include "odefuse/host/sparsity.hpp"
+#include "odefuse/options/solvers.hpp"
 
 namespace odefuse::detail {
 
@@ -28,10 +28,10 @@ struct Unwrapped<WithNoise<F, Diffusion, Noises>> {
   static const F& function(const WithNoise<F, Diffusion, Noises>& wrapped) { return wrapped.f; }
 };
 
-template <class I, class Scheme, class F, class Place>
-auto make_system(const F& f, Place& place) {
+template <class I, class Scheme, class F, class Executor>
+auto make_system(const F& f, Executor& executor) {
   using Function = typename Unwrapped<F>::Function;
-  const Held<Function> held = place.hold(static_cast<const Function&>(Unwrapped<F>::function(f)));
+  const FunctorRef<Function> held = executor.hold(static_cast<const Function&>(Unwrapped<F>::function(f)));
   const auto system = [&](auto extra, auto layout) {
     return System<I, Function, decltype(extra), decltype(layout)>{held, extra, layout};
   };
@@ -45,27 +45,28 @@ auto make_system(const F& f, Place& place) {
     return [&]<class Drift, class Diffusion, int Noises>(const WithNoise<Drift, Diffusion, Noises>& noisy) {
       static_assert(Noises == 0 || Scheme::weak_order == 1,
                     "odefuse: Platen2 needs diagonal noise; use EulerMaruyama");
-      return system(Noise<Diffusion, Noises>{place.hold(noisy.diffusion), noisy.seed}, NoLayout{});
+      return system(Noise<Diffusion, Noises>{executor.hold(noisy.diffusion), noisy.seed}, NoSparsePlan{});
     }(f);
   } else if constexpr (!Scheme::stiff || std::is_same_v<F, WithJacobian<Function, AlwaysDense>>) {
-    return system(Nothing{}, NoLayout{});
+    return system(Nothing{}, NoSparsePlan{});
   } else if constexpr (std::is_same_v<Function, std::decay_t<F>>) {
-    return system(Nothing{}, find_layout<I>(*held, place));
+    return system(Nothing{}, find_sparse_plan<I>(*held, executor));
   } else {
     using T = RealOf<ScalarOf<I>>;
     constexpr int N = IvpShape<I>::states;
-    static_assert(Takes<decltype(f.jacobian), I, T, T, T, Vec<Vec<T, N>, N>&>,
+    static_assert(CallableWith<decltype(f.jacobian), I, T, T, T, Vec<Vec<T, N>, N>&>,
                   "odefuse: the Jacobian must be callable as jacobian(t, y, p, Vec<Vec<T, N>, N>& J) const");
     static_assert(N <= 256,
                   "odefuse: with_jacobian takes at most 256 states; leave it out for a sparse Jacobian");
-    return system(place.hold(f.jacobian), NoLayout{});
+    return system(executor.hold(f.jacobian), NoSparsePlan{});
   }
 }
 
-template <class I, class Test, class Action, class Place>
-auto make_condition(const Test& test, const Action& action, Crossing crossing, Place& place) {
+template <class I, class Test, class Action, class Executor>
+auto make_condition(const Test& test, const Action& action, Crossing crossing, Executor& executor) {
   using S = ScalarOf<I>;
-  static_assert(Takes<Test, I, S, S, S>, "odefuse: a condition must be callable as condition(t, y, p) const");
+  static_assert(CallableWith<Test, I, S, S, S>,
+                "odefuse: a condition must be callable as condition(t, y, p) const");
   using Made = Condition<I, Test, Action>;
   static_assert(
       Made::comparison || !std::is_integral_v<typename Made::Value>,
@@ -73,7 +74,7 @@ auto make_condition(const Test& test, const Action& action, Crossing crossing, P
   static_assert(
       !Made::comparison || derivatives_of<S> == 0,
       "odefuse: the time of a comparison has no derivative; with Dual, let the condition return a number");
-  return Made{place.hold(test), action, Made::comparison ? Crossing::falling : crossing};
+  return Made{executor.hold(test), action, Made::comparison ? Crossing::falling : crossing};
 }
 
 /// A solver tree, and the conditions of its `switch_when`s.
@@ -84,13 +85,14 @@ struct PreparedSolver {
 };
 
 /// Prepares solvers for the trajectories `I`, with the solve's own equations and steps as defaults.
-template <class I, class F, class Steps, class Place>
+template <class I, class F, class Steps, class Executor>
 class SolverMaker {
   using S = ScalarOf<I>;
   using T = RealOf<S>;
 
  public:
-  SolverMaker(const F& f, const Steps& steps, Place& place) : f_(f), steps_(steps), place_(place) {}
+  SolverMaker(const F& f, const Steps& steps, Executor& executor)
+      : f_(f), steps_(steps), executor_(executor) {}
 
   /// `First` is the number of the solver's first leg.
   template <int First, OneLeg Spec>
@@ -100,35 +102,36 @@ class SolverMaker {
   }
 
   template <int First, class Early, class Late>
-  auto make(const ForkSpec<Rule::by_stiffness, Early, Nothing, Late>& spec) {
+  auto make(const SwitchSpec<Rule::by_stiffness, Early, Nothing, Late>& spec) {
     constexpr double limit = SchemeOf<Early>::Type::stability_limit;
     return fork(make_leg<true>(spec.early, limit), Nothing{}, make_leg<true>(spec.late, limit), Tuple<>{});
   }
 
   template <int First, Rule How, class Early, class Trigger, class Late>
     requires(How != Rule::by_stiffness)
-  auto make(const ForkSpec<How, Early, Trigger, Late>& spec) {
+  auto make(const SwitchSpec<How, Early, Trigger, Late>& spec) {
     const auto early = make<First>(spec.early);
     constexpr int next = First + decltype(early.tree)::legs;
     const auto late = make<next>(spec.late);
     const auto inner = join(early.triggers, late.triggers);
     if constexpr (How == Rule::on_condition) {
-      const auto own = make_condition<I>(spec.trigger, Flip<First, next - 1>{}, Crossing::any, place_);
+      const auto own =
+          make_condition<I>(spec.trigger, SwitchAction<First, next - 1>{}, Crossing::any, executor_);
       return fork(early.tree, Nothing{}, late.tree, join(inner, tuple_of(own)));
     } else if constexpr (Numeric<Trigger>) {
-      if (isnan(spec.trigger)) refuse("the cutoff of switch_at is NaN; it must be a time");
+      if (isnan(spec.trigger)) throw_invalid_argument("the cutoff of switch_at is NaN; it must be a time");
       return fork(early.tree, static_cast<S>(spec.trigger), late.tree, inner);
     } else {
       static_assert(std::is_invocable_r_v<S, const Trigger&, const I&>,
                     "odefuse: a cutoff must be a number, or callable as cutoff(ivp) const and return one");
-      return fork(early.tree, place_.hold(spec.trigger), late.tree, inner);
+      return fork(early.tree, executor_.hold(spec.trigger), late.tree, inner);
     }
   }
 
  private:
   template <class Early, class Cutoff, class Late, class Triggers>
   static auto fork(const Early& early, const Cutoff& cutoff, const Late& late, const Triggers& triggers) {
-    return PreparedSolver<Fork<Early, Cutoff, Late>, Triggers>{{early, cutoff, late}, triggers};
+    return PreparedSolver<Switch<Early, Cutoff, Late>, Triggers>{{early, cutoff, late}, triggers};
   }
 
   template <bool Automatic, Method M>
@@ -158,16 +161,16 @@ class SolverMaker {
     static_assert(fixed || !M::Scheme::stochastic,
                   "odefuse: an sde is solved at fixed steps; add Fixed{.step = ...}");
     static_assert(!fixed || !Automatic, "odefuse: auto_switch needs Adaptive steps");
-    const auto control = make_control<T, IvpShape<I>::states>(steps, place_);
-    const auto system = make_system<I, typename M::Scheme>(f, place_);
+    const auto controller = make_controller<T, IvpShape<I>::states>(steps, executor_);
+    const auto system = make_system<I, typename M::Scheme>(f, executor_);
     using Made =
-        Leg<M, std::remove_const_t<decltype(system)>, std::remove_const_t<decltype(control)>, Automatic>;
-    return Made{system, control, static_cast<T>(limit)};
+        Leg<M, std::remove_const_t<decltype(system)>, std::remove_const_t<decltype(controller)>, Automatic>;
+    return Made{system, controller, static_cast<T>(limit)};
   }
 
   const F& f_;
   const Steps& steps_;
-  Place& place_;
+  Executor& executor_;
 };
 
 }  // namespace odefuse::detail

@@ -1,11 +1,11 @@
-// Checks the arguments of a solve, and turns them into a `Problem`.
+// Checks the arguments of a solve, and turns them into a `Config`.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
-#include "odefuse/ensemble/prepare_solver.hpp"
+#include "odefuse/solve/make_solver.hpp"
 
 namespace odefuse::detail {
 
@@ -15,7 +15,7 @@ inline constexpr std::int64_t max_slots = 1'000'000'000;
 
 inline std::int32_t checked_count(const char* name, std::int64_t count, std::int64_t least = 0) {
   if (count < least || count > max_slots)
-    refuse(name, " = ", count, " must be between ", least, " and ", max_slots);
+    throw_invalid_argument(name, " = ", count, " must be between ", least, " and ", max_slots);
   return static_cast<std::int32_t>(count);
 }
 
@@ -25,51 +25,55 @@ ODEFUSE_DETAIL_COLD std::vector<T> checked_times(const char* name, const std::ve
   std::vector<T> rounded(times.size());
   for (std::size_t j = 0; j < times.size(); ++j) {
     rounded[j] = static_cast<T>(times[j]);
-    if (!std::isfinite(rounded[j])) refuse(name, ": time ", j, " is ", times[j], "; times must be finite");
+    if (!std::isfinite(rounded[j]))
+      throw_invalid_argument(name, ": time ", j, " is ", times[j], "; times must be finite");
   }
   return rounded;
 }
 
-template <class T, class Place>
-TimeList<T> place_times(const char* purpose, std::vector<T> times, Place& place) {
+template <class T, class Executor>
+TimeList<T> upload_times(const char* purpose, std::vector<T> times, Executor& executor) {
   const auto count = static_cast<std::int32_t>(times.size());
-  return {place(purpose, std::move(times)), count};
+  return {executor.upload(purpose, std::move(times)), count};
 }
 
-template <class I, class When, class Place>
-ODEFUSE_DETAIL_COLD auto make_when([[maybe_unused]] const When& when, [[maybe_unused]] Place& place) {
-  if constexpr (std::is_same_v<When, Nothing>) {
+template <class I, class SaveTimes, class Executor>
+ODEFUSE_DETAIL_COLD auto make_when([[maybe_unused]] const SaveTimes& when,
+                                   [[maybe_unused]] Executor& executor) {
+  if constexpr (std::is_same_v<SaveTimes, Nothing>) {
     return when;
-  } else if constexpr (std::is_same_v<When, std::vector<double>>) {
+  } else if constexpr (std::is_same_v<SaveTimes, std::vector<double>>) {
     auto times = checked_times<RealOf<ScalarOf<I>>>("save_at", when);
     const auto rising = std::is_sorted_until(when.begin(), when.end());
     const auto falling = std::is_sorted_until(when.begin(), when.end(), std::greater<>());
     if (const auto turn = std::max(rising, falling); turn != when.end()) {
-      refuse("save_at: time ", turn - when.begin(), " is ", *turn, ", after ", turn[-1],
-             "; the times must be monotonic, so sort them");
+      throw_invalid_argument("save_at: time ", turn - when.begin(), " is ", *turn, ", after ", turn[-1],
+                             "; the times must be monotonic, so sort them");
     }
-    return place_times("save times", std::move(times), place);
+    return upload_times("save times", std::move(times), executor);
   } else {
     static_assert(std::is_invocable_v<const decltype(when.time)&, const I&, int>,
                   "odefuse: the grid of save_at(count, grid) must be callable as grid(ivp, j) const");
-    return OwnGrid<decltype(when.time)>{place.hold(when.time),
+    return OwnGrid<decltype(when.time)>{executor.hold(when.time),
                                         checked_count("the number of slots", when.count)};
   }
 }
 
-template <class I, class What>
+template <class I, class SaveProjection>
 constexpr int saved_width() {
   using S = ScalarOf<I>;
   constexpr int N = IvpShape<I>::states;
-  if constexpr (std::is_same_v<What, Nothing>) {
+  if constexpr (std::is_same_v<SaveProjection, Nothing>) {
     return N;
-  } else if constexpr (requires { What::count; }) {
-    static_assert(What::template within<N>, "odefuse: save_components names a state that does not exist");
-    return What::count;
+  } else if constexpr (requires { SaveProjection::count; }) {
+    static_assert(SaveProjection::template within<N>,
+                  "odefuse: save_components names a state that does not exist");
+    return SaveProjection::count;
   } else {
-    static_assert(Takes<What, I, S, S, S>, "odefuse: save_values needs a function(t, y, p) const");
+    static_assert(CallableWith<SaveProjection, I, S, S, S>,
+                  "odefuse: save_values needs a function(t, y, p) const");
     using Values = std::remove_cvref_t<
-        std::invoke_result_t<const What&, const S&, const decltype(I::y0)&, const decltype(I::p)&>>;
+        std::invoke_result_t<const SaveProjection&, const S&, const decltype(I::y0)&, const decltype(I::p)&>>;
     if constexpr (Numeric<Values>) {
       return 1;
     } else if constexpr (foreign_size<Values> >= 0) {
@@ -80,18 +84,18 @@ constexpr int saved_width() {
   }
 }
 
-template <class What, class Place>
-auto make_what(const What& what, [[maybe_unused]] Place& place) {
-  if constexpr (std::is_same_v<What, Nothing> || requires { What::count; }) {
+template <class SaveProjection, class Executor>
+auto make_what(const SaveProjection& what, [[maybe_unused]] Executor& executor) {
+  if constexpr (std::is_same_v<SaveProjection, Nothing> || requires { SaveProjection::count; }) {
     return what;
   } else {
-    return place.hold(what);
+    return executor.hold(what);
   }
 }
 
 /// Actions that are not functors stay as they are.
-template <class I, class Action, class Place>
-auto make_action(const Action& action, [[maybe_unused]] Place& place) {
+template <class I, class Action, class Executor>
+auto make_action(const Action& action, [[maybe_unused]] Executor& executor) {
   if constexpr (std::is_same_v<Action, Stop> || std::is_same_v<Action, Nothing>) {
     return action;
   } else {
@@ -99,38 +103,39 @@ auto make_action(const Action& action, [[maybe_unused]] Place& place) {
                                       Uncopyable<ScalarOf<I>, IvpShape<I>::states>&, const decltype(I::p)&>,
                   "odefuse: an action must be odefuse::stop, or callable as action(t, y, p) const with y "
                   "taken by reference");
-    return place.hold(action);
+    return executor.hold(action);
   }
 }
 
-template <class I, class Place, class Option>
-ODEFUSE_DETAIL_COLD auto make_timed([[maybe_unused]] Place& place, [[maybe_unused]] const Option& option) {
+template <class I, class Executor, class Option>
+ODEFUSE_DETAIL_COLD auto make_timed([[maybe_unused]] Executor& executor,
+                                    [[maybe_unused]] const Option& option) {
   if constexpr (OfKind<Option, Kind::Jumps> || OfKind<Option, Kind::TimedAction>) {
     static_assert(!std::is_same_v<decltype(option.action), Stop>, "odefuse: to stop at a given time, set t1");
     const auto timed = [&](auto times) {
-      auto action = make_action<I>(option.action, place);
-      return tuple_of(Timed<decltype(times), decltype(action)>{times, action});
+      auto action = make_action<I>(option.action, executor);
+      return tuple_of(Tstops<decltype(times), decltype(action)>{times, action});
     };
     if constexpr (std::is_same_v<decltype(option.times), std::vector<double>>) {
       auto times = checked_times<RealOf<ScalarOf<I>>>(OfKind<Option, Kind::Jumps> ? "jumps_at" : "action_at",
                                                       option.times);
       std::sort(times.begin(), times.end());
-      return timed(place_times("hard stops", std::move(times), place));
+      return timed(upload_times("hard stops", std::move(times), executor));
     } else {
       static_assert(std::is_invocable_v<const decltype(option.times)&, const I&>,
                     "odefuse: times must be a range of numbers, or callable as times(ivp) const");
-      return timed(place.hold(option.times));
+      return timed(executor.hold(option.times));
     }
   } else {
     return Tuple<>{};
   }
 }
 
-template <class I, class Place, class Option>
-auto make_event([[maybe_unused]] Place& place, [[maybe_unused]] const Option& option) {
+template <class I, class Executor, class Option>
+auto make_event([[maybe_unused]] Executor& executor, [[maybe_unused]] const Option& option) {
   if constexpr (OfKind<Option, Kind::Event>) {
     return tuple_of(
-        make_condition<I>(option.test, make_action<I>(option.action, place), option.crossing, place));
+        make_condition<I>(option.test, make_action<I>(option.action, executor), option.crossing, executor));
   } else {
     return Tuple<>{};
   }
@@ -173,33 +178,34 @@ constexpr bool check_arguments() {
   }
 }
 
-/// `place` is the backend's: `place(purpose, array)` puts an array where the backend can read it, and
-/// `place.hold(functor)` vets a functor.
-template <class I, class F, class Spec, class Place, class... Options>
-ODEFUSE_DETAIL_COLD auto make_problem(const F& f, const Spec& spec, Place& place, const Options&... options) {
+/// `executor` is the backend's: `executor.upload(purpose, array)` puts an array where the backend can read
+/// it, and `executor.hold(functor)` vets a functor.
+template <class I, class F, class Spec, class Executor, class... Options>
+ODEFUSE_DETAIL_COLD auto make_config(const F& f, const Spec& spec, Executor& executor,
+                                     const Options&... options) {
   const Adaptive adaptive;
-  const Setting<Kind::What, Nothing> whole_state{};
+  const Setting<Kind::SaveProjection, Nothing> whole_state{};
   const PathOption<PathKind::none> no_path;
   const auto& steps = find_option<Kind::Steps>(options..., adaptive);
-  const auto& what = find_option<Kind::What>(options..., whole_state).value;
+  const auto& what = find_option<Kind::SaveProjection>(options..., whole_state).value;
   const auto path = find_option<Kind::Path>(options..., no_path);
   const EventOptions limits = find_option<Kind::EventLimits>(options..., EventOptions{});
   checked_count("max_events", limits.max_events);
   checked_count("log_capacity", limits.log_capacity);
   if (limits.samples < 1 || limits.samples > 1'000'000)
-    refuse("samples = ", limits.samples, " must be between 1 and 1000000");
+    throw_invalid_argument("samples = ", limits.samples, " must be between 1 and 1000000");
 
-  auto solver =
-      SolverMaker<I, F, std::remove_cvref_t<decltype(steps)>, Place>(f, steps, place).template make<0>(spec);
-  auto conditions = join_all(make_event<I>(place, options)..., solver.triggers);
-  auto timed = join_all(make_timed<I>(place, options)..., Tuple<>{});
-  auto when = make_when<I>(find_option<Kind::When>(options..., save_final).value, place);
-  auto saved = make_what(what, place);
+  auto solver = SolverMaker<I, F, std::remove_cvref_t<decltype(steps)>, Executor>(f, steps, executor)
+                    .template make<0>(spec);
+  auto conditions = join_all(make_event<I>(executor, options)..., solver.triggers);
+  auto timed = join_all(make_timed<I>(executor, options)..., Tuple<>{});
+  auto when = make_when<I>(find_option<Kind::SaveTimes>(options..., save_final).value, executor);
+  auto saved = make_what(what, executor);
   static_assert(decltype(solver.tree)::legs <= max_legs, "odefuse: a solver has at most 32 legs");
   static_assert(decltype(conditions)::size <= max_conditions, "odefuse: a solve has at most 24 conditions");
-  using Made =
-      Problem<I, decltype(solver.tree), decltype(conditions), decltype(timed), decltype(when),
-              decltype(saved), saved_width<I, std::remove_cvref_t<decltype(what)>>(), decltype(path)::kind>;
+  using Made = SolveConfig<I, decltype(solver.tree), decltype(conditions), decltype(timed), decltype(when),
+                           decltype(saved), saved_width<I, std::remove_cvref_t<decltype(what)>>(),
+                           decltype(path)::kind>;
   return Made{solver.tree,
               conditions,
               timed,

@@ -38,11 +38,11 @@ class Moments {
       if (count_ == 0) *this = other;
       return;
     }
-    const double share = static_cast<double>(other.count_) / static_cast<double>(count_ + other.count_);
+    const double partition = static_cast<double>(other.count_) / static_cast<double>(count_ + other.count_);
     for (int i = 0; i < M; ++i) {
       const double gap = other.mean_[i] - mean_[i];
-      squares_[i] += other.squares_[i] + gap * gap * share * static_cast<double>(count_);
-      mean_[i] += gap * share;
+      squares_[i] += other.squares_[i] + gap * gap * partition * static_cast<double>(count_);
+      mean_[i] += gap * partition;
       min_[i] = detail::min(min_[i], other.min_[i]);
       max_[i] = detail::max(max_[i], other.max_[i]);
     }
@@ -76,13 +76,14 @@ class Histogram {
  public:
   Histogram(int component, double low, double high) : component_(component), low_(low), high_(high) {
     if (!(low < high && std::isfinite(high - low)))
-      detail::refuse("a histogram from ", low, " to ", high, " needs finite bounds, the lower first");
+      detail::throw_invalid_argument("a histogram from ", low, " to ", high,
+                                     " needs finite bounds, the lower first");
   }
 
   template <class T, int M>
   void add(const Vec<T, M>& value) {
     if (component_ < 0 || component_ >= M)
-      detail::refuse("a histogram of component ", component_, ", and a slot holds ", M);
+      detail::throw_invalid_argument("a histogram of component ", component_, ", and a slot holds ", M);
     const auto x = static_cast<double>(detail::value_of(value[component_]));
     ++counts_[x < low_    ? 0
               : x < high_ ? 1 + detail::min(static_cast<int>((x - low_) / (high_ - low_) * Bins), Bins - 1)
@@ -94,7 +95,8 @@ class Histogram {
   }
 
   std::uint64_t count(int bin) const {
-    if (bin < 0 || bin >= Bins) detail::refuse("there is no bin ", bin, " in a histogram of ", Bins);
+    if (bin < 0 || bin >= Bins)
+      detail::throw_invalid_argument("there is no bin ", bin, " in a histogram of ", Bins);
     return counts_[bin + 1];
   }
   std::uint64_t below() const { return counts_.front(); }

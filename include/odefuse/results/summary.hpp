@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "odefuse/ensemble/storage.hpp"
+#include "odefuse/results/storage.hpp"
 
 namespace odefuse::detail {
 
@@ -20,9 +20,9 @@ class Tally {
   void add(std::uint64_t index, const Record<S>& record, std::size_t slots) {
     ++counts_[position(record.status)];
     const Example example{index, static_cast<double>(value_of(record.stats.t_end)), record.status, record.leg,
-                          record.held_leg};
+                          record.stability_limited_leg};
     if (!is_ok(record.status) && record.status != Status::not_run) failures_.add(example);
-    if (record.held_leg != 0) held_.add(example);
+    if (record.stability_limited_leg != 0) held_.add(example);
     if (record.status == Status::success && static_cast<std::size_t>(record.saved) < slots)
       partial_.add(example);
   }
@@ -41,32 +41,33 @@ class Tally {
   std::uint64_t total() const { return good() + failures_.count + count(Status::not_run); }
 
   ODEFUSE_DETAIL_COLD std::string describe(const OutputShape& shape) const {
-    std::string lines = good() == total()     ? text("All ", total(), " trajectories are ok")
-                        : failures_.count > 0 ? text(failures_.count, " of ", total(), " trajectories failed")
-                                              : text("The solve was cancelled after ", good(), " of ",
-                                                     total(), " trajectories");
+    std::string lines =
+        good() == total() ? concat("All ", total(), " trajectories are ok")
+        : failures_.count > 0
+            ? concat(failures_.count, " of ", total(), " trajectories failed")
+            : concat("The solve was cancelled after ", good(), " of ", total(), " trajectories");
     const char* separator = ": ";
     for (std::size_t s = 0; s < counts_.size(); ++s) {
       if (counts_[s] == 0) continue;
-      lines += text(separator, counts_[s], " ",
-                    to_string(s + 1 < counts_.size() ? static_cast<Status>(s) : Status::not_run));
+      lines += concat(separator, counts_[s], " ",
+                      to_string(s + 1 < counts_.size() ? static_cast<Status>(s) : Status::not_run));
       separator = ", ";
     }
     lines += ".\n";
     for (std::size_t n = 0; n < failures_.kept(); ++n) {
       const Example& failure = failures_.first[n];
-      lines += text("  #", failure.index, ": ", to_string(failure.status), " at t = ", failure.t, " in ",
-                    shape.leg_names[failure.leg], "; ", cure(failure, shape), "\n");
+      lines += concat("  #", failure.index, ": ", to_string(failure.status), " at t = ", failure.t, " in ",
+                      shape.leg_names[failure.leg], "; ", cure(failure, shape), "\n");
     }
     if (held_.count > 0) {
-      lines += text("In ", held_.count, " trajectories (first #", held_.first[0].index, ") ",
-                    shape.leg_names[held_.first[0].held_leg - 1],
-                    " was held back by stability rather than accuracy, so the system is stiff there; ",
-                    stiff_cure(shape), ".\n");
+      lines += concat("In ", held_.count, " trajectories (first #", held_.first[0].index, ") ",
+                      shape.leg_names[held_.first[0].stability_limited_leg - 1],
+                      " was held back by stability rather than accuracy, so the system is stiff there; ",
+                      stiff_cure(shape), ".\n");
     }
     if (partial_.count > 0) {
-      lines += text("In ", partial_.count, " trajectories (first #", partial_.first[0].index,
-                    ") some save times are outside the span; those slots hold NaN.\n");
+      lines += concat("In ", partial_.count, " trajectories (first #", partial_.first[0].index,
+                      ") some save times are outside the span; those slots hold NaN.\n");
     }
     return lines;
   }
@@ -77,7 +78,7 @@ class Tally {
     double t;
     Status status;
     int leg;
-    int held_leg;
+    int stability_limited_leg;
   };
 
   /// A count, and the cases with the lowest indices.
@@ -112,7 +113,7 @@ class Tally {
 
   ODEFUSE_DETAIL_COLD static std::string cure(const Example& failure, const OutputShape& shape) {
     const std::string or_stiff =
-        shape.stiff_legs[failure.leg] ? "" : text("; if it is stiff there, ", stiff_cure(shape));
+        shape.stiff_legs[failure.leg] ? "" : concat("; if it is stiff there, ", stiff_cure(shape));
     switch (failure.status) {
       case Status::invalid_input:
         return "t0, t1 and y0 must be finite (t1 may be infinite with a stopping event), cutoffs and jumps "

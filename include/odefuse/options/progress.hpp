@@ -8,7 +8,7 @@
 #include <functional>
 #include <utility>
 
-#include "odefuse/ensemble/options.hpp"
+#include "odefuse/options/options.hpp"
 
 namespace odefuse {
 
@@ -73,7 +73,7 @@ class Monitor {
 template <std::invocable<const Progress&> Callback>
 detail::ProgressOption on_progress(Callback callback, double interval = 0.1) {
   if (!(interval >= 0))
-    detail::refuse("the interval of on_progress is ", interval, "; it must not be negative");
+    detail::throw_invalid_argument("the interval of on_progress is ", interval, "; it must not be negative");
   if constexpr (std::is_void_v<std::invoke_result_t<Callback&, const Progress&>>) {
     return on_progress([callback](const Progress& progress) mutable { return callback(progress), true; },
                        interval);

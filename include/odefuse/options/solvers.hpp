@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "odefuse/ensemble/options.hpp"
+#include "odefuse/options/options.hpp"
 #include "odefuse/steppers/methods.hpp"
 
 namespace odefuse {
@@ -24,7 +24,7 @@ struct LegSpec {
 enum class Rule : std::uint8_t { at_time, on_condition, by_stiffness };
 
 template <Rule How, class Early, class Trigger, class Late>
-struct ForkSpec {
+struct SwitchSpec {
   using IsSolver = void;
   Early early;
   Trigger trigger;
@@ -71,22 +71,22 @@ auto leg(M /*method*/, const Options&... options) {
 
 /// `early` until `cutoff`, which is a number or a functor of the `Ivp`, and `late` from there on.
 template <Solver Early, class Cutoff, Solver Late>
-detail::ForkSpec<detail::Rule::at_time, Early, Cutoff, Late> switch_at(Early early, Cutoff cutoff,
-                                                                       Late late) {
+detail::SwitchSpec<detail::Rule::at_time, Early, Cutoff, Late> switch_at(Early early, Cutoff cutoff,
+                                                                         Late late) {
   return {std::move(early), std::move(cutoff), std::move(late)};
 }
 
 /// `early` until `condition(t, y, p)` first crosses zero or, if it is a comparison, is true.
 template <Solver Early, class Test, Solver Late>
-detail::ForkSpec<detail::Rule::on_condition, Early, Test, Late> switch_when(Early early, Test condition,
-                                                                            Late late) {
+detail::SwitchSpec<detail::Rule::on_condition, Early, Test, Late> switch_when(Early early, Test condition,
+                                                                              Late late) {
   return {std::move(early), std::move(condition), std::move(late)};
 }
 
 /// Starts with `nonstiff`, and changes either way as the system's stiffness does.
 template <detail::OneLeg Nonstiff, detail::OneLeg Stiff>
-detail::ForkSpec<detail::Rule::by_stiffness, Nonstiff, detail::Nothing, Stiff> auto_switch(Nonstiff nonstiff,
-                                                                                           Stiff stiff) {
+detail::SwitchSpec<detail::Rule::by_stiffness, Nonstiff, detail::Nothing, Stiff> auto_switch(
+    Nonstiff nonstiff, Stiff stiff) {
   static_assert(!detail::SchemeOf<Nonstiff>::Type::stiff && detail::SchemeOf<Stiff>::Type::stiff,
                 "odefuse: auto_switch takes an explicit method first and a stiff one second");
   return {std::move(nonstiff), {}, std::move(stiff)};

@@ -1,28 +1,28 @@
-// What the backends have in common. A backend specialises `Session`, which lives for one solve and has
+// What the backends have in common. A backend specialises `Executor`, which lives for one solve and has
 //   operator()(purpose, array)                     to put an array where trajectories can read it,
 //   on_device(subject, range)                      to vet one of the caller's arrays and say where it is,
 //   hold(functor)                                  to vet and keep a functor of the user's,
 //   plan(problem, source, job)                     to add its workspace to the plan, and
 //   run(problem, source, job, storage, monitor)    to solve.
-// For tables it has `memory_space(backend)` and `share(backend, data, bytes)`.
+// For tables it has `memory_space(backend)` and `upload_table(backend, data, bytes)`.
 #pragma once
 
 #include <cstring>
 #include <memory>
 #include <optional>
 
-#include "odefuse/ensemble/memory_range.hpp"
-#include "odefuse/ensemble/storage.hpp"
+#include "odefuse/host/memory_range.hpp"
+#include "odefuse/results/storage.hpp"
 #include "odefuse/system/table_view.hpp"
 
 namespace odefuse::detail {
 
 template <class Backend>
-class Session;
+class Executor;
 
 /// The trajectories of one run: `rows` of them, from position `first` of the share.
 struct Job {
-  Share share;
+  RankPartition partition;
   std::uint64_t first = 0;
   std::uint64_t rows = 0;
   Destination destination = {};

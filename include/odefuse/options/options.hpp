@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "odefuse/ensemble/memory_range.hpp"
-#include "odefuse/ensemble/step_options.hpp"
+#include "odefuse/host/memory_range.hpp"
 #include "odefuse/integrate/problem.hpp"
+#include "odefuse/options/step_options.hpp"
 
 namespace odefuse {
 namespace detail {
@@ -67,28 +67,29 @@ auto keep_times(Times&& times) {
 }  // namespace detail
 
 /// One slot: the end state if the trajectory is ok, and NaN if it failed. The default.
-inline constexpr detail::Setting<detail::Kind::When, detail::Nothing> save_final{};
+inline constexpr detail::Setting<detail::Kind::SaveTimes, detail::Nothing> save_final{};
 
 /// One slot for each of `times`, which must be monotonic.
 template <detail::NumberRange Range = std::initializer_list<double>>
-detail::Setting<detail::Kind::When, std::vector<double>> save_at(Range&& times) {
+detail::Setting<detail::Kind::SaveTimes, std::vector<double>> save_at(Range&& times) {
   return {detail::copy_numbers(times)};
 }
 
 /// `count` slots, at times of each trajectory's own: slot `j` is at `time(ivp, j)`.
 template <class Grid>
-detail::Setting<detail::Kind::When, detail::GridOption<Grid>> save_at(std::int64_t count, Grid time) {
+detail::Setting<detail::Kind::SaveTimes, detail::GridOption<Grid>> save_at(std::int64_t count, Grid time) {
   return {{std::move(time), count}};
 }
 
 /// Slots hold these components only.
 template <int... Index>
   requires(sizeof...(Index) > 0)
-inline constexpr detail::Setting<detail::Kind::What, detail::Components<Index...>> save_components{};
+inline constexpr detail::Setting<detail::Kind::SaveProjection, detail::Components<Index...>>
+    save_components{};
 
 /// Slots hold `function(t, y, p)`, a number or a `Vec`, in place of the state.
 template <class Function>
-detail::Setting<detail::Kind::What, Function> save_values(Function function) {
+detail::Setting<detail::Kind::SaveProjection, Function> save_values(Function function) {
   return {std::move(function)};
 }
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "odefuse/ensemble/memory_plan.hpp"
 #include "odefuse/host/memory.hpp"
 #include "odefuse/integrate/problem.hpp"
+#include "odefuse/results/memory_plan.hpp"
 
 namespace odefuse::detail {
 
@@ -34,23 +34,23 @@ struct OutputShape {
   }
 };
 
-template <class Problem>
-ODEFUSE_DETAIL_COLD OutputShape shape_of(const Problem& problem) {
-  using S = typename Problem::Scalar;
+template <class Config>
+ODEFUSE_DETAIL_COLD OutputShape shape_of(const Config& config) {
+  using S = typename Config::Scalar;
   OutputShape shape;
-  shape.slots = static_cast<std::size_t>(problem.slots());
-  shape.legs = Problem::legs;
-  shape.saves_final = Problem::saves_final;
-  shape.path = Problem::path;
-  shape.path_row = {Problem::N, Problem::path_terms};
-  shape.bytes[Column::values] = shape.slots * sizeof(Vec<S, Problem::M>);
-  shape.bytes[Column::end_states] = sizeof(Vec<S, Problem::N>);
+  shape.slots = static_cast<std::size_t>(config.slots());
+  shape.legs = Config::legs;
+  shape.saves_final = Config::saves_final;
+  shape.path = Config::path;
+  shape.path_row = {Config::N, Config::path_dense_terms};
+  shape.bytes[Column::values] = shape.slots * sizeof(Vec<S, Config::M>);
+  shape.bytes[Column::end_states] = sizeof(Vec<S, Config::N>);
   shape.bytes[Column::records] = sizeof(Record<S>);
-  shape.bytes[Column::leg_stats] = Problem::legs > 1 ? Problem::legs * sizeof(Stats<S>) : 0;
-  shape.bytes[Column::times] = Problem::own_grid ? shape.slots * sizeof(typename Problem::T) : 0;
-  shape.bytes[Column::event_log] = problem.event_limits.log_capacity * sizeof(LoggedEvent<S, Problem::N>);
-  shape.bytes[Column::path] = problem.path_capacity * sizeof(S) * shape.path_row.width();
-  each_leg(problem.solver, [&]<class Leg>(const Leg& /*leg*/, auto index) {
+  shape.bytes[Column::leg_stats] = Config::legs > 1 ? Config::legs * sizeof(Stats<S>) : 0;
+  shape.bytes[Column::times] = Config::own_grid ? shape.slots * sizeof(typename Config::T) : 0;
+  shape.bytes[Column::event_log] = config.event_limits.log_capacity * sizeof(LoggedEvent<S, Config::N>);
+  shape.bytes[Column::path] = config.path_capacity * sizeof(S) * shape.path_row.width();
+  each_leg(config.solver, [&]<class Leg>(const Leg& /*leg*/, auto index) {
     shape.leg_names[index.value] = Leg::name;
     shape.stiff_legs[index.value] = Leg::Scheme::stiff;
   });
@@ -69,9 +69,10 @@ inline constexpr const char* output_cure =
 ODEFUSE_DETAIL_COLD inline void plan_output(MemoryPlan& plan, const OutputShape& shape, std::uint64_t rows,
                                             const Destination& destination) {
   if (rows > unlimited / 2 / shape.row_bytes()) {
-    refuse("the output of ", rows, " trajectories of ", shape.row_bytes(), " bytes each needs ",
-           static_cast<double>(rows) * static_cast<double>(shape.row_bytes()),
-           " bytes, more than can be addressed; ", output_cure);
+    throw_invalid_argument("the output of ", rows, " trajectories of ", shape.row_bytes(),
+                           " bytes each needs ",
+                           static_cast<double>(rows) * static_cast<double>(shape.row_bytes()),
+                           " bytes, more than can be addressed; ", output_cure);
   }
   for (int c = destination.data == nullptr ? 0 : Column::values + 1; c < Column::count; ++c) {
     add_item(plan.output, plan.output_bytes, column_names[c], shape.bytes[c] * rows);
@@ -110,8 +111,8 @@ struct Storage {
     if (count * shape.bytes[c] > 0) std::memset(at(c, first), 0xff, count * shape.bytes[c]);
   }
 
-  Output output(const Share& share, std::uint64_t first) {
-    Output out{.share = share, .first = first, .paths = paths.get()};
+  Output output(const RankPartition& partition, std::uint64_t first) {
+    Output out{.partition = partition, .first = first, .paths = paths.get()};
     for (int c = 0; c < Column::count; ++c) out.column[c] = column[c];
     return out;
   }

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "odefuse/control/step_control.hpp"
-#include "odefuse/ensemble/option_kinds.hpp"
 #include "odefuse/host/errors.hpp"
+#include "odefuse/options/option_kinds.hpp"
 
 namespace odefuse {
 namespace detail {
@@ -43,8 +43,8 @@ class Tolerance {
   ODEFUSE_DETAIL_COLD std::vector<double> for_components(std::size_t n) const {
     if (shared_) return std::vector<double>(n, values_[0]);
     if (values_.size() != n) {
-      detail::refuse("atol lists ", values_.size(), " values and the system has ", n,
-                     " states; give one number, or one for each state");
+      detail::throw_invalid_argument("atol lists ", values_.size(), " values and the system has ", n,
+                                     " states; give one number, or one for each state");
     }
     return values_;
   }
@@ -88,59 +88,59 @@ namespace detail {
 template <class T>
 T checked_step(const char* name, double step) {
   if (!(step >= static_cast<double>(tiny<T>) && step <= static_cast<double>(std::numeric_limits<T>::max()))) {
-    refuse(name, " = ", step,
-           " must be positive and finite; a step size is a magnitude, also backward in time");
+    throw_invalid_argument(name, " = ", step,
+                           " must be positive and finite; a step size is a magnitude, also backward in time");
   }
   return static_cast<T>(step);
 }
 
 inline std::int64_t checked_budget(std::int64_t max_steps) {
-  if (max_steps < 1) refuse("max_steps = ", max_steps, " must be at least 1");
+  if (max_steps < 1) throw_invalid_argument("max_steps = ", max_steps, " must be at least 1");
   return max_steps;
 }
 
-template <class T, int N, class Place>
-FixedControl<T> make_control(const Fixed& fixed, Place& /*place*/) {
+template <class T, int N, class Executor>
+FixedController<T> make_controller(const Fixed& fixed, Executor& /*place*/) {
   return {checked_step<T>("step", fixed.step), checked_budget(fixed.max_steps)};
 }
 
-template <class T, int N, class Place>
-ODEFUSE_DETAIL_COLD AdaptiveControl<T, N> make_control(const Adaptive& adaptive,
-                                                       [[maybe_unused]] Place& place) {
+template <class T, int N, class Executor>
+ODEFUSE_DETAIL_COLD PidController<T, N> make_controller(const Adaptive& adaptive,
+                                                        [[maybe_unused]] Executor& executor) {
   constexpr bool single = sizeof(T) == 4;
   constexpr double finest = single ? 2.4e-7 : 4.5e-16;
   const auto [p, i, d] = adaptive.pid;
   if (!(adaptive.rtol >= 0 && adaptive.rtol < 1))
-    refuse("rtol = ", adaptive.rtol, " must be between ", finest, " and 1");
+    throw_invalid_argument("rtol = ", adaptive.rtol, " must be between ", finest, " and 1");
   if (adaptive.rtol < finest) {
-    refuse("rtol = ", adaptive.rtol, " is finer than ", single ? "float" : "double",
-           " can resolve; use rtol >= ", finest, single ? ", or double" : "");
+    throw_invalid_argument("rtol = ", adaptive.rtol, " is finer than ", single ? "float" : "double",
+                           " can resolve; use rtol >= ", finest, single ? ", or double" : "");
   }
   if (!(i > 0 && std::isfinite(p + i + d)))
-    refuse("pid = {", p, ", ", i, ", ", d, "} must be finite, with i > 0");
+    throw_invalid_argument("pid = {", p, ", ", i, ", ", d, "} must be finite, with i > 0");
   std::vector<T> atols;
   for (const double atol : adaptive.atol.for_components(N)) {
     if (!(atol >= 0 && std::isfinite(static_cast<T>(atol))))
-      refuse("atol = ", atol, " must be finite and not negative");
+      throw_invalid_argument("atol = ", atol, " must be finite and not negative");
     atols.push_back(max(static_cast<T>(atol), tiny<T>));
   }
 
-  AdaptiveControl<T, N> control{};
-  control.rtol = static_cast<T>(adaptive.rtol);
-  if constexpr (control.inline_atol) {
-    for (int c = 0; c < N; ++c) control.atols[c] = atols[c];
+  PidController<T, N> controller{};
+  controller.rtol = static_cast<T>(adaptive.rtol);
+  if constexpr (controller.inline_atol) {
+    for (int c = 0; c < N; ++c) controller.atols[c] = atols[c];
   } else {
-    control.atols = place("tolerances", std::move(atols));
+    controller.atols = executor.upload("tolerances", std::move(atols));
   }
-  control.max_step =
+  controller.max_step =
       adaptive.max_step == infinity<double> ? infinity<T> : checked_step<T>("max_step", adaptive.max_step);
   if (adaptive.first_step)
-    control.first_step = min(checked_step<T>("first_step", *adaptive.first_step), control.max_step);
-  control.max_steps = checked_budget(adaptive.max_steps);
-  control.gain_now = static_cast<T>(p + i + d);
-  control.gain_last = static_cast<T>(-(p + 2 * d));
-  control.gain_older = static_cast<T>(d);
-  return control;
+    controller.first_step = min(checked_step<T>("first_step", *adaptive.first_step), controller.max_step);
+  controller.max_steps = checked_budget(adaptive.max_steps);
+  controller.gain_now = static_cast<T>(p + i + d);
+  controller.gain_last = static_cast<T>(-(p + 2 * d));
+  controller.gain_older = static_cast<T>(d);
+  return controller;
 }
 
 }  // namespace detail

@@ -12,8 +12,8 @@ struct Kind {
   struct TimedAction;
   struct Event;
   struct EventLimits;
-  struct When;
-  struct What;
+  struct SaveTimes;
+  struct SaveProjection;
   struct Path;
   struct Destination;
   struct Backend;

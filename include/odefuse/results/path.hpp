@@ -31,8 +31,9 @@ class Path {
   /// The solution at `time`, which needs `save_dense`. It is NaN outside the part of the span that was
   /// solved.
   Vec<T, N> operator()(Real time) const {
-    if (layout_.terms == 0)
-      detail::refuse("this path has no interpolants; solve with save_dense() instead of save_steps()");
+    if (layout_.dense_terms == 0)
+      detail::throw_invalid_argument(
+          "this path has no interpolants; solve with save_dense() instead of save_steps()");
     Vec<T, N> state;
     for (T& x : state) x = detail::missing<T>();
     if (size_ == 0) return state;
@@ -57,9 +58,10 @@ class Path {
     const Real theta = (time - t(end - 1)) / detail::value_of(step[layout_.step()]);
     for (int i = 0; i < N; ++i) {
       T sum = 0;
-      for (int m = layout_.terms - 1; m >= 0; --m) sum = sum * (2 * theta - 1) + step[layout_.bubble(m) + i];
+      for (int m = layout_.dense_terms - 1; m >= 0; --m)
+        sum = sum * (2 * theta - 1) + step[layout_.dense(m) + i];
       state[i] =
-          detail::chord(row(end - 1)[detail::PathRow::state + i], step[layout_.full_state() + i], theta) +
+          detail::lerp(row(end - 1)[detail::PathRow::state + i], step[layout_.full_state() + i], theta) +
           theta * (1 - theta) * sum;
     }
     return state;
@@ -73,7 +75,7 @@ class Path {
 
   const T* row(std::size_t point) const {
     if (point >= size_)
-      throw std::out_of_range(detail::text("odefuse: point ", point, " of a path of ", size_));
+      throw std::out_of_range(detail::concat("odefuse: point ", point, " of a path of ", size_));
     return rows_ + point * layout_.width();
   }
 

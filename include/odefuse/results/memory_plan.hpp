@@ -26,12 +26,12 @@ struct MemoryPlan {
   ODEFUSE_DETAIL_COLD std::string summary() const {
     std::string lines;
     const auto list = [&](const char* title, std::size_t total, const std::vector<Item>& items) {
-      lines += detail::text(title, ": ", total, " bytes\n");
-      for (const Item& item : items) lines += detail::text("  ", item.purpose, ": ", item.bytes, "\n");
+      lines += detail::concat(title, ": ", total, " bytes\n");
+      for (const Item& item : items) lines += detail::concat("  ", item.purpose, ": ", item.bytes, "\n");
     };
     list("output", output_bytes, output);
     list("workspace", workspace_bytes, workspace);
-    return chunks > 1 ? lines + detail::text("in ", chunks, " chunks\n") : lines;
+    return chunks > 1 ? lines + detail::concat("in ", chunks, " chunks\n") : lines;
   }
 
   template <class Traits>

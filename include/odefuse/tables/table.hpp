@@ -7,9 +7,9 @@
 #include <mutex>
 #include <vector>
 
-#include "odefuse/ensemble/session.hpp"
-#include "odefuse/ensemble/splines.hpp"
-#include "odefuse/ensemble/step_options.hpp"
+#include "odefuse/backend/executor.hpp"
+#include "odefuse/options/step_options.hpp"
+#include "odefuse/tables/splines.hpp"
 
 namespace odefuse {
 
@@ -40,15 +40,18 @@ class Table {
     const auto count = static_cast<std::size_t>(std::size(rows));
     const std::size_t least = interpolation == Interpolation::bspline ? 4 : 2;
     if (count < least)
-      detail::refuse("a table with this interpolation needs at least ", least, " rows, and has ", count);
+      detail::throw_invalid_argument("a table with this interpolation needs at least ", least,
+                                     " rows, and has ", count);
     if (count > detail::max_table_entries / Columns) {
-      detail::refuse("a table of ", count, " rows and ", Columns, " columns is over the limit of ",
-                     detail::max_table_entries, " entries; thin it out");
+      detail::throw_invalid_argument("a table of ", count, " rows and ", Columns,
+                                     " columns is over the limit of ", detail::max_table_entries,
+                                     " entries; thin it out");
     }
     detail::require_memory(count * (5 * Columns + 4) * sizeof(Wide), "the table", "thin it out");
     std::vector<double> grid = detail::copy_numbers(x);
     if (grid.size() != count)
-      detail::refuse("a table has ", grid.size(), " abscissae and ", count, " rows; they must be as many");
+      detail::throw_invalid_argument("a table has ", grid.size(), " abscissae and ", count,
+                                     " rows; they must be as many");
     std::vector<Vec<T, Columns>> entries;
     entries.reserve(count);
     for (const auto& row : rows) entries.push_back(Vec<T, Columns>(row));
@@ -63,16 +66,17 @@ class Table {
   /// A view for a solve on `backend`. For a GPU, the first call copies the table there.
   template <detail::OfKind<detail::Kind::Backend> Backend>
   TableView<T, Columns> view(const Backend& backend) const {
-    using Session = detail::Session<Backend>;
-    const int space = Session::memory_space(backend);
+    using Executor = detail::Executor<Backend>;
+    const int space = Executor::memory_space(backend);
     const std::lock_guard lock(data_->mutex);
     auto& copies = data_->copies;
     auto copy = std::find_if(copies.begin(), copies.end(), [&](const Copy& c) { return c.space == space; });
     if (copy == copies.end()) {
-      const auto share = [&](const auto& array) {
-        return Session::share(backend, array.data(), array.size() * sizeof array[0]);
+      const auto partition = [&](const auto& array) {
+        return Executor::upload_table(backend, array.data(), array.size() * sizeof array[0]);
       };
-      copy = copies.insert(copies.end(), Copy{space, share(data_->breaks), share(data_->cubics)});
+      copy =
+          copies.insert(copies.end(), Copy{space, upload_table(data_->breaks), upload_table(data_->cubics)});
     }
     return TableView<T, Columns>({detail::Residence(space), static_cast<const Real*>(copy->breaks.get()),
                                   static_cast<const T*>(copy->cubics.get()),
@@ -98,11 +102,11 @@ class Table {
   static void check(std::vector<double>& x, const std::vector<Vec<T, Columns>>& rows) {
     for (std::size_t i = 0; i < x.size(); ++i) {
       x[i] = static_cast<Real>(x[i]);
-      if (!std::isfinite(x[i]) || detail::poison(rows[i]) != 0)
-        detail::refuse("row ", i, " of a table is not finite in its number type");
+      if (!std::isfinite(x[i]) || detail::nan_unless_finite(rows[i]) != 0)
+        detail::throw_invalid_argument("row ", i, " of a table is not finite in its number type");
       if (i > 0 && (x[i] == x[i - 1] || (x[i] > x[i - 1]) != (x[1] > x[0]))) {
-        detail::refuse("row ", i, " of a table has the abscissa ", x[i], ", after ", x[i - 1],
-                       "; they must be strictly monotonic in its number type");
+        detail::throw_invalid_argument("row ", i, " of a table has the abscissa ", x[i], ", after ", x[i - 1],
+                                       "; they must be strictly monotonic in its number type");
       }
     }
   }
@@ -111,7 +115,7 @@ class Table {
   static To convert(const From& from) {
     To to;
     for (int k = 0; k <= detail::derivatives_of<To>; ++k)
-      detail::part(to, k) = static_cast<detail::RealOf<To>>(detail::part(from, k));
+      detail::dual_part(to, k) = static_cast<detail::RealOf<To>>(detail::dual_part(from, k));
     return to;
   }
 
@@ -140,9 +144,9 @@ class Table {
           const double term = abs(detail::value_of(cubic[m])) * std::pow(h, m);
           const bool lost = kept < detail::tiny<Real> && term > detail::tiny<Real> / detail::epsilon<Real> &&
                             term > detail::epsilon<Real> * abs(detail::value_of(cubic[0]));
-          if (lost || detail::poison(coefficient) != 0) {
-            detail::refuse("a table's spline does not fit its number type near x = ", x[i],
-                           "; rescale the abscissa, or use double");
+          if (lost || detail::nan_unless_finite(coefficient) != 0) {
+            detail::throw_invalid_argument("a table's spline does not fit its number type near x = ", x[i],
+                                           "; rescale the abscissa, or use double");
           }
         }
       }

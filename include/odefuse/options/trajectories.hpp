@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "odefuse/ensemble/memory_range.hpp"
 #include "odefuse/host/errors.hpp"
+#include "odefuse/host/memory_range.hpp"
 #include "odefuse/system/call.hpp"
 
 namespace odefuse {
@@ -36,7 +36,7 @@ template <class Make>
 struct GeneratedSource {
   using Ivp = std::remove_cvref_t<std::invoke_result_t<const Make&, std::uint64_t>>;
   static constexpr bool stored = false;
-  Held<Make> make;
+  FunctorRef<Make> make;
   std::uint64_t count;
 
   ODEFUSE_DETAIL_INLINE Ivp operator()(std::uint64_t /*row*/, std::uint64_t index) const {
@@ -46,7 +46,7 @@ struct GeneratedSource {
 
 template <class Make>
 GeneratedSource<Make> source_of(const Generated<Make>& generated) {
-  return {Held<Make>(generated.make), generated.count};
+  return {FunctorRef<Make>(generated.make), generated.count};
 }
 
 template <class Range>
@@ -69,7 +69,7 @@ concept Trajectories = detail::IsIvp<detail::IvpOf<Range>>;
 template <std::integral Count, std::invocable<std::uint64_t> Make>
 detail::Generated<Make> generate(Count count, Make make) {
   if (std::cmp_less(count, 0))
-    detail::refuse("generate was given a count of ", count, "; it must not be negative");
+    detail::throw_invalid_argument("generate was given a count of ", count, "; it must not be negative");
   return {static_cast<std::uint64_t>(count), std::move(make)};
 }
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "odefuse/cuda/thread.hpp"
+#include "odefuse/gpu/thread.hpp"
 #include "odefuse/host/errors.hpp"
 
 namespace odefuse::detail {
@@ -40,8 +40,9 @@ inline void require_room(const Demand& demand, std::size_t limit, bool set_by_us
                          ? "stack frames, which the driver reserves for every thread that the GPU can hold; "
                      : largest == warp_bytes ? "the stages and matrices of one warp; "
                                              : "inputs and outputs; save fewer times or components, or ";
-  refuse("one trajectory needs ", least, " bytes of device memory, and ", limit, " are available. ", largest,
-         " of them are ", part, set_by_user ? "raise Cuda::memory_limit" : "free some of the GPU's memory");
+  throw_invalid_argument("one trajectory needs ", least, " bytes of device memory, and ", limit,
+                         " are available. ", largest, " of them are ", part,
+                         set_by_user ? "raise Cuda::memory_limit" : "free some of the GPU's memory");
 }
 
 /// `memory_limit` is the user's, or 0.
