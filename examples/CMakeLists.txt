@@ -31,6 +31,8 @@ endforeach()
 if(TARGET Eigen3::Eigen)
   add_example(right_hand_sides right_hand_sides.cpp Eigen3::Eigen)
   add_example(fit_robertson fit_robertson.cpp Eigen3::Eigen)
+  # GCC 12 warns about its own AVX-512 intrinsics as Eigen's QR uses them.
+  target_compile_definitions(fit_robertson PRIVATE EIGEN_DONT_VECTORIZE)
 endif()
 if(MPI_CXX_FOUND)
   add_executable(ranks ranks.cpp)
