@@ -93,9 +93,10 @@ class EmulatedRuntime {
     queue_.emplace_back([=] {
       std::atomic<unsigned> next = 0;
       std::atomic<bool> failed = false;
-      odefuse::detail::run_on_threads(arguments.rows > 1 ? 2 : 1, failed, [&](int /*host_thread*/) {
+      odefuse::detail::run_on_threads(arguments.numbering.rows > 1 ? 2 : 1, failed, [&](int /*host_thread*/) {
         for (unsigned thread = next++; thread < threads; thread = next++) {
-          odefuse::detail::run_thread(arguments, thread, Warp{arguments.queue, arguments.rows / threads + 1});
+          odefuse::detail::run_thread(arguments, thread,
+                                      Warp{arguments.queue, arguments.numbering.rows / threads + 1});
         }
       });
     });
@@ -107,7 +108,7 @@ class EmulatedRuntime {
   void synchronise() { run_until(done_ + queue_.size()); }
   void drain() { queue_.clear(); }
 
-  template <class Problem, class Source>
+  template <class Config, class Source>
   odefuse::detail::KernelFacts describe() const {
     return {gpu_.resident_threads, gpu_.stack_bytes};
   }

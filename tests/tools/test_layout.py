@@ -2,7 +2,8 @@
 
 import re
 
-LAYERS = ["core", "scalar", "linalg", "system", "state", "control", "steppers", "integrate", "host"]
+LAYERS = ["core", "scalar", "linalg", "system", "state", "control", "steppers", "integrate"]
+LAYERS += ["switching", "events", "sensitivity", "output", "host"]
 LAYERS += ["options", "results", "backend", "tables", "cpu", "gpu", "cuda", "solve", "io", "interop"]
 DEVICE_SAFE = LAYERS[: LAYERS.index("host")]
 
@@ -29,6 +30,12 @@ def test_device_safe_layers_know_nothing_of_the_host_or_of_packs(root):
         if layer in DEVICE_SAFE:
             assert not re.search(r"#include <(vector|memory|string|thread|stdexcept|thrust/|Eigen/)", text), path
             assert layer == "scalar" or "pack.hpp" not in text, path
+
+
+def test_loop_and_driver_name_no_feature(root):
+    for name in ("loop.hpp", "driver.hpp"):
+        code = re.sub(r"//.*", "", (root / "include/odefuse/integrate" / name).read_text())
+        assert not re.findall(r"(?i)event|root|switch|cutoff|stiff|sensitiv|dual|derivativ|noise|save|slot|path", code)
 
 
 def test_vendor_calls_are_in_one_file(root):

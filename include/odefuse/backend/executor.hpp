@@ -1,9 +1,9 @@
 // What the backends have in common. A backend specialises `Executor`, which lives for one solve and has
-//   operator()(purpose, array)                     to put an array where trajectories can read it,
+//   upload(purpose, array)                         to put an array where trajectories can read it,
 //   on_device(subject, range)                      to vet one of the caller's arrays and say where it is,
 //   hold(functor)                                  to vet and keep a functor of the user's,
-//   plan(problem, source, job)                     to add its workspace to the plan, and
-//   run(problem, source, job, storage, monitor)    to solve.
+//   plan(config, source, job)                     to add its workspace to the plan, and
+//   run(config, source, job, storage, monitor)    to solve.
 // For tables it has `memory_space(backend)` and `upload_table(backend, data, bytes)`.
 #pragma once
 
@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 
+#include "odefuse/backend/numbering.hpp"
 #include "odefuse/host/memory_range.hpp"
 #include "odefuse/results/storage.hpp"
 #include "odefuse/system/table_view.hpp"
@@ -20,11 +21,7 @@ namespace odefuse::detail {
 template <class Backend>
 class Executor;
 
-/// The trajectories of one run: `rows` of them, from position `first` of the share.
-struct Job {
-  RankPartition partition;
-  std::uint64_t first = 0;
-  std::uint64_t rows = 0;
+struct Job : Numbering {
   Destination destination = {};
   bool watched = false;
 };

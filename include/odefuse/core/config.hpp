@@ -14,6 +14,13 @@
 #define ODEFUSE_HD
 #endif
 
+// Precedes an ODEFUSE_HD template that calls host code for some arguments, and then never runs on a GPU.
+#if defined(__NVCC__)
+#define ODEFUSE_DETAIL_MAY_CALL_HOST _Pragma("nv_exec_check_disable")
+#else
+#define ODEFUSE_DETAIL_MAY_CALL_HOST
+#endif
+
 // FLATTEN inlines everything below a hot function, down to the next NOINLINE. Clang flattens one level only,
 // so its smallest functions are forced instead. Sanitized builds gain nothing from either and compile slowly.
 #if defined(__CUDA_ARCH__)

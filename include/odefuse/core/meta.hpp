@@ -101,13 +101,32 @@ ODEFUSE_DETAIL_INLINE auto& item(Items& items) {
 }
 
 template <class... Back>
-Tuple<Back...> join(const Tuple<>& /*front*/, const Tuple<Back...>& back) {
+ODEFUSE_DETAIL_INLINE Tuple<Back...> join(const Tuple<>& /*front*/, const Tuple<Back...>& back) {
   return back;
 }
 
 template <class Head, class... Front, class... Back>
-Tuple<Head, Front..., Back...> join(const Tuple<Head, Front...>& front, const Tuple<Back...>& back) {
+ODEFUSE_DETAIL_INLINE Tuple<Head, Front..., Back...> join(const Tuple<Head, Front...>& front,
+                                                          const Tuple<Back...>& back) {
   return {front.head, join(front.tail, back)};
+}
+
+template <class First, class... Rest>
+ODEFUSE_DETAIL_INLINE auto join_all(const First& first, const Rest&... rest) {
+  if constexpr (sizeof...(Rest) == 0) {
+    return first;
+  } else {
+    return join(first, join_all(rest...));
+  }
+}
+
+/// Calls `body(item)` for every item.
+template <class Items, class Body>
+ODEFUSE_DETAIL_INLINE void each_member([[maybe_unused]] const Items& items, [[maybe_unused]] Body& body) {
+  if constexpr (Items::size > 0) {
+    body(items.head);
+    detail::each_member(items.tail, body);
+  }
 }
 
 /// Calls `body(item, Int<position>{})` for every item.

@@ -216,6 +216,11 @@ ODEFUSE_DETAIL_INLINE ValueOf<X> nan_unless_finite(const Vec<X, N>& x) {
   return sum;
 }
 
+template <class X>
+ODEFUSE_DETAIL_INLINE auto all_finite(const X& x) {
+  return nan_unless_finite(x) == 0;
+}
+
 /// The content of a slot that holds no result: NaN in every part.
 template <class X>
 ODEFUSE_DETAIL_INLINE X missing() {

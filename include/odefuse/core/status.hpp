@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "odefuse/core/config.hpp"
+
 namespace odefuse {
 
 enum class Status : std::uint8_t {
@@ -56,4 +58,23 @@ constexpr const char* to_string(Status status) {
   return "not_run";
 }
 
+namespace detail {
+
+ODEFUSE_DETAIL_INLINE constexpr bool is_ok(Status status) {
+  return status == Status::success || status == Status::stopped;
+}
+
+/// Output is written member by member: nvcc copies a struct that has padding one byte at a time.
+template <class S>
+ODEFUSE_DETAIL_INLINE void store(Stats<S>& to, const Stats<S>& from) {
+  to.accepted = from.accepted;
+  to.rejected = from.rejected;
+  to.rhs_calls = from.rhs_calls;
+  to.factorisations = from.factorisations;
+  to.events = from.events;
+  to.switches = from.switches;
+  to.t_end = from.t_end;
+}
+
+}  // namespace detail
 }  // namespace odefuse

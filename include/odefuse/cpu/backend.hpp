@@ -68,7 +68,7 @@ class Executor<Cpu> {
     const std::size_t threads = threads_for(job.rows, Thread::width);
     MemoryPlan plan = plan_;
     add_workspace(plan, "states in flight", threads * sizeof(Thread));
-    add_workspace(plan, "stages and matrices", threads * arena_bytes<PackFor<Config>, 1>(config));
+    add_workspace(plan, "stages and matrices", threads * arena_bytes<PackFor<Config>, 1>(config.solver));
     return plan;
   }
 
@@ -79,12 +79,12 @@ class Executor<Cpu> {
     if (job.rows == 0) return;
     require_memory(plan(config, source, job).workspace_bytes, "the workspace", "use fewer threads");
     const int threads = threads_for(job.rows, Thread::width);
-    config.out = storage.output(job.partition, job.first);
-    if constexpr (Config::path != PathKind::none) config.out.grow_path = &grow_path;
+    config.observer.out = storage.columns();
+    if constexpr (Config::Output::path != PathKind::none) config.observer.out.grow_path = &grow_path;
     WorkQueue queue(job.rows, threads);
     run_on_threads(threads, monitor.abandon, [&](int /*thread*/) {
-      const Block arena = allocate_block(arena_bytes<PackFor<Config>, 1>(config));
-      std::make_unique<Thread>(config, source, queue, arena.get())->run(monitor);
+      const Block arena = allocate_block(arena_bytes<PackFor<Config>, 1>(config.solver));
+      std::make_unique<Thread>(config, source, job, queue, arena.get())->run(monitor);
     });
   }
 

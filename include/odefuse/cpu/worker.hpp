@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <cstring>
 
+#include "odefuse/backend/numbering.hpp"
 #include "odefuse/integrate/driver.hpp"
 #include "odefuse/integrate/loop.hpp"
 #include "odefuse/options/progress.hpp"
@@ -31,7 +31,7 @@ class WorkQueue {
         block_(std::clamp<std::uint64_t>(rows / (64U * threads), 1, 1024)),
         blocks_((rows + block_ - 1) / block_) {}
 
-  /// An empty hand means that no rows are left.
+  /// An empty range means that no rows are left.
   Range deal() {
     const std::uint64_t turn = turn_.fetch_add(1, std::memory_order_relaxed);
     if (turn >= blocks_) return {};
@@ -75,8 +75,9 @@ class Worker {
  public:
   static constexpr int width = lanes_of<V>;
 
-  Worker(const Config& config, const Source& source, WorkQueue& queue, char* arena)
-      : config_(config), source_(source), queue_(queue), arena_{arena, 0} {}
+  Worker(const Config& config, const Source& source, const Numbering& numbering, WorkQueue& queue,
+         char* arena)
+      : config_(config), source_(source), numbering_(numbering), queue_(queue), arena_{arena, 0} {}
 
   void run(Monitor& monitor) {
     while (!monitor.abandon.load(std::memory_order_relaxed)) {
@@ -92,9 +93,8 @@ class Worker {
       if (busy(fullest) == 0) return;
       if (!std::exchange(padded_[fullest], true))
         pad_vacant_lanes(batches_[fullest], lowest_bit(busy(fullest)));
-      each_leg(config_.solver, [&](const auto& leg, auto index) {
-        if (index.value == fullest)
-          advance<decltype(index)::value>(config_, leg, batches_[index.value], arena_, busy(fullest));
+      each_leg(config_.solver, [&]<class Leg>(const Leg& leg) {
+        if (Leg::index == fullest) advance(config_, leg, batches_[Leg::index], arena_, busy(fullest));
       });
     }
     for (Batch& batch : batches_) handle_halt(batch);
@@ -102,23 +102,27 @@ class Worker {
   }
 
  private:
+  static T phase_of(const Batch& batch, int lane) { return lane_of(batch.lanes.phase, lane); }
+
   unsigned busy(int leg) const {
-    return lane_bits(batches_[leg].phase == Phase::starting || batches_[leg].phase == Phase::running);
+    return lane_bits(batches_[leg].lanes.phase == Phase::starting ||
+                     batches_[leg].lanes.phase == Phase::running);
   }
 
-  template <int Index, class Leg>
+  template <class Leg>
   ODEFUSE_DETAIL_HOST_NOINLINE ODEFUSE_DETAIL_FLATTEN static void advance(const Config& __restrict config,
                                                                           const Leg& leg,
                                                                           Batch& __restrict batch,
                                                                           Arena<1> arena, unsigned started) {
-    integrate<Index>(config, leg, batch, arena, RefillPolicy{started, width});
+    integrate(config, leg, batch, arena, RefillPolicy{started, width});
   }
 
   ODEFUSE_DETAIL_HOST_NOINLINE void handle_halt(Batch& batch) {
-    for (unsigned halted = lane_bits(batch.phase >= Phase::arrived); halted != 0; halted &= halted - 1) {
+    for (unsigned halted = lane_bits(batch.lanes.phase >= Phase::arrived); halted != 0;
+         halted &= halted - 1) {
       const int lane = lowest_bit(halted);
       Driver<Config, Batch>(config_, batch, lane).handle_halt();
-      if (batch.phase.get(lane) == Phase::vacant) ++finished_;
+      if (phase_of(batch, lane) == Phase::vacant) ++finished_;
     }
   }
 
@@ -126,16 +130,16 @@ class Worker {
   ODEFUSE_DETAIL_HOST_NOINLINE bool refill() {
     Batch& batch = batches_[0];
     bool admitted = false;
-    for (unsigned vacant = lane_bits(batch.phase == Phase::vacant); vacant != 0 && !exhausted_;) {
+    for (unsigned vacant = lane_bits(batch.lanes.phase == Phase::vacant); vacant != 0 && !exhausted_;) {
       if (range_.next == range_.end) range_ = queue_.deal();
       exhausted_ = range_.next == range_.end;
       if (exhausted_) break;
       const int lane = lowest_bit(vacant);
       const std::uint64_t row = range_.next++;
-      const std::uint64_t index = config_.out.partition.index(config_.out.first + row);
+      const std::uint64_t index = numbering_.index(row);
       Driver<Config, Batch>(config_, batch, lane).initialise(row, index, source_(row, index));
       admitted = true;
-      if (batch.phase.get(lane) == Phase::vacant) {
+      if (phase_of(batch, lane) == Phase::vacant) {
         ++finished_;
       } else {
         vacant &= vacant - 1;
@@ -149,16 +153,15 @@ class Worker {
     for (int from = 0; from < legs; ++from) {
       Batch& batch = batches_[from];
       for (int lane = 0; lane < width; ++lane) {
-        while (batch.phase.get(lane) == Phase::waiting) {
-          const int to = batch.infos[lane].leg;
+        while (phase_of(batch, lane) == Phase::waiting) {
+          const int to = batch.info[lane].leg;
           const auto free = to == from ? 1U << lane : ~busy(to) & ((std::uint64_t{1} << width) - 1);
           if (free == 0) break;
-          batch.phase.set(lane, Phase::starting);
+          set_lane(batch.lanes.phase, lane, Phase::starting);
           if (to == from) break;
           const int target = lowest_bit(free);
-          each_number(batch, lane, batches_[to], target, [](T& a, T& b) { std::swap(a, b); });
-          std::swap(batch.infos[lane], batches_[to].infos[target]);
-          if (batch.phase.get(lane) == Phase::vacant) copy_harmless(batches_[to], target, batch, lane);
+          LaneMove<V>{lane, target, true}(batch, batches_[to]);
+          if (phase_of(batch, lane) == Phase::vacant) copy_harmless(batches_[to], target, batch, lane);
         }
       }
     }
@@ -167,27 +170,19 @@ class Worker {
   /// Vacant lanes are computed too. Zeros there could divide by zero, or slow down vector maths.
   static void pad_vacant_lanes(Batch& batch, int model) {
     for (int lane = 0; lane < width; ++lane) {
-      if (batch.phase.get(lane) == Phase::vacant) copy_harmless(batch, model, batch, lane);
+      if (phase_of(batch, lane) == Phase::vacant) copy_harmless(batch, model, batch, lane);
     }
   }
 
   static void copy_harmless(Batch& from, int model, Batch& to, int lane) {
-    each_number(from, model, to, lane, [](T& a, T& b) { b = a; });
-    to.phase.set(lane, Phase::vacant);
-  }
-
-  /// Calls `body` with each pair of numbers of two lanes.
-  template <class Body>
-  static void each_number(typename Batch::Numbers& a, int lane_a, typename Batch::Numbers& b, int lane_b,
-                          Body body) {
-    T* first = reinterpret_cast<T*>(&a) + lane_a;
-    T* second = reinterpret_cast<T*>(&b) + lane_b;
-    for (std::size_t i = 0; i < sizeof a / sizeof(T); i += width) body(first[i], second[i]);
+    LaneMove<V>{model, lane, false}(from, to);
+    set_lane(to.lanes.phase, lane, Phase::vacant);
   }
 
   Batch batches_[legs] = {};
   const Config& config_;
   const Source& source_;
+  Numbering numbering_;
   WorkQueue& queue_;
   Arena<1> arena_;
   WorkQueue::Range range_;

@@ -3,7 +3,9 @@
 // so the kernel names every functor of the user's here, in code that never runs.
 #pragma once
 
-#include "odefuse/integrate/problem.hpp"
+#include "odefuse/events/events.hpp"
+#include "odefuse/events/tstops.hpp"
+#include "odefuse/output/slots.hpp"
 #include "odefuse/system/system.hpp"
 
 namespace odefuse::detail {
@@ -19,16 +21,17 @@ struct MustHaveOdefuseHd {
   template <class Config, class Source>
   __device__ void check_all(const Config& config, const Source& source) {
     check(config.solver);
-    check(config.conditions);
-    check(config.timed);
-    check(config.when);
-    of_state(config.what);
+    check(config.parts);
+    check(config.observer.when);
+    of_state(config.observer.what);
     if constexpr (!Source::stored) (void)(*source.make)(std::uint64_t{0});
   }
 
  private:
   template <class Other>
-  __device__ void check(const Other& /*other*/) {}
+  __device__ void check([[maybe_unused]] const Other& other) {
+    if constexpr (requires { other.conditions; }) check(other.conditions);
+  }
   template <class Other>
   __device__ void of_state(const Other& /*other*/) {}
   template <class Other>
@@ -61,17 +64,18 @@ struct MustHaveOdefuseHd {
     (*noise.diffusion)(ivp.t0, ivp.y0, ivp.p, g);
   }
 
-  template <class Method, class Equations, class Controller, bool Automatic>
-  __device__ void check(const Leg<Method, Equations, Controller, Automatic>& leg) {
+  template <int Index, class Method, class Equations, class Controller, bool Automatic>
+  __device__ void check(const Leg<Index, Method, Equations, Controller, Automatic>& leg) {
     Vec<S, N> dy;
     (*leg.system.f)(ivp.t0, ivp.y0, ivp.p, dy);
-    extra(leg.system.extra);
+    extra(leg.system.jacobian);
+    extra(leg.system.noise);
   }
-  template <class Early, class Cutoff, class Late>
-  __device__ void check(const Switch<Early, Cutoff, Late>& fork) {
-    check(fork.early);
-    of_ivp(fork.cutoff);
-    check(fork.late);
+  template <int Index, class Early, class Rule, class Late>
+  __device__ void check(const Switch<Index, Early, Rule, Late>& tree) {
+    check(tree.early);
+    if constexpr (!Rule::flagged) of_ivp(tree.rule.time);
+    check(tree.late);
   }
   template <class Head, class... Tail>
   __device__ void check(const Tuple<Head, Tail...>& items) {
@@ -84,9 +88,9 @@ struct MustHaveOdefuseHd {
     of_state(condition.action);
   }
   template <class Times, class Action>
-  __device__ void check(const Tstops<Times, Action>& timed) {
-    of_ivp(timed.times);
-    of_state(timed.action);
+  __device__ void check(const Tstops<I, Times, Action>& tstops) {
+    of_ivp(tstops.times);
+    of_state(tstops.action);
   }
   template <class Grid>
   __device__ void check(const OwnGrid<Grid>& grid) {

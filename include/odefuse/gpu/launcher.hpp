@@ -164,7 +164,7 @@ class Launcher {
     layout.value_bytes = shape.bytes[Column::values];
     if (job.destination.on_device) layout.each[Column::values] = 0;
     if constexpr (Source::stored) layout.each[inputs] = source.on_device ? 0 : sizeof(typename Source::Ivp);
-    layout.thread_bytes = arena_bytes<typename Config::T, warp_size>(config);
+    layout.thread_bytes = arena_bytes<typename Config::T, warp_size>(config.solver);
 
     const KernelFacts kernel = runtime_.template describe<Config, Source>();
     std::size_t row_bytes = 0;
@@ -201,13 +201,11 @@ class Launcher {
               const Chunk& chunk, char* block) {
     Launch<Config, Source> launch{config,
                                   source,
-                                  chunk.rows,
+                                  {chunk.rows, job.first + chunk.first, job.partition},
                                   reinterpret_cast<unsigned long long*>(block),
                                   block + device_alignment,
                                   layout.thread_bytes};
-    Output& out = launch.config.out;
-    out.partition = job.partition;
-    out.first = job.first + chunk.first;
+    OutputColumns& out = launch.config.observer.out;
     for (int c = 0; c < Column::count; ++c) out.column[c] = chunk.memory + layout.offset[c];
     if (job.destination.on_device)
       out.column[Column::values] =
@@ -217,9 +215,9 @@ class Launcher {
       if (!source.on_device) {
         std::vector<I> gathered(job.partition.ranks > 1 ? chunk.rows : 0);
         for (std::uint64_t row = 0; row < gathered.size(); ++row)
-          gathered[row] = source.ivps[job.partition.index(out.first + row)];
+          gathered[row] = source.ivps[launch.numbering.index(row)];
         char* target = chunk.memory + layout.offset[inputs];
-        runtime_.upload(target, gathered.empty() ? source.ivps + out.first : gathered.data(),
+        runtime_.upload(target, gathered.empty() ? source.ivps + launch.numbering.first : gathered.data(),
                         chunk.rows * sizeof(I));
         launch.source = {reinterpret_cast<const I*>(target), chunk.rows, true, true};
       }

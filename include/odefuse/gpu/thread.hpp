@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "odefuse/backend/numbering.hpp"
 #include "odefuse/integrate/driver.hpp"
 #include "odefuse/integrate/loop.hpp"
 
@@ -15,7 +16,7 @@ template <class Config, class Source>
 struct Launch {
   Config config;
   Source source;
-  std::uint64_t rows;
+  Numbering numbering;
   unsigned long long* queue;  ///< the next row that no thread has taken
   char* workspace;
   std::size_t thread_bytes;
@@ -33,20 +34,19 @@ ODEFUSE_DETAIL_INLINE void run_thread(const Launch<Config, Source>& launch, unsi
   const Arena<warp_size> arena{launch.workspace + (thread - lane) * launch.thread_bytes, lane};
   Batch batch{};
   for (bool exhausted = false;;) {
-    if (batch.phase >= Phase::arrived) Driver<Config, Batch>(config, batch, 0).handle_halt();
-    while (batch.phase == Phase::vacant && !exhausted) {
+    if (batch.lanes.phase >= Phase::arrived) Driver<Config, Batch>(config, batch, 0).handle_halt();
+    while (batch.lanes.phase == Phase::vacant && !exhausted) {
       const std::uint64_t row = warp.take_row();
-      exhausted = row >= launch.rows;
+      exhausted = row >= launch.numbering.rows;
       if (exhausted) break;
-      const std::uint64_t index = config.out.partition.index(config.out.first + row);
+      const std::uint64_t index = launch.numbering.index(row);
       Driver<Config, Batch>(config, batch, 0).initialise(row, index, launch.source(row, index));
     }
     if (warp.all(exhausted)) return;
-    if (batch.phase == Phase::waiting) batch.phase = Phase::starting;
-    config.solver.template visit<0>(batch.infos[0].leg, [&](const auto& leg, auto index) {
+    if (batch.lanes.phase == Phase::waiting) batch.lanes.phase = Phase::starting;
+    config.solver.visit(batch.info[0].leg, [&](const auto& leg) {
       int steps = 0;
-      integrate<decltype(index)::value>(config, leg, batch, arena,
-                                        [&](unsigned /*running*/) { return steps++ == 0; });
+      integrate(config, leg, batch, arena, [&](unsigned /*running*/) { return steps++ == 0; });
     });
   }
 }

@@ -1,4 +1,4 @@
-// Finds the sparsity of a right-hand side by tracing it, and chooses the layout of its Jacobian.
+// Finds the sparsity of a right-hand side by tracing it, and makes the plan of its LU.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,4 @@
-// Sparse LU with fixed pivots. A layout walks the lists of symbolic.hpp, in a loop or unrolled.
+// Sparse LU with fixed pivots. A plan walks the lists of symbolic.hpp, in a loop or unrolled.
 #pragma once
 
 #include <utility>
@@ -59,7 +59,7 @@ struct UnrolledPlan {
 };
 
 /// Factorises `inv_gamma_h I - J` in place and returns the lanes whose pivots were sound. A pivot is judged
-/// against the shift and its own first value, so the verdict does not depend on the units of the states.
+/// against `inv_gamma_h` and its own first value, so the verdict does not depend on the units of the states.
 template <int N, class SparsePlan, class Entries, class V>
 ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor(const SparsePlan& plan, Entries& a, const V& inv_gamma_h) {
   using T = RealOf<V>;

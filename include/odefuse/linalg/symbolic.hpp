@@ -25,8 +25,8 @@ struct LuPhase {
     colours,   ///< column `first` has colour `kind`
     entries,   ///< the Jacobian's row `first`, column `second`, of colour `kind`
     diagonal,  ///< row `first`
-    factor,    ///< an `Elimination` of `kind`, with the operands in slots `first` and `second`
-    lower,     ///< x[first] -= a[slot] x[second], in the order of forward substitution
+    factor,    ///< an `Elimination` of `kind`, with the operands in entries `first` and `second`
+    lower,     ///< x[first] -= a[entry] x[second], in the order of forward substitution
     upper,     ///< the same, for back substitution
     count,
   };

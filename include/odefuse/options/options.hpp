@@ -1,4 +1,4 @@
-// The options for saving, hard stops and events.
+// The options for saving, tstops and events.
 #pragma once
 
 #include <cstdint>
@@ -6,9 +6,11 @@
 #include <utility>
 #include <vector>
 
+#include "odefuse/events/conditions.hpp"
 #include "odefuse/host/memory_range.hpp"
-#include "odefuse/integrate/problem.hpp"
 #include "odefuse/options/step_options.hpp"
+#include "odefuse/output/columns.hpp"
+#include "odefuse/output/slots.hpp"
 
 namespace odefuse {
 namespace detail {

@@ -7,7 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "odefuse/control/step_control.hpp"
+#include "odefuse/control/fixed_controller.hpp"
+#include "odefuse/control/pid_controller.hpp"
 #include "odefuse/host/errors.hpp"
 #include "odefuse/options/option_kinds.hpp"
 
@@ -75,7 +76,7 @@ struct Adaptive {
   Pid pid = {};
 };
 
-/// Steps of one size, but for the last before each hard stop.
+/// Steps of one size, but for the last before each tstop.
 struct Fixed {
   using OptionKind = detail::Kind::Steps;
 
@@ -100,13 +101,12 @@ inline std::int64_t checked_budget(std::int64_t max_steps) {
 }
 
 template <class T, int N, class Executor>
-FixedController<T> make_controller(const Fixed& fixed, Executor& /*place*/) {
+FixedController<T> make_controller(const Fixed& fixed, Executor& /*executor*/) {
   return {checked_step<T>("step", fixed.step), checked_budget(fixed.max_steps)};
 }
 
 template <class T, int N, class Executor>
-ODEFUSE_DETAIL_COLD PidController<T, N> make_controller(const Adaptive& adaptive,
-                                                        [[maybe_unused]] Executor& executor) {
+ODEFUSE_DETAIL_COLD auto make_controller(const Adaptive& adaptive, [[maybe_unused]] Executor& executor) {
   constexpr bool single = sizeof(T) == 4;
   constexpr double finest = single ? 2.4e-7 : 4.5e-16;
   const auto [p, i, d] = adaptive.pid;
@@ -125,9 +125,9 @@ ODEFUSE_DETAIL_COLD PidController<T, N> make_controller(const Adaptive& adaptive
     atols.push_back(max(static_cast<T>(atol), tiny<T>));
   }
 
-  PidController<T, N> controller{};
+  PidController<T, std::conditional_t<N <= 16, Vec<T, N>, const T*>> controller{};
   controller.rtol = static_cast<T>(adaptive.rtol);
-  if constexpr (controller.inline_atol) {
+  if constexpr (N <= 16) {
     for (int c = 0; c < N; ++c) controller.atols[c] = atols[c];
   } else {
     controller.atols = executor.upload("tolerances", std::move(atols));

@@ -5,7 +5,8 @@
 #include <stdexcept>
 
 #include "odefuse/host/errors.hpp"
-#include "odefuse/integrate/saving.hpp"
+#include "odefuse/output/columns.hpp"
+#include "odefuse/steppers/step.hpp"
 
 namespace odefuse {
 

@@ -38,11 +38,11 @@ class Moments {
       if (count_ == 0) *this = other;
       return;
     }
-    const double partition = static_cast<double>(other.count_) / static_cast<double>(count_ + other.count_);
+    const double share = static_cast<double>(other.count_) / static_cast<double>(count_ + other.count_);
     for (int i = 0; i < M; ++i) {
       const double gap = other.mean_[i] - mean_[i];
-      squares_[i] += other.squares_[i] + gap * gap * partition * static_cast<double>(count_);
-      mean_[i] += gap * partition;
+      squares_[i] += other.squares_[i] + gap * gap * share * static_cast<double>(count_);
+      mean_[i] += gap * share;
       min_[i] = detail::min(min_[i], other.min_[i]);
       max_[i] = detail::max(max_[i], other.max_[i]);
     }

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "odefuse/host/memory.hpp"
-#include "odefuse/integrate/problem.hpp"
+#include "odefuse/output/columns.hpp"
 #include "odefuse/results/memory_plan.hpp"
+#include "odefuse/switching/switch.hpp"
 
 namespace odefuse::detail {
 
@@ -37,22 +38,23 @@ struct OutputShape {
 template <class Config>
 ODEFUSE_DETAIL_COLD OutputShape shape_of(const Config& config) {
   using S = typename Config::Scalar;
+  using Output = typename Config::Output;
   OutputShape shape;
-  shape.slots = static_cast<std::size_t>(config.slots());
+  shape.slots = static_cast<std::size_t>(config.observer.slots());
   shape.legs = Config::legs;
-  shape.saves_final = Config::saves_final;
-  shape.path = Config::path;
-  shape.path_row = {Config::N, Config::path_dense_terms};
-  shape.bytes[Column::values] = shape.slots * sizeof(Vec<S, Config::M>);
+  shape.saves_final = !Output::has_output_times;
+  shape.path = Output::path;
+  shape.path_row = {Config::N, Output::path_terms};
+  shape.bytes[Column::values] = shape.slots * sizeof(Vec<S, Output::M>);
   shape.bytes[Column::end_states] = sizeof(Vec<S, Config::N>);
   shape.bytes[Column::records] = sizeof(Record<S>);
   shape.bytes[Column::leg_stats] = Config::legs > 1 ? Config::legs * sizeof(Stats<S>) : 0;
-  shape.bytes[Column::times] = Config::own_grid ? shape.slots * sizeof(typename Config::T) : 0;
-  shape.bytes[Column::event_log] = config.event_limits.log_capacity * sizeof(LoggedEvent<S, Config::N>);
-  shape.bytes[Column::path] = config.path_capacity * sizeof(S) * shape.path_row.width();
-  each_leg(config.solver, [&]<class Leg>(const Leg& /*leg*/, auto index) {
-    shape.leg_names[index.value] = Leg::name;
-    shape.stiff_legs[index.value] = Leg::Scheme::stiff;
+  shape.bytes[Column::times] = Output::own_grid ? shape.slots * sizeof(typename Config::T) : 0;
+  shape.bytes[Column::event_log] = config.observer.log_capacity * sizeof(LoggedEvent<S, Config::N>);
+  shape.bytes[Column::path] = config.observer.path_capacity * sizeof(S) * shape.path_row.width();
+  each_leg(config.solver, [&]<class Leg>(const Leg& /*leg*/) {
+    shape.leg_names[Leg::index] = Leg::name;
+    shape.stiff_legs[Leg::index] = Leg::Method::stiff;
   });
   return shape;
 }
@@ -111,8 +113,8 @@ struct Storage {
     if (count * shape.bytes[c] > 0) std::memset(at(c, first), 0xff, count * shape.bytes[c]);
   }
 
-  Output output(const RankPartition& partition, std::uint64_t first) {
-    Output out{.partition = partition, .first = first, .paths = paths.get()};
+  OutputColumns columns() const {
+    OutputColumns out{.paths = paths.get()};
     for (int c = 0; c < Column::count; ++c) out.column[c] = column[c];
     return out;
   }

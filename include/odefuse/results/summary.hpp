@@ -11,8 +11,6 @@
 
 namespace odefuse::detail {
 
-constexpr bool is_ok(Status status) { return status == Status::success || status == Status::stopped; }
-
 /// Trivially copyable, so that processes can exchange theirs.
 class Tally {
  public:

@@ -5,7 +5,12 @@
 #include <cmath>
 #include <vector>
 
+#include "odefuse/events/tstops.hpp"
+#include "odefuse/output/column_observer.hpp"
+#include "odefuse/sensitivity/jumps.hpp"
+#include "odefuse/sensitivity/time_sensitivity.hpp"
 #include "odefuse/solve/make_solver.hpp"
+#include "odefuse/switching/stiffness.hpp"
 
 namespace odefuse::detail {
 
@@ -114,13 +119,13 @@ ODEFUSE_DETAIL_COLD auto make_timed([[maybe_unused]] Executor& executor,
     static_assert(!std::is_same_v<decltype(option.action), Stop>, "odefuse: to stop at a given time, set t1");
     const auto timed = [&](auto times) {
       auto action = make_action<I>(option.action, executor);
-      return tuple_of(Tstops<decltype(times), decltype(action)>{times, action});
+      return tuple_of(Tstops<I, decltype(times), decltype(action)>{{}, times, action});
     };
     if constexpr (std::is_same_v<decltype(option.times), std::vector<double>>) {
       auto times = checked_times<RealOf<ScalarOf<I>>>(OfKind<Option, Kind::Jumps> ? "jumps_at" : "action_at",
                                                       option.times);
       std::sort(times.begin(), times.end());
-      return timed(upload_times("hard stops", std::move(times), executor));
+      return timed(upload_times("tstops", std::move(times), executor));
     } else {
       static_assert(std::is_invocable_v<const decltype(option.times)&, const I&>,
                     "odefuse: times must be a range of numbers, or callable as times(ivp) const");
@@ -141,13 +146,31 @@ auto make_event([[maybe_unused]] Executor& executor, [[maybe_unused]] const Opti
   }
 }
 
-template <class First, class... Rest>
-auto join_all(const First& first, const Rest&... rest) {
-  if constexpr (sizeof...(Rest) == 0) {
-    return first;
+template <bool Wanted, class X>
+auto part_if([[maybe_unused]] const X& part) {
+  if constexpr (Wanted) {
+    return tuple_of(part);
   } else {
-    return join(first, join_all(rest...));
+    return Tuple<>{};
   }
+}
+
+template <class I, class... Each>
+auto make_events([[maybe_unused]] const Tuple<Each...>& conditions,
+                 [[maybe_unused]] const EventOptions& limits) {
+  static_assert(sizeof...(Each) <= max_conditions, "odefuse: a solve has at most 24 conditions");
+  if constexpr (sizeof...(Each) == 0) {
+    return Tuple<>{};
+  } else if constexpr (derivatives_of<ScalarOf<I>> > 0) {
+    return tuple_of(EventsWithJumps<I, Each...>{{{}, conditions, limits}});
+  } else {
+    return tuple_of(Events<I, Each...>{{}, conditions, limits});
+  }
+}
+
+template <class I, class Tree, class... Parts>
+Integrator<I, Tree, Parts...> integrator_of(const Tree& tree, const Tuple<Parts...>& parts) {
+  return {tree, parts};
 }
 
 /// False, after one short message, if the arguments cannot make a solve.
@@ -201,19 +224,17 @@ ODEFUSE_DETAIL_COLD auto make_config(const F& f, const Spec& spec, Executor& exe
   auto timed = join_all(make_timed<I>(executor, options)..., Tuple<>{});
   auto when = make_when<I>(find_option<Kind::SaveTimes>(options..., save_final).value, executor);
   auto saved = make_what(what, executor);
-  static_assert(decltype(solver.tree)::legs <= max_legs, "odefuse: a solver has at most 32 legs");
-  static_assert(decltype(conditions)::size <= max_conditions, "odefuse: a solve has at most 24 conditions");
-  using Made = SolveConfig<I, decltype(solver.tree), decltype(conditions), decltype(timed), decltype(when),
-                           decltype(saved), saved_width<I, std::remove_cvref_t<decltype(what)>>(),
-                           decltype(path)::kind>;
-  return Made{solver.tree,
-              conditions,
-              timed,
-              when,
-              saved,
-              limits,
-              checked_count("the path's capacity", path.capacity),
-              {}};
+  constexpr int legs = decltype(solver.tree)::legs;
+  static_assert(legs <= max_legs, "odefuse: a solver has at most 32 legs");
+  auto integrator = integrator_of<I>(
+      solver.tree,
+      join_all(part_if<(legs > 1)>(LegSelection<I, legs - 1>{}), timed, make_events<I>(conditions, limits),
+               part_if<(derivatives_of<ScalarOf<I>> > 0)>(TimeSensitivity<I>{}), tuple_of(StiffnessTest{})));
+  using Output = ColumnObserver<decltype(integrator), decltype(when), decltype(saved),
+                                saved_width<I, std::remove_cvref_t<decltype(what)>>(), decltype(path)::kind>;
+  return SolveConfig<decltype(integrator), Output>{
+      integrator,
+      {{}, when, saved, limits.log_capacity, checked_count("the path's capacity", path.capacity), {}}};
 }
 
 }  // namespace odefuse::detail

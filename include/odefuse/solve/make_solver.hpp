@@ -3,6 +3,7 @@
 
 #include "odefuse/host/sparsity.hpp"
 #include "odefuse/options/solvers.hpp"
+#include "odefuse/switching/switch.hpp"
 
 namespace odefuse::detail {
 
@@ -32,8 +33,9 @@ template <class I, class Scheme, class F, class Executor>
 auto make_system(const F& f, Executor& executor) {
   using Function = typename Unwrapped<F>::Function;
   const FunctorRef<Function> held = executor.hold(static_cast<const Function&>(Unwrapped<F>::function(f)));
-  const auto system = [&](auto extra, auto layout) {
-    return System<I, Function, decltype(extra), decltype(layout)>{held, extra, layout};
+  const auto system = [&](auto plan, auto jacobian, auto noise) {
+    return System<I, Function, decltype(plan), decltype(jacobian), decltype(noise)>{held, plan, jacobian,
+                                                                                    noise};
   };
   static_assert(
       RightHandSide<Function, I>,
@@ -45,12 +47,13 @@ auto make_system(const F& f, Executor& executor) {
     return [&]<class Drift, class Diffusion, int Noises>(const WithNoise<Drift, Diffusion, Noises>& noisy) {
       static_assert(Noises == 0 || Scheme::weak_order == 1,
                     "odefuse: Platen2 needs diagonal noise; use EulerMaruyama");
-      return system(Noise<Diffusion, Noises>{executor.hold(noisy.diffusion), noisy.seed}, NoSparsePlan{});
+      return system(NoSparsePlan{}, Nothing{},
+                    Noise<Diffusion, Noises>{executor.hold(noisy.diffusion), noisy.seed});
     }(f);
   } else if constexpr (!Scheme::stiff || std::is_same_v<F, WithJacobian<Function, AlwaysDense>>) {
-    return system(Nothing{}, NoSparsePlan{});
+    return system(NoSparsePlan{}, Nothing{}, Nothing{});
   } else if constexpr (std::is_same_v<Function, std::decay_t<F>>) {
-    return system(Nothing{}, find_sparse_plan<I>(*held, executor));
+    return system(find_sparse_plan<I>(*held, executor), Nothing{}, Nothing{});
   } else {
     using T = RealOf<ScalarOf<I>>;
     constexpr int N = IvpShape<I>::states;
@@ -58,7 +61,7 @@ auto make_system(const F& f, Executor& executor) {
                   "odefuse: the Jacobian must be callable as jacobian(t, y, p, Vec<Vec<T, N>, N>& J) const");
     static_assert(N <= 256,
                   "odefuse: with_jacobian takes at most 256 states; leave it out for a sparse Jacobian");
-    return system(executor.hold(f.jacobian), NoSparsePlan{});
+    return system(NoSparsePlan{}, executor.hold(f.jacobian), Nothing{});
   }
 }
 
@@ -97,14 +100,15 @@ class SolverMaker {
   /// `First` is the number of the solver's first leg.
   template <int First, OneLeg Spec>
   auto make(const Spec& spec) {
-    auto leg = make_leg<false>(spec, 0);
+    auto leg = make_leg<First, false>(spec, 0);
     return PreparedSolver<decltype(leg), Tuple<>>{leg, {}};
   }
 
   template <int First, class Early, class Late>
   auto make(const SwitchSpec<Rule::by_stiffness, Early, Nothing, Late>& spec) {
     constexpr double limit = SchemeOf<Early>::Type::stability_limit;
-    return fork(make_leg<true>(spec.early, limit), Nothing{}, make_leg<true>(spec.late, limit), Tuple<>{});
+    return make_switch<First>(make_leg<First, true>(spec.early, limit), ByFlag{},
+                              make_leg<First + 1, true>(spec.late, limit), Tuple<>{});
   }
 
   template <int First, Rule How, class Early, class Trigger, class Late>
@@ -117,35 +121,37 @@ class SolverMaker {
     if constexpr (How == Rule::on_condition) {
       const auto own =
           make_condition<I>(spec.trigger, SwitchAction<First, next - 1>{}, Crossing::any, executor_);
-      return fork(early.tree, Nothing{}, late.tree, join(inner, tuple_of(own)));
+      return make_switch<next - 1>(early.tree, ByFlag{}, late.tree, join(inner, tuple_of(own)));
     } else if constexpr (Numeric<Trigger>) {
       if (isnan(spec.trigger)) throw_invalid_argument("the cutoff of switch_at is NaN; it must be a time");
-      return fork(early.tree, static_cast<S>(spec.trigger), late.tree, inner);
+      return make_switch<next - 1>(early.tree, AtTime<S>{static_cast<S>(spec.trigger)}, late.tree, inner);
     } else {
       static_assert(std::is_invocable_r_v<S, const Trigger&, const I&>,
                     "odefuse: a cutoff must be a number, or callable as cutoff(ivp) const and return one");
-      return fork(early.tree, executor_.hold(spec.trigger), late.tree, inner);
+      return make_switch<next - 1>(early.tree, AtTime<FunctorRef<Trigger>>{executor_.hold(spec.trigger)},
+                                   late.tree, inner);
     }
   }
 
  private:
-  template <class Early, class Cutoff, class Late, class Triggers>
-  static auto fork(const Early& early, const Cutoff& cutoff, const Late& late, const Triggers& triggers) {
-    return PreparedSolver<Switch<Early, Cutoff, Late>, Triggers>{{early, cutoff, late}, triggers};
+  template <int Index, class Early, class Cutoff, class Late, class Triggers>
+  static auto make_switch(const Early& early, const Cutoff& cutoff, const Late& late,
+                          const Triggers& triggers) {
+    return PreparedSolver<Switch<Index, Early, Cutoff, Late>, Triggers>{{early, cutoff, late}, triggers};
   }
 
-  template <bool Automatic, Method M>
+  template <int Index, bool Automatic, Method M>
   auto make_leg(const M& /*method*/, double limit) {
-    return assemble<M, Automatic>(f_, steps_, limit);
+    return assemble<Index, M, Automatic>(f_, steps_, limit);
   }
 
-  template <bool Automatic, class M, class OwnSteps, class OwnEquations>
+  template <int Index, bool Automatic, class M, class OwnSteps, class OwnEquations>
   auto make_leg(const LegSpec<M, OwnSteps, OwnEquations>& spec, double limit) {
     const auto with_steps = [&](const auto& f) {
       if constexpr (std::is_same_v<OwnSteps, Setting<Kind::Steps, Nothing>>) {
-        return assemble<M, Automatic>(f, steps_, limit);
+        return assemble<Index, M, Automatic>(f, steps_, limit);
       } else {
-        return assemble<M, Automatic>(f, spec.steps, limit);
+        return assemble<Index, M, Automatic>(f, spec.steps, limit);
       }
     };
     if constexpr (std::is_same_v<OwnEquations, Nothing>) {
@@ -155,7 +161,7 @@ class SolverMaker {
     }
   }
 
-  template <class M, bool Automatic, class Equations, class Sizes>
+  template <int Index, class M, bool Automatic, class Equations, class Sizes>
   auto assemble(const Equations& f, const Sizes& steps, double limit) {
     constexpr bool fixed = std::is_same_v<Sizes, Fixed>;
     static_assert(fixed || !M::Scheme::stochastic,
@@ -163,8 +169,8 @@ class SolverMaker {
     static_assert(!fixed || !Automatic, "odefuse: auto_switch needs Adaptive steps");
     const auto controller = make_controller<T, IvpShape<I>::states>(steps, executor_);
     const auto system = make_system<I, typename M::Scheme>(f, executor_);
-    using Made =
-        Leg<M, std::remove_const_t<decltype(system)>, std::remove_const_t<decltype(controller)>, Automatic>;
+    using Made = Leg<Index, M, std::remove_const_t<decltype(system)>,
+                     std::remove_const_t<decltype(controller)>, Automatic>;
     return Made{system, controller, static_cast<T>(limit)};
   }
 

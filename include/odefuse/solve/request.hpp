@@ -22,8 +22,8 @@ class Request {
 
  public:
   using Scalar = ScalarOf<I>;
-  using Slot = Vec<Scalar, Config::M>;
-  using Solved = Result<Scalar, Config::N, Config::M>;
+  using Slot = Vec<Scalar, Config::Output::M>;
+  using Solved = Result<Scalar, Config::N, Config::Output::M>;
   static constexpr std::size_t reduction_bytes = Executor<Backend>::reduction_bytes;
 
   ODEFUSE_DETAIL_COLD Request(const F& f, const Range& trajectories, const Spec& solver,
@@ -38,7 +38,7 @@ class Request {
     } else {
       executor_.hold(trajectories.make);
     }
-    if constexpr (!Config::saves_final && !Config::own_grid)
+    if constexpr (Config::Output::has_output_times && !Config::Output::own_grid)
       times_ = find_option<Kind::SaveTimes>(options...).value;
     if constexpr (count_of_kind<Kind::Destination, Options...> > 0)
       aim_at(find_option<Kind::Destination>(options...).value);
@@ -83,7 +83,7 @@ class Request {
 
  private:
   Job job(const RankPartition& partition, std::uint64_t first, std::uint64_t rows) const {
-    return {partition, first, rows, destination_, static_cast<bool>(progress_.callback)};
+    return {{rows, first, partition}, destination_, static_cast<bool>(progress_.callback)};
   }
 
   template <class X>

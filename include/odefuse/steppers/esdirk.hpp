@@ -1,4 +1,4 @@
-// The engine of the stiffly accurate ESDIRK methods.
+// The stepper of the stiffly accurate ESDIRK methods.
 #pragma once
 
 #include "odefuse/steppers/stage_solver.hpp"
@@ -33,16 +33,17 @@ class EsdirkStep : public Step<System, V> {
 
   Matrix matrix;
 
-  static std::size_t arena_bytes(const System& system) {
-    return Stages::arena_bytes + Matrix::arena_bytes(system);
+  ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int sparse_entries) {
+    return Stages::arena_bytes + Matrix::arena_bytes(sparse_entries);
   }
 
   ODEFUSE_DETAIL_INLINE EsdirkStep(const System& system, Arena<Stride>& arena)
       : matrix(system, arena), k_(arena) {}
 
-  template <class Controller, class Batch>
-  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Controller& controller, Batch& lanes,
+  template <class Controller, class Lanes>
+  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Controller& controller, const Lanes& lanes,
                                      const StepInterval<V>& interval, const Mask& active) {
+    static_assert(LinearSolver<Matrix, System, V, Controller>);
     h_ = interval.h;
     closing_ = abs(h_) * T(Method::reach) > interval.remaining;
     inv_gamma_h_ = 1 / (h_ * weight<StageRow<Method, 1>, StageRow<Closing, 1>, 1>());
@@ -66,7 +67,7 @@ class EsdirkStep : public Step<System, V> {
         [&](int i) { k_.set(count - 1, i, this->f_new[i] = (this->y_new[i] - known[i]) * inv_gamma_h_); });
     this->solved = solver.solved;
     this->retry = solver.retry;
-    count_where(solver.retry, lanes.pivot_failures);
+    count_where(solver.retry, lanes.own.count);
     if constexpr (Controller::adaptive) {
       const auto errors = weights<ErrorRow<Method>, ErrorRow<Closing>>(h_);
       this->error_norm_squared =
@@ -74,10 +75,10 @@ class EsdirkStep : public Step<System, V> {
     }
   }
 
-  template <class Controller, class Batch>
-  ODEFUSE_DETAIL_INLINE V prepare_dense(const System& system, const Controller& controller, Batch& lanes,
-                                        const StepInterval<V>& interval, const Mask& /*wanted*/,
-                                        const Mask& checked) {
+  template <class Controller, class Lanes>
+  ODEFUSE_DETAIL_INLINE V prepare_dense(const System& system, const Controller& controller,
+                                        const Lanes& lanes, const StepInterval<V>& interval,
+                                        const Mask& /*wanted*/, const Mask& checked) {
     static_for<Method::stages - count>([&](auto extra) {
       constexpr int I = count + decltype(extra)::value;
       const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>, count>(inv_gamma_h_);
@@ -99,7 +100,7 @@ class EsdirkStep : public Step<System, V> {
   }
 
  private:
-  /// A weight of the method, or of the closing method in lanes where a stage would pass the next stop.
+  /// A weight of the method, or of the closing method in lanes where a stage would pass the next tstop.
   template <class Row, class ClosingRow, int J>
   ODEFUSE_DETAIL_INLINE V weight() const {
     constexpr auto usual = static_cast<T>(Row::template weight<J>);
@@ -143,11 +144,14 @@ class EsdirkStep : public Step<System, V> {
 };
 
 /// A method with a stage past the end of its step names a second tableau of the same shape, whose stages
-/// stay inside, for the steps just before a hard stop.
+/// stay inside, for the steps just before a tstop.
 template <const auto& Coefficients, const auto& ClosingCoefficients = Coefficients>
 struct EsdirkMethod : TableauMethod<Coefficients> {
   using Closing = TableauMethod<ClosingCoefficients>;
   static constexpr bool stiff = true;
+  static constexpr bool estimates_stiffness = false;
+  template <class V>
+  using State = PivotFailures<V>;
   static constexpr double reach = [] {
     double furthest = 0;
     for (const double c : Coefficients.c) furthest = c > furthest ? c : furthest;

@@ -1,4 +1,4 @@
-// The engine of the explicit Runge-Kutta methods.
+// The stepper of the explicit Runge-Kutta methods.
 #pragma once
 
 #include "odefuse/steppers/step.hpp"
@@ -26,20 +26,23 @@ class ExplicitStep : public Step<System, V> {
   using State = typename Base::State;
   static constexpr int dense_terms = Method::dense_terms;
 
-  static std::size_t arena_bytes(const System& /*system*/) { return Stages::arena_bytes; }
+  ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int /*sparse_entries*/) {
+    return Stages::arena_bytes;
+  }
 
   ODEFUSE_DETAIL_INLINE ExplicitStep(const System& /*system*/, Arena<Stride>& arena) : k_(arena) {}
 
-  template <class Controller, class Batch>
+  template <class Controller, class Lanes>
   ODEFUSE_DETAIL_INLINE void attempt(const System& system, [[maybe_unused]] const Controller& controller,
-                                     Batch& lanes, const StepInterval<V>& interval, const Mask& active) {
+                                     const Lanes& lanes, const StepInterval<V>& interval,
+                                     const Mask& active) {
     h_ = interval.h;
     k_.set(0, lanes.f);
     static_for<last>([&](auto i) {
       this->template stage<decltype(i)::value + 1>(system, lanes, interval, active, this->y_new);
     });
     each<N>([&](int i) { this->f_new[i] = k_(last, i); });
-    count_where(active, lanes.rhs_calls, last);
+    count_where(active, lanes.work.rhs_calls, last);
     this->solved = active;
     this->retry = no_lanes<V>();
     if constexpr (Controller::adaptive) {
@@ -49,9 +52,9 @@ class ExplicitStep : public Step<System, V> {
   }
 
   /// These interpolants are as accurate as the error estimate wherever the method is stable.
-  template <class Controller, class Batch>
-  ODEFUSE_DETAIL_INLINE V prepare_dense([[maybe_unused]] const System& system, const Controller& /*control*/,
-                                        [[maybe_unused]] Batch& lanes,
+  template <class Controller, class Lanes>
+  ODEFUSE_DETAIL_INLINE V prepare_dense([[maybe_unused]] const System& system,
+                                        const Controller& /*controller*/, [[maybe_unused]] const Lanes& lanes,
                                         [[maybe_unused]] const StepInterval<V>& interval,
                                         [[maybe_unused]] const Mask& wanted, const Mask& /*checked*/) {
     constexpr int extra = Method::stages - Method::step_stages;
@@ -62,7 +65,7 @@ class ExplicitStep : public Step<System, V> {
         this->template stage<last + 1 + decltype(i)::value>(system, lanes, interval, wanted, y);
         each<N>([&](int c) { non_finite += nan_unless_finite(k_(last + 1 + i.value, c)); });
       });
-      count_where(wanted, lanes.rhs_calls, extra);
+      count_where(wanted, lanes.work.rhs_calls, extra);
     }
     return non_finite;
   }
@@ -73,11 +76,10 @@ class ExplicitStep : public Step<System, V> {
         k_, [&](auto j) { return h_ * stage_weight<Method, decltype(j)::value>(basis); }, out);
   }
 
-  /// The lanes whose step is near the edge of the stability region. The last two stages differ in their state
-  /// alone, and mostly along the stiffest direction (Hairer and Wanner, Solving ODEs II, IV.2).
+  /// The lanes in which |h| times the spectral radius passes `edge`. The last two stages differ in their
+  /// state alone, and mostly along the stiffest direction (Hairer and Wanner, Solving ODEs II, IV.2).
   template <class Controller>
-  ODEFUSE_DETAIL_INLINE Mask stability_limited(const Controller& controller) const {
-    constexpr auto edge = static_cast<T>(0.8 * Method::stability_limit);
+  ODEFUSE_DETAIL_INLINE Mask stability_limited(const Controller& controller, T edge) const {
     const V slopes = wrms_norm_squared(controller, this->y_new, this->y_new,
                                        [&](int i) { return h_ * (k_(last, i) - k_(last - 1, i)); });
     const V states = wrms_norm_squared(controller, this->y_new, this->y_new,
@@ -86,8 +88,8 @@ class ExplicitStep : public Step<System, V> {
   }
 
  private:
-  template <int I, class Batch>
-  ODEFUSE_DETAIL_INLINE void stage(const System& system, const Batch& lanes, const StepInterval<V>& interval,
+  template <int I, class Lanes>
+  ODEFUSE_DETAIL_INLINE void stage(const System& system, const Lanes& lanes, const StepInterval<V>& interval,
                                    const Mask& active, State& y) {
     constexpr auto c = static_cast<T>(node<Method, I>);
     each<N>([&](int i) { y[i] = lanes.y[i] + interval.h * combine<StageRow<Method, I>>(k_, i); });
@@ -102,6 +104,9 @@ template <const auto& Coefficients>
 struct ExplicitMethod : TableauMethod<Coefficients> {
   static constexpr bool stiff = false;
   static constexpr double stability_limit = Coefficients.stability_limit;
+  static constexpr bool estimates_stiffness = Coefficients.c[Coefficients.step_stages - 2] == 1;
+  template <class V>
+  using State = Stateless;
   template <class System, class V, int Stride>
   using Stepper = ExplicitStep<ExplicitMethod, System, V, Stride>;
 };

@@ -1,4 +1,4 @@
-// The methods. Each is a tableau, whose header cites its source, over one of the engines.
+// The methods. Each is a tableau, whose header cites its source, over one of the steppers.
 #pragma once
 
 #include "odefuse/steppers/esdirk.hpp"

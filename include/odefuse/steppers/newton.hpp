@@ -5,6 +5,20 @@
 
 namespace odefuse::detail {
 
+/// The test rate / (1 - rate) |correction| <= goal is Hairer and Wanner's (Solving ODEs II, IV.8), and the
+/// goal within their range. The other values are this project's; see docs/numerics.md.
+struct NewtonTuning {
+  static constexpr double goal = 0.03;  ///< for the error that is left, in tolerances
+  static constexpr int adaptive_iterations = 10;
+  static constexpr int fixed_iterations = 60;
+  static constexpr int jacobians_before_giving_up = 2;  ///< new ones, in one stage
+  static constexpr int most_jacobians = 8;              ///< the same at fixed steps, which cannot retreat
+  static constexpr double stalled_above = 0.9;          ///< a rate of convergence
+  static constexpr double repeats_within = 0.25;
+  static constexpr double predicted_rate_margin = 2;
+  static constexpr double rounding_of_largest = 1e-2;  ///< in rtols of the largest component
+};
+
 /// A tolerance at the rounding of the largest number in a state.
 template <class V>
 struct RoundingOfLargest {
@@ -18,7 +32,7 @@ struct RoundingOfLargest {
   }
 
   ODEFUSE_DETAIL_INLINE V atol(int /*i*/) const {
-    return RealOf<V>(1e-2) * rtol * largest + RealOf<V>(tiny<RealOf<V>>);
+    return RealOf<V>(NewtonTuning::rounding_of_largest) * rtol * largest + RealOf<V>(tiny<RealOf<V>>);
   }
 };
 
@@ -27,11 +41,11 @@ template <class V, bool Adaptive>
 class NewtonMonitor {
   using T = RealOf<V>;
   using Mask = MaskOf<V>;
+  using Tuning = NewtonTuning;
 
  public:
-  static constexpr int max_iterations = Adaptive ? 10 : 60;
-
-  static constexpr T goal = T(0.03);  ///< for the error that is left, in tolerances
+  static constexpr int max_iterations = Adaptive ? Tuning::adaptive_iterations : Tuning::fixed_iterations;
+  static constexpr T goal = T(Tuning::goal);
 
   Mask pending;
   V worst_rate = 0;  ///< of convergence; 0 while none has been measured
@@ -41,9 +55,9 @@ class NewtonMonitor {
       : pending(active), rounding_(4 * epsilon<T> / rtol), known_rate_(known_rate) {}
 
   /// Judges a correction of `size` tolerances, made with a Jacobian from this very iterate in the lanes
-  /// `fresh`. Lanes that are `skip_rate_test` need show no rate of convergence. Those that have a `stagnant`,
-  /// a component that is stuck behind the others, need a Jacobian from this stage. Takes lanes that diverge
-  /// out of `solved`, and returns those that need a new Jacobian.
+  /// `fresh`. The lanes `skip_rate_test` need show no rate of convergence, and the `stagnant` ones need a
+  /// Jacobian from this stage. Takes lanes that diverge out of `solved`, and returns those that need a new
+  /// Jacobian.
   ODEFUSE_DETAIL_INLINE Mask test_convergence(const V& size, const Mask& fresh, const Mask& skip_rate_test,
                                               const Mask& stagnant, Mask& solved) {
     // A small correction proves nothing by itself, as the Jacobian may be far too large.
@@ -55,7 +69,7 @@ class NewtonMonitor {
     const Mask converged = size <= rounding_ || skip_rate_test || (left <= allowed && !stuck);
     const Mask slow = pending && rated && !converged && (stuck || !(left * rate * rate <= allowed));
     Mask failed = !isfinite(size);
-    if constexpr (Adaptive) failed = failed || (slow && refreshes_ >= 2);
+    if constexpr (Adaptive) failed = failed || (slow && refreshes_ >= Tuning::jacobians_before_giving_up);
     count_where(slow, refreshes_);
     assign_where(pending && rated, worst_rate, max(worst_rate, rate));
     solved = solved && !(pending && failed);
@@ -67,7 +81,9 @@ class NewtonMonitor {
 
   /// The lanes in which new Jacobians have stopped helping, given the next correction.
   ODEFUSE_DETAIL_INLINE Mask stalled(const V& size, const Mask& fresh) const {
-    return (!fresh && size > T(0.9) * previous_ && refreshes_ >= 2) || refreshes_ >= 8;
+    return (!fresh && size > T(Tuning::stalled_above) * previous_ &&
+            refreshes_ >= Tuning::jacobians_before_giving_up) ||
+           refreshes_ >= Tuning::most_jacobians;
   }
 
  private:

@@ -1,4 +1,4 @@
-// The engine of the Rosenbrock methods: one Jacobian, one factorisation and no iteration.
+// The stepper of the Rosenbrock methods: one Jacobian, one factorisation and no iteration.
 #pragma once
 
 #include "odefuse/steppers/step.hpp"
@@ -33,28 +33,32 @@ class RosenbrockStep : public Step<System, V> {
   static constexpr int last = Method::stages - 1;
   using Stages = Rows<S, N, Method::stages, System::small, Stride>;
 
+  static constexpr double repeats_within = 0.1;
+  static constexpr double faded_below = 0.5;
+
  public:
   using State = typename Base::State;
   static constexpr int dense_terms = Method::dense_terms;
 
   Matrix matrix;
 
-  static std::size_t arena_bytes(const System& system) {
-    return Stages::arena_bytes + Matrix::arena_bytes(system);
+  ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int sparse_entries) {
+    return Stages::arena_bytes + Matrix::arena_bytes(sparse_entries);
   }
 
   ODEFUSE_DETAIL_INLINE RosenbrockStep(const System& system, Arena<Stride>& arena)
       : matrix(system, arena), k_(arena) {}
 
-  template <class Controller, class Batch>
-  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Controller& controller, Batch& lanes,
+  template <class Controller, class Lanes>
+  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Controller& controller, const Lanes& lanes,
                                      const StepInterval<V>& interval, const Mask& active) {
+    static_assert(LinearSolver<Matrix, System, V, Controller>);
     const V inverse_h = 1 / interval.h;
     const V t = interval.at(0);
     const Point<System, V> at{system, active, t, lanes.y, lanes.p};
-    this->retry = matrix.factor(at, inverse_h * T(1 / Method::gamma), controller, lanes.pivot_failures);
+    this->retry = matrix.factor(at, inverse_h * T(1 / Method::gamma), controller, lanes.own);
     this->solved = active && !this->retry;
-    count_where(this->retry, lanes.pivot_failures);
+    count_where(this->retry, lanes.own.count);
     State rate;
     time_derivative(at, lanes.f, interval, rate);
 
@@ -80,8 +84,8 @@ class RosenbrockStep : public Step<System, V> {
     });
     each<N>([&](int i) { y[i] += k_(last, i); });
     system.evaluate(active, interval.at(1), y, lanes.p, this->f_new);
-    count_where(active, lanes.rhs_calls, Method::stages);
-    count_where(active, lanes.factorisations);
+    count_where(active, lanes.work.rhs_calls, Method::stages);
+    count_where(active, lanes.work.factorisations);
     if constexpr (Controller::adaptive) {
       this->error_norm_squared =
           wrms_norm_squared(controller, lanes.y, y, [&](int i) { return combine<ErrorRow<Method>>(k_, i); });
@@ -89,10 +93,10 @@ class RosenbrockStep : public Step<System, V> {
     }
   }
 
-  template <class Controller, class Batch>
-  ODEFUSE_DETAIL_INLINE V prepare_dense(const System& system, const Controller& controller, Batch& lanes,
-                                        const StepInterval<V>& interval, const Mask& /*wanted*/,
-                                        const Mask& checked) {
+  template <class Controller, class Lanes>
+  ODEFUSE_DETAIL_INLINE V prepare_dense(const System& system, const Controller& controller,
+                                        const Lanes& lanes, const StepInterval<V>& interval,
+                                        const Mask& /*wanted*/, const Mask& checked) {
     return interpolant_error(*this, system, controller, lanes, interval, checked);
   }
 
@@ -103,9 +107,10 @@ class RosenbrockStep : public Step<System, V> {
 
  private:
   /// The last three stages correct the result as Newton's method would, and the last is the error estimate.
-  /// If the Jacobian is far larger at the start of the step than at its `end`, as where stiffness fades or
-  /// sqrt(y) leaves a tiny y, they are all small and much the same. Such a component stands still, and its
-  /// error is all of its motion.
+  /// If the Jacobian J0 at the start of the step is far larger than J1 at its `end`, as where stiffness fades
+  /// or sqrt(y) leaves a tiny y, all three are small although the result is wrong. So a component's error is
+  /// all of its motion, h f, if both |k[j] - k[last]| < repeats_within |k[last]| for those stages, and
+  ///   |(I - gamma h J0)^-1 (I - gamma h J1) k[last]| < faded_below |k[last]|.
   template <class Controller>
   ODEFUSE_DETAIL_INLINE void add_stagnation_error(const Point<System, V>& end, const Controller& controller,
                                                   const State& y0, const V& h) {
@@ -113,7 +118,8 @@ class RosenbrockStep : public Step<System, V> {
     const auto repeats = [&](int stage, int i, int k) {
       const S earlier = k_(stage, i);
       const S latest = k_(last, i);
-      return abs(dual_part(earlier, k) - dual_part(latest, k)) < T(0.1) * abs(dual_part(latest, k));
+      return abs(dual_part(earlier, k) - dual_part(latest, k)) <
+             T(repeats_within) * abs(dual_part(latest, k));
     };
     Mask suspect = no_lanes<V>();
     each<N>([&](int i) { each_dual_part<S>([&](int k) { suspect = suspect || repeats(last - 2, i, k); }); });
@@ -130,8 +136,7 @@ class RosenbrockStep : public Step<System, V> {
     });
     if (!any(suspect && end.active)) return;
 
-    // Corrections that are lost in rounding repeat too. They pass unchanged through the matrix at the end and
-    // the inverse of that at the start.
+    // Corrections that are lost in rounding repeat too, but for them J1 is J0.
     State image = stalled;
     call_cold(end, suspect && end.active, image,
               [f = this->f_new](const auto& point, State& x) { multiply_by_jacobian(point, f, x); });
@@ -140,7 +145,7 @@ class RosenbrockStep : public Step<System, V> {
     const auto missed = [&](int i) {
       S motion = h * this->f_new[i];
       each_dual_part<S>([&](int k) {
-        assign_where(!(abs(dual_part(image[i], k)) < T(0.5) * abs(dual_part(stalled[i], k))),
+        assign_where(!(abs(dual_part(image[i], k)) < T(faded_below) * abs(dual_part(stalled[i], k))),
                      dual_part(motion, k), 0);
       });
       return motion;
@@ -168,6 +173,9 @@ class RosenbrockStep : public Step<System, V> {
 template <const auto& Coefficients>
 struct RosenbrockMethod : TableauMethod<Coefficients> {
   static constexpr bool stiff = true;
+  static constexpr bool estimates_stiffness = false;
+  template <class V>
+  using State = PivotFailures<V>;
   static constexpr double gamma = Coefficients.gamma;
   template <class System, class V, int Stride>
   using Stepper = RosenbrockStep<RosenbrockMethod, System, V, Stride>;

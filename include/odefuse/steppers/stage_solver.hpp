@@ -1,4 +1,4 @@
-// Solves the implicit stages of one step, y = known + f(t, y) / shift, by the simplified Newton method.
+// Solves the implicit stages of one step, y = known + gamma h f(t, y), by the simplified Newton method.
 //
 // One factorisation serves all stages. Its Jacobian is taken afresh for every step, at the first stage: a new
 // step size needs a new factorisation anyway, and that costs more. Within a step it is taken again wherever
@@ -8,13 +8,13 @@
 // Jacobian. This is the staggered corrector of Feehery, Tolsma and Barton 1997, Appl. Numer. Math. 25, 41.
 #pragma once
 
-#include "odefuse/control/step_control.hpp"
+#include "odefuse/control/norm.hpp"
 #include "odefuse/steppers/newton.hpp"
 #include "odefuse/system/iteration_matrix.hpp"
 
 namespace odefuse::detail {
 
-template <class System, class Controller, class Batch, class Matrix, class V>
+template <class System, class Controller, class Lanes, class Matrix, class V>
 class StageSolver {
   using T = RealOf<V>;
   using S = Over<typename System::Scalar, V>;
@@ -27,7 +27,7 @@ class StageSolver {
   Mask solved;                 ///< the lanes in which every stage has been solved
   Mask retry = no_lanes<V>();  ///< those that failed on a bad pivot
 
-  ODEFUSE_DETAIL_INLINE StageSolver(const System& system, const Controller& controller, Batch& lanes,
+  ODEFUSE_DETAIL_INLINE StageSolver(const System& system, const Controller& controller, const Lanes& lanes,
                                     Matrix& matrix, const MaskOf<V>& active, const V& t, const V& inv_gamma_h)
       : solved(active),
         system_(system),
@@ -70,15 +70,15 @@ class StageSolver {
                                          [[maybe_unused]] const V& value_rate) const {
     if constexpr (Controller::adaptive && System::exact_jacobian) {
       const Mask known = value_rate > 0 && history_.rate > 0 && t >= history_.from && t <= history_.to;
-      return select(known, 2 * max(value_rate, history_.rate), T(1));
+      return select(known, T(NewtonTuning::predicted_rate_margin) * max(value_rate, history_.rate), T(1));
     } else {
       return 1;
     }
   }
 
-  /// The lanes in which some component's `correction` is much the same as its last, so that the series of
-  /// them passes the goal. That happens where stiffness has faded since the Jacobian was taken, and the norm
-  /// does not show it, as those corrections are tiny.
+  /// The lanes in which a component's correction d and its last, d', have |d - d'| < repeats_within |d|, and
+  /// a geometric series d^2 / |d - d'| beyond the goal. That happens where stiffness has faded since the
+  /// Jacobian was taken, and the norm does not show it, as those corrections are tiny.
   template <int Count>
   ODEFUSE_DETAIL_INLINE Mask find_stagnant(const Mask& active, const State& correction, const State& y,
                                            DualParts<Count> parts) const {
@@ -88,8 +88,8 @@ class StageSolver {
         parts.each([&](int k) {
           const V size = abs(dual_part(correction[i], k));
           const V change = abs(dual_part(correction[i], k) - dual_part(previous_[i], k));
-          found = found ||
-                  test(change < T(0.25) * size, size, change, controller_.atol(i), abs(dual_part(y[i], k)));
+          found = found || test(change < T(NewtonTuning::repeats_within) * size, size, change,
+                                controller_.atol(i), abs(dual_part(y[i], k)));
         });
       });
       return found && active;
@@ -114,7 +114,7 @@ class StageSolver {
       } else {
         system_.evaluate(newton.pending, t, y, lanes_.p, correction);
       }
-      count_where(newton.pending, lanes_.rhs_calls);
+      count_where(newton.pending, lanes_.work.rhs_calls);
       const auto size = [&](const auto& tolerance) {
         return sqrt(wrms_norm_squared(
             tolerance, lanes_.y, y, [&](int i) -> const S& { return correction[i]; }, parts));
@@ -165,9 +165,9 @@ class StageSolver {
     assign_where(fresh, history_.rate, 0);
     assign_where(fresh, history_.from, t);
     assign_where(fresh, history_.to, t);
-    const Mask bad = fresh && matrix_.factor({system_, active_, t_, y_, lanes_.p}, inv_gamma_h_, controller_,
-                                             lanes_.pivot_failures);
-    count_where(fresh, lanes_.factorisations);
+    const Mask bad =
+        fresh && matrix_.factor({system_, active_, t_, y_, lanes_.p}, inv_gamma_h_, controller_, lanes_.own);
+    count_where(fresh, lanes_.work.factorisations);
     retry = retry || bad;
     solved = solved && !bad;
     return bad;
@@ -175,7 +175,7 @@ class StageSolver {
 
   const System& system_;
   const Controller& controller_;
-  Batch& lanes_;
+  const Lanes& lanes_;
   Matrix& matrix_;
   Mask active_;
   V inv_gamma_h_;

@@ -1,19 +1,29 @@
-// What every engine shares: the outcome of an attempt, and the interpolant across it.
-//
-// An engine is constructed for one attempt, from its system and the arena, and has
-//   attempt(system, control, lanes, clock, active)          which fills the members of `Step`,
-//   prepare_interpolant(system, control, lanes, clock, wanted, checked)
-//                                                            which returns the squared error norm of the
-//                                                            interpolant in the lanes `checked`, and
-//   bubble(coefficient, out)                                 which sums the stages for the interpolant.
+// What every stepper shares: its view of a trajectory, the outcome of an attempt, and the interpolant across
+// it. integrate/concepts.hpp says what a stepper provides.
 #pragma once
 
-#include "odefuse/control/step_control.hpp"
+#include "odefuse/control/norm.hpp"
 #include "odefuse/core/arena.hpp"
 #include "odefuse/state/lane_state.hpp"
 #include "odefuse/steppers/tableau.hpp"
 
 namespace odefuse::detail {
+
+/// All that a stepper sees of its lanes. `Own` is what its method keeps from step to step.
+template <class S, int N, int P, class Own>
+struct StepperView {
+  const Vec<S, N>& y;
+  const Vec<S, N>& f;
+  const Vec<S, P>& p;
+  WorkCounts<ValueOf<S>>& work;
+  Own& own;
+};
+
+/// The state of a method that keeps nothing.
+struct Stateless {
+  auto fields(auto visit) { return visit(); }
+  ODEFUSE_DETAIL_INLINE void reset(int /*lane*/, const auto& /*info*/) {}
+};
 
 template <class System, class Value>
 struct Step {
@@ -122,18 +132,22 @@ ODEFUSE_DETAIL_INLINE void interpolate_slope(const Stepper& step, const State& y
   step.dense(basis, [&](int i, const auto& sum) { slope[i] = (step.y_new[i] - y0[i] + sum) * inverse; });
 }
 
-/// How far a stiff method's interpolant is from the solution: its defect, passed through the step's matrix.
-/// In a stiff component that is the distance to the slow manifold, of which the step's own estimate knows
-/// nothing between its stages. The two points lie near the peaks of the error for all such methods.
-template <class Stepper, class System, class Controller, class LaneState, class V>
+/// Values of theta near the two peaks of an interpolant's defect.
+inline constexpr double early_defect_point = 0.15;
+inline constexpr double late_defect_point = 0.72;
+
+/// The squared norm of how far a stiff method's interpolant u is from the solution, which is taken to be
+/// (I / (gamma h) - J)^-1 (f(t, u) - u'). In a stiff component that is the distance to the slow manifold, of
+/// which the step's own estimate knows nothing between its stages.
+template <class Stepper, class System, class Controller, class Lanes, class V>
 ODEFUSE_DETAIL_INLINE V interpolant_error(const Stepper& step, const System& system,
-                                          const Controller& controller, LaneState& lanes,
+                                          const Controller& controller, const Lanes& lanes,
                                           const StepInterval<V>& interval, const MaskOf<V>& checked) {
   using T = RealOf<V>;
   V worst = 0;
   if (!any(checked)) return worst;
   for (int point = 0; point < 2; ++point) {
-    const V theta = point == 0 ? T(0.15) : T(0.72);
+    const V theta = point == 0 ? T(early_defect_point) : T(late_defect_point);
     typename Stepper::State y;
     typename Stepper::State slope;
     typename Stepper::State defect;
@@ -145,7 +159,7 @@ ODEFUSE_DETAIL_INLINE V interpolant_error(const Stepper& step, const System& sys
     const V square = wrms_norm_squared(controller, y, step.y_new, [&](int i) { return defect[i]; });
     worst = max(worst, square) + nan_unless_finite(square);
   }
-  count_where(checked, lanes.rhs_calls, 2);
+  count_where(checked, lanes.work.rhs_calls, 2);
   return select(checked, worst, T(0));
 }
 

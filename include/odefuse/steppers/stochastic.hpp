@@ -1,4 +1,4 @@
-// The engine of the methods for Ito equations, from Kloeden and Platen, Numerical Solution of Stochastic
+// The stepper of the methods for Ito equations, from Kloeden and Platen, Numerical Solution of Stochastic
 // Differential Equations: Euler-Maruyama, and Platen's explicit scheme of weak order 2 (their section 15.1).
 #pragma once
 
@@ -10,6 +10,20 @@
 
 namespace odefuse::detail {
 
+/// The counters of the random numbers, which so depend on nothing but the seed, the trajectory and the step.
+template <class V>
+struct NoiseKey {
+  PerLane<std::uint64_t, V> trajectory;
+  PerLane<std::int64_t, V> step;
+
+  auto fields(auto visit) { return visit(trajectory, step); }
+
+  ODEFUSE_DETAIL_INLINE void reset(int lane, const auto& info) {
+    trajectory[lane] = info.index;
+    step[lane] = info.stats.accepted;
+  }
+};
+
 template <int WeakOrder, class System, class V>
 class StochasticStep : public Step<System, V> {
   using Base = Step<System, V>;
@@ -17,7 +31,7 @@ class StochasticStep : public Step<System, V> {
   using S = typename Base::S;
   using Mask = typename Base::Mask;
   static constexpr int N = System::N;
-  static constexpr int general = decltype(System::extra)::count;
+  static constexpr int general = decltype(System::noise)::count;
   static constexpr int noises = general > 0 ? general : N;
   template <class X>
   using Diffusion = std::conditional_t<general == 0, Vec<X, N>, Vec<Vec<X, noises>, N>>;
@@ -26,14 +40,15 @@ class StochasticStep : public Step<System, V> {
   using State = typename Base::State;
   static constexpr int dense_terms = 1;
 
-  static std::size_t arena_bytes(const System& /*system*/) { return 0; }
+  ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int /*sparse_entries*/) { return 0; }
 
   template <class Arena>
   ODEFUSE_DETAIL_INLINE StochasticStep(const System& /*system*/, Arena& /*arena*/) {}
 
-  template <class Controller, class Batch>
-  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Controller& /*control*/, Batch& lanes,
-                                     const StepInterval<V>& interval, const Mask& active) {
+  template <class Controller, class Lanes>
+  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Controller& /*controller*/,
+                                     const Lanes& lanes, const StepInterval<V>& interval,
+                                     const Mask& active) {
     const V root_h = sqrt(abs(interval.h));
     Vec<V, noises + 1> dw;
     for (int j = 0; j < noises; j += 2) {
@@ -58,7 +73,8 @@ class StochasticStep : public Step<System, V> {
     });
     if constexpr (WeakOrder == 2) correct(system, lanes, interval, active, g, dw);
     system.evaluate(active, interval.at(1), this->y_new, lanes.p, this->f_new);
-    count_where(active, lanes.rhs_calls, WeakOrder);
+    count_where(active, lanes.work.rhs_calls, WeakOrder);
+    each_lane(active, [&](int lane) { ++lanes.own.step[lane]; });
     this->solved = active;
     this->retry = no_lanes<V>();
   }
@@ -75,35 +91,33 @@ class StochasticStep : public Step<System, V> {
   }
 
  private:
-  template <class Batch, class Body>
-  ODEFUSE_DETAIL_INLINE static void each_draw(const System& system, const Batch& lanes, const Mask& active,
+  template <class Lanes, class Body>
+  ODEFUSE_DETAIL_INLINE static void each_draw(const System& system, const Lanes& lanes, const Mask& active,
                                               int block, Body body) {
     each_lane(active, [&](int lane) {
-      const auto& info = lanes.infos[lane];
-      const auto step = info.stats.accepted + static_cast<std::int64_t>(lane_of(lanes.accepted, lane));
-      body(lane, random_words(system.extra.seed, info.index, step, block));
+      body(lane, random_words(system.noise.seed, lanes.own.trajectory[lane], lanes.own.step[lane], block));
     });
   }
 
-  template <class Batch>
-  ODEFUSE_DETAIL_INLINE static Diffusion<S> diffusion(const System& system, const Batch& lanes,
+  template <class Lanes>
+  ODEFUSE_DETAIL_INLINE static Diffusion<S> diffusion(const System& system, const Lanes& lanes,
                                                       const Mask& active, const V& t, const State& y) {
     using I = typename System::Ivp;
-    using G = std::remove_cvref_t<decltype(*system.extra.diffusion)>;
+    using G = std::remove_cvref_t<decltype(*system.noise.diffusion)>;
     static_assert(CallableWith<G, I, ScalarOf<I>, ScalarOf<I>, ScalarOf<I>, Diffusion<ScalarOf<I>>&>,
                   "odefuse: the diffusion must be callable as g(t, y, p, auto& g) const");
     Diffusion<S> g;
     call_lanes<CallableWith<G, I, TestScalar<I>, TestScalar<I>, TestScalar<I>, Diffusion<TestScalar<I>>&>>(
         active, S(t), y, lanes.p, g, [&](const auto& time, const auto& state, const auto& p, auto& out) {
           clear(out);
-          (*system.extra.diffusion)(time, state, p, out);
+          (*system.noise.diffusion)(time, state, p, out);
         });
     return g;
   }
 
   /// Adds Platen's terms to the Euler step in `this->y_new`. Each g[i] may depend on every state.
-  template <class Batch>
-  ODEFUSE_DETAIL_INLINE void correct(const System& system, const Batch& lanes,
+  template <class Lanes>
+  ODEFUSE_DETAIL_INLINE void correct(const System& system, const Lanes& lanes,
                                      const StepInterval<V>& interval, const Mask& active, const State& g,
                                      const Vec<V, noises + 1>& dw) {
     const V h = abs(interval.h);
@@ -150,7 +164,11 @@ template <int WeakOrder>
 struct StochasticMethod {
   static constexpr bool stiff = false;
   static constexpr bool stochastic = true;
+  static constexpr bool estimates_stiffness = false;
   static constexpr int weak_order = WeakOrder;
+  static constexpr int error_order = WeakOrder + 1;
+  template <class V>
+  using State = NoiseKey<V>;
   static constexpr int dense_terms = 1;
   template <class System, class V, int Stride>
   using Stepper = StochasticStep<WeakOrder, System, V>;

@@ -1,4 +1,4 @@
-// The coefficients of a method, as the engines read them.
+// The coefficients of a method, as the steppers read them.
 #pragma once
 
 #include "odefuse/core/math.hpp"
@@ -6,7 +6,7 @@
 namespace odefuse::detail {
 
 /// Stages past `step_stages` serve only the interpolant, which is, with x = 2 theta - 1,
-///   y0 + theta (y1 - y0) + theta (1 - theta) sum_i k[i] sum_m bubble[i][m] x^m.
+///   y0 + theta (y1 - y0) + theta (1 - theta) sum_i k[i] sum_m dense[i][m] x^m.
 template <int Stages, int DenseTerms>
 struct Tableau {
   static constexpr int stages = Stages;

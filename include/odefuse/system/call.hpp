@@ -9,7 +9,7 @@
 
 namespace odefuse::detail {
 
-/// A user's functor inside a problem: a copy if that is safe to send to a GPU, and otherwise a pointer to the
+/// A user's functor inside a solve: a copy if that is safe to send to a GPU, and otherwise a pointer to the
 /// caller's own object, which may then be large or impossible to copy.
 template <class F>
 class FunctorRef {
@@ -19,7 +19,7 @@ class FunctorRef {
  public:
   static constexpr bool portable = copied && !std::is_pointer_v<F>;
 
-  explicit FunctorRef(const F& f) : held_(hold(f)) {}
+  ODEFUSE_DETAIL_INLINE explicit FunctorRef(const F& f) : held_(hold(f)) {}
 
   ODEFUSE_DETAIL_INLINE const F& operator*() const {
     if constexpr (copied) {
@@ -30,7 +30,7 @@ class FunctorRef {
   }
 
  private:
-  static auto hold(const F& f) {
+  ODEFUSE_DETAIL_INLINE static auto hold(const F& f) {
     if constexpr (copied) {
       return f;
     } else {

@@ -40,7 +40,7 @@ ODEFUSE_DETAIL_INLINE Vec<V, N> difference_steps(const Vec<S, N>& y, const Vec<S
   return steps;
 }
 
-/// Every entry of a dense matrix, with a colour for each column, in the form of a sparse layout.
+/// Every entry of a dense matrix, with a colour for each column, in the form of a sparse plan.
 template <int N>
 struct DensePlan {
   static constexpr int tangents = N < 4 ? N : 4;
@@ -64,7 +64,7 @@ ODEFUSE_DETAIL_INLINE void walk_entries(const SparsePlan& plan, int first, Body 
 }
 
 template <int Count, int N, class Body>
-ODEFUSE_DETAIL_INLINE void walk_entries(const DensePlan<N>& /*layout*/, int first, Body body) {
+ODEFUSE_DETAIL_INLINE void walk_entries(const DensePlan<N>& /*plan*/, int first, Body body) {
   each<N>([&](int r) {
     each<Count>([&](int k) {
       if (first + k < N) body(LuInstruction{r * N + first + k, r, first + k, first + k});
@@ -120,8 +120,8 @@ ODEFUSE_DETAIL_INLINE void jacobian_from_user(const Point<System, V>& at, Entrie
   each_lane(at.active, [&](int lane) {
     Vec<Vec<RealOf<V>, N>, N> matrix{};
     call_noinline([&] {
-      (*at.system.extra)(lane_of(at.t, lane), values_of(lane_of(at.y, lane)), values_of(lane_of(at.p, lane)),
-                         matrix);
+      (*at.system.jacobian)(lane_of(at.t, lane), values_of(lane_of(at.y, lane)),
+                            values_of(lane_of(at.p, lane)), matrix);
     });
     each<N>([&](int r) { each<N>([&](int c) { set_lane(a[r * N + c], lane, -matrix[r][c]); }); });
   });
@@ -166,7 +166,7 @@ ODEFUSE_DETAIL_INLINE void time_derivative(const Point<System, V>& at, const Vec
     Vec<Tangent<S, 1>, System::N> dy;
     at.system.evaluate_mixed(at.active, Tangent<S, 1>::variable(S(at.t), 0), at.y, at.p, dy);
     each<System::N>([&](int i) { rate[i] = dy[i].grad[0]; });
-    unknown = unknown && !(nan_unless_finite(rate) == 0);
+    unknown = unknown && !all_finite(rate);
     if (!any(unknown)) return;
   } else {
     clear(rate);

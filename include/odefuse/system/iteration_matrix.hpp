@@ -1,4 +1,4 @@
-// The matrix `inv_gamma_h I - J` of an implicit step, factorised: sparse where the layout says so, and dense
+// The matrix `inv_gamma_h I - J` of an implicit step, factorised: sparse where the plan says so, and dense
 // with pivoting otherwise, or in lanes whose fixed pivots have kept failing.
 #pragma once
 
@@ -7,8 +7,31 @@
 
 namespace odefuse::detail {
 
-/// The layout of a system whose matrix is never sparse.
-struct NoSparsePlan {};
+/// The plan of a system whose matrix is never sparse.
+struct NoSparsePlan {
+  ODEFUSE_DETAIL_INLINE static constexpr int entry_count() { return 0; }
+};
+
+/// The steps of this leg that a bad fixed pivot has spoilt.
+template <class V>
+struct PivotFailures {
+  V count;
+
+  auto fields(auto visit) { return visit(count); }
+  ODEFUSE_DETAIL_INLINE void reset(int lane, const auto& /*info*/) { set_lane(count, lane, 0); }
+};
+
+/// What the stiff steppers ask of their matrix. It owns the factors, and lives for one attempt.
+template <class X, class System, class V, class Tolerances, class S = Over<typename System::Scalar, V>>
+concept LinearSolver =
+    requires(X matrix, const System& system, Point<System, V> at, V inv_gamma_h, const Tolerances& tolerances,
+             PivotFailures<V> failures, Vec<S, System::N> x) {
+      { X::arena_bytes(0) } -> std::same_as<std::size_t>;
+      { matrix.factor(at, inv_gamma_h, tolerances, failures) } -> std::same_as<MaskOf<V>>;
+      matrix.solve(system, x);
+      matrix.template solve_parts<0, 1>(system, x);
+      matrix.filter(system, x);
+    };
 
 template <class System, class V, int Stride>
 class IterationMatrix {
@@ -21,12 +44,8 @@ class IterationMatrix {
   static constexpr int tolerated_pivot_failures = 3;
 
  public:
-  static std::size_t arena_bytes([[maybe_unused]] const System& system) {
-    if constexpr (may_be_sparse) {
-      return Dense::arena_bytes + sizeof(V) * system.plan.entry_count();
-    } else {
-      return Dense::arena_bytes;
-    }
+  ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int sparse_entries) {
+    return Dense::arena_bytes + sizeof(V) * sparse_entries;
   }
 
   ODEFUSE_DETAIL_INLINE IterationMatrix([[maybe_unused]] const System& system, Arena<Stride>& arena)
@@ -34,10 +53,11 @@ class IterationMatrix {
     if constexpr (may_be_sparse) sparse_ = arena.template take<V>(system.plan.entry_count());
   }
 
-  /// Returns the lanes in which a fixed pivot was bad. `failures` counts those steps.
+  /// Returns the lanes in which a fixed pivot was bad.
   template <class Controller>
   ODEFUSE_DETAIL_INLINE Mask factor(const Point<System, V>& at, const V& inv_gamma_h,
-                                    const Controller& controller, [[maybe_unused]] const V& failures) {
+                                    const Controller& controller,
+                                    [[maybe_unused]] const PivotFailures<V>& failures) {
     inv_gamma_h_ = inv_gamma_h;
     Mask bad = no_lanes<V>();
     const auto factor_dense = [&](const Point<System, V>& point) {
@@ -46,7 +66,7 @@ class IterationMatrix {
     };
     if constexpr (may_be_sparse) {
       const SparsePlan& plan = at.system.plan;
-      dense_lanes_ = plan.sparse() ? at.active && failures >= tolerated_pivot_failures : at.active;
+      dense_lanes_ = plan.sparse() ? at.active && failures.count >= tolerated_pivot_failures : at.active;
       if (any(dense_lanes_))
         call_noinline([&] { factor_dense({at.system, dense_lanes_, at.t, at.y, at.p}); });
       if (!plan.sparse()) return bad;
@@ -77,7 +97,7 @@ class IterationMatrix {
     solve_parts<0, derivatives_of<S> + 1>(system, x);
   }
 
-  /// Multiplies `x` by the inverse of I - J / shift, which removes its stiff components and keeps the others.
+  /// Multiplies `x` by the inverse of I - gamma h J, which removes its stiff components and keeps the others.
   template <class S>
   ODEFUSE_DETAIL_INLINE void filter(const System& system, Vec<S, N>& x) const {
     each<N>([&](int i) { x[i] *= inv_gamma_h_; });

@@ -41,8 +41,8 @@ struct Noise {
   std::uint64_t seed;
 };
 
-/// `Extra` is `Nothing`, a `FunctorRef` Jacobian or a `Noise`.
-template <class I, class F, class Extra, class SparsePlan>
+/// `Jacobian` is the user's, as a `FunctorRef`, and `Diffusion` a `Noise`. Either may be `Nothing`.
+template <class I, class F, class SparsePlan, class Jacobian = Nothing, class Diffusion = Nothing>
 struct System {
   using Ivp = I;
   using Scalar = ScalarOf<I>;
@@ -51,12 +51,13 @@ struct System {
   static constexpr int P = IvpShape<I>::parameters;
   static constexpr bool small = N * (derivatives_of<Scalar> + 1) <= small_size;
   static constexpr bool differentiable = Differentiable<F, I>;
-  static constexpr bool has_jacobian = requires(Extra extra) { *extra; };
+  static constexpr bool has_jacobian = !std::is_same_v<Jacobian, Nothing>;
   static constexpr bool exact_jacobian = differentiable && !has_jacobian;
 
   FunctorRef<F> f;
-  Extra extra;
   SparsePlan plan;
+  Jacobian jacobian;
+  Diffusion noise;
 
   /// dy = f(t, y, p) in the `active` lanes. Components that `f` leaves alone are zero.
   template <class V, class S>

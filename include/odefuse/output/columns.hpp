@@ -24,16 +24,15 @@ struct Column {
   enum : std::uint8_t { values, end_states, records, leg_stats, times, event_log, path, count };
 };
 
-/// Output is written member by member: nvcc copies a struct that has padding one byte at a time.
+enum class PathKind : std::uint8_t { none, steps, dense };
+
 template <class S>
-ODEFUSE_DETAIL_INLINE void store(Stats<S>& to, const Stats<S>& from) {
-  to.accepted = from.accepted;
-  to.rejected = from.rejected;
-  to.rhs_calls = from.rhs_calls;
-  to.factorisations = from.factorisations;
-  to.events = from.events;
-  to.switches = from.switches;
-  to.t_end = from.t_end;
+ODEFUSE_DETAIL_INLINE void add_counts(Stats<S>& to, const Stats<S>& from, int sign) {
+  to.accepted += sign * from.accepted;
+  to.rejected += sign * from.rejected;
+  to.rhs_calls += sign * from.rhs_calls;
+  to.factorisations += sign * from.factorisations;
+  to.events += sign * from.events;
 }
 
 /// Aligned so that a GPU can write 16 bytes of it at a time.
@@ -49,24 +48,8 @@ struct alignas(16) Record {
   std::uint8_t unused = 0;                 ///< completes the word
 };
 
-/// Which trajectories of an ensemble a process solves: one from each run of `ranks` of them. Its place in the
-/// run is scrambled, so that a cost that repeats along the index is shared out too.
-struct RankPartition {
-  std::uint64_t rank = 0;
-  std::uint64_t ranks = 1;
-
-  ODEFUSE_DETAIL_INLINE std::uint64_t index(std::uint64_t position) const {
-    return ranks == 1 ? position : position * ranks + (rank + (position * 0x9E3779B97F4A7C15U >> 40)) % ranks;
-  }
-  std::uint64_t size(std::uint64_t total) const {
-    return total / ranks + (index(total / ranks) < total ? 1 : 0);
-  }
-};
-
-struct Output {
+struct OutputColumns {
   void* column[Column::count] = {};
-  RankPartition partition = {};
-  std::uint64_t first = 0;  ///< the position, in the share, of row 0
 
   /// On the CPU a path grows as it needs to: returns room for `bytes` more of one row's path.
   void* (*grow_path)(void* paths, std::uint64_t row, std::size_t bytes) = nullptr;
@@ -75,6 +58,16 @@ struct Output {
   template <class X>
   ODEFUSE_DETAIL_INLINE X* at(int which, std::uint64_t row, std::size_t each = 1) const {
     return static_cast<X*>(column[which]) + row * each;
+  }
+
+  /// Room for `width` more numbers in a path that has `used` rows of them, or null if it is full.
+  template <class S>
+  ODEFUSE_DETAIL_INLINE S* path_row(std::uint64_t row, std::int32_t used, std::int32_t capacity,
+                                    std::size_t width) const {
+#if !defined(__CUDA_ARCH__)
+    if (capacity == 0) return static_cast<S*>(grow_path(paths, row, width * sizeof(S)));
+#endif
+    return used < capacity ? at<S>(Column::path, row, capacity * width) + used * width : nullptr;
   }
 };
 

@@ -1,0 +1,193 @@
+// The part for events: it ends a step at the first root of a condition, and takes the actions there.
+#pragma once
+
+#include "odefuse/events/action.hpp"
+#include "odefuse/events/root_finding.hpp"
+#include "odefuse/switching/switch.hpp"
+
+namespace odefuse::detail {
+
+template <class I, class... Each>
+struct Events : Part {
+  using S = ScalarOf<I>;
+  using T = RealOf<S>;
+  using Conditions = Tuple<Each...>;
+  static constexpr int count = sizeof...(Each);
+  template <class V>
+  using State = EventState<V, count>;
+  template <class V>
+  using States = StateList<State<V>>;
+  static constexpr bool reads_every_step = true;
+  static constexpr bool shortens_steps = true;
+  static constexpr bool may_stop = (Each::stops || ...);
+
+  static constexpr double first_look_ahead = 1e-4;  ///< in steps
+  static constexpr int look_ahead_growth = 8;
+  static constexpr double longest_look_ahead = 0.1;  ///< of the time since the last tstop
+  static constexpr int least_root_spacing = 16;      ///< in epsilons of that time; nearer roots are piling up
+  static constexpr int steps_before_overflow = 16;   ///< an endless span fails this far short of infinity
+
+  Conditions conditions;  ///< the user's events, then those of `switch_when`
+  EventOptions limits;
+
+  template <class Driver>
+  ODEFUSE_DETAIL_INLINE void initialise(Driver& driver, const I& /*ivp*/, bool& /*valid*/) const {
+    each<count>([&](int e) {
+      auto& root = state_of<State<typename Driver::V>>(driver.batch.states).roots[e];
+      driver.set(root.value, 1);
+      driver.set(root.side, 1);
+      driver.set(root.offset, 0);
+      driver.set(root.on_root, 0);
+      driver.set(root.since, infinity<T>);
+    });
+  }
+
+  /// Initialises each condition's sign after a start or an action. A comparison that has become true fires.
+  template <class Leg, class Batch, class V = typename Batch::V>
+  ODEFUSE_DETAIL_INLINE void after_start(const Leg& /*leg*/, Batch& batch, const MaskOf<V>& starting) const {
+    auto& own = state_of<State<V>>(batch.states);
+    const auto values = sign_after_root<Leg>(own, batch.lanes, starting);
+    V fired = 0;
+    each_item(conditions, [&](const auto& condition, auto e) {
+      RootState<V>& root = own.roots[e.value];
+      const V now = values[0][e.value];
+      const auto at_root = root.at_root(now);
+      const auto moved = !at_root && now - root.offset != root.value;
+      if constexpr (std::remove_cvref_t<decltype(condition)>::comparison) {
+        count_where(now < 0 && root.value > 0, fired, 1 << e.value);
+      }
+      assign_where(starting && at_root, root.side, sign_or(V(values[1][e.value] - now), root.side));
+      assign_where(starting && at_root, root.offset, now);
+      assign_where(starting && moved, root.side, sign_or(now, sign_or(values[1][e.value], V(0))));
+      assign_where(starting && moved, root.offset, 0);
+      assign_where(starting, root.value, now - root.offset);
+      assign_where(starting && !at_root, root.on_root, 0);
+      batch.lanes.set_phase(starting && !isfinite(now), Phase::failure(Status::non_finite));
+    });
+    assign_where(starting, own.fired, fired);
+    batch.lanes.set_phase(starting && fired > 0, Phase::interrupted);
+  }
+
+  /// The slope is left alone, as a lane that meets a root restarts.
+  template <class Leg, class Vector, class V>
+  ODEFUSE_DETAIL_INLINE void shorten(const Leg& /*leg*/, auto& batch, const auto& step, StepEnd<V>& end,
+                                     Vector& y, Vector& /*f*/) const {
+    const RootSearch<Leg, Conditions, V> search(conditions, T(limits.samples),
+                                                state_of<State<V>>(batch.states), batch.lanes, step,
+                                                end.interval, end.accepted);
+    batch.lanes.set_phase(search.non_finite, Phase::failure(Status::non_finite));
+    end.accepted = end.accepted && !search.non_finite;
+    end.shortened = search.found;
+    end.theta = search.theta;
+    if (!any(search.found)) return;
+    interpolate(step, batch.lanes.y, search.theta, y);
+    assign_where(!search.found, y, step.y_new);
+  }
+
+  ODEFUSE_DETAIL_INLINE void after_step(const auto& /*leg*/, auto& batch, const auto& /*step*/,
+                                        const auto& end) const {
+    auto& lanes = batch.lanes;
+    lanes.set_phase(end.accepted && end.shortened, Phase::interrupted);
+    lanes.set_phase(end.accepted && !isfinite(abs(lanes.time.t) + steps_before_overflow * lanes.h),
+                    Phase::failure(Status::non_finite));
+  }
+
+  /// Takes the actions of all conditions that fired together, in the order of the options.
+  template <class Driver>
+  ODEFUSE_DETAIL_INLINE void handle_interrupt(Driver& driver) const {
+    auto& own = state_of<State<typename Driver::V>>(driver.batch.states);
+    const auto fired = static_cast<unsigned>(driver.get(own.fired));
+    const bool arrived =
+        driver.now() == driver.get(driver.lanes.time.next_tstop) && driver.get(driver.lanes.time.t_low) == 0;
+    S time = driver.now();
+    bool stopped = false;
+    each_item(conditions, [&](const auto& condition, auto e) {
+      using Watched = std::remove_cvref_t<decltype(condition)>;
+      if (driver.finished() || (fired >> e.value & 1U) == 0) return;
+      if (lowest_bit(fired) == e.value) {
+        time = arrived && !Watched::stops ? driver.info.next_tstop : time_of_root(driver, *condition.test);
+        driver.halt_at(time);
+      }
+      if constexpr (Watched::switches) {
+        driver.template state<SwitchFlags>().set(driver.lane, condition.action.last, true);
+        driver.set(driver.lanes.h, 0);
+      } else if (const Status status = count_event(driver, own.roots[e.value], e.value, time);
+                 status != Status::success) {
+        driver.finish(status, time);
+      } else if constexpr (Watched::stops) {
+        stopped = true;
+      } else {
+        detail::take_action(driver, condition.action, time);
+      }
+    });
+    if (driver.finished()) return;
+    if (stopped) {
+      driver.config.observer.on_point(driver, rounding_at(driver.now(), driver.info.t0));
+      return driver.finish(Status::stopped, time);
+    }
+    return arrived ? driver.reach_tstop(time) : driver.restart(time, false);
+  }
+
+ private:
+  /// The conditions at t, and after an Euler step, which shows on which side one leaves its root: back, as at
+  /// a bounce, or onward. That step grows while rounding hides the side, or the same root would fire again.
+  template <class Leg, class V>
+  ODEFUSE_DETAIL_INLINE Vec<Vec<V, count>, 2> sign_after_root(const State<V>& own, const auto& lanes,
+                                                              MaskOf<V> looking) const {
+    const TimeState<V>& time = lanes.time;
+    const V room = abs(time.next_tstop - time.t);
+    const V shortest = min(max(T(first_look_ahead) * lanes.h, T(4 * epsilon<T>) * abs(time.t)), room);
+    const V longest = min(T(longest_look_ahead) * abs(time.t - time.last_tstop), room);
+    Vec<Vec<V, count>, 2> values{};
+    V ahead = 0;
+    for (int round = 0; any(looking); ++round) {
+      const V h = time.direction * ahead;
+      const auto seen = evaluate_conditions<Leg>(conditions, looking, V(time.t + h),
+                                                 moved_along(lanes.y, lanes.f, h), lanes.p);
+      auto hidden = no_lanes<V>();
+      each<count>([&](int e) {
+        if (round == 0) values[0][e] = values[1][e] = seen[e];
+        assign_where(looking && values[1][e] == values[0][e], values[1][e], seen[e]);
+        hidden = hidden || (values[1][e] == values[0][e] && own.roots[e].at_root(values[0][e]));
+      });
+      ahead = round == 0 ? shortest : look_ahead_growth * ahead;
+      if (round > 0) looking = looking && hidden && ahead > 0 && ahead <= longest;
+    }
+    return values;
+  }
+
+  /// The root t* of the condition g, with dt*/dp = -(dg/dp) / (dg/dt), both taken along the solution.
+  template <class Test>
+  ODEFUSE_DETAIL_INLINE static S time_of_root(const auto& driver, [[maybe_unused]] const Test& test) {
+    S time = driver.now();
+    if constexpr (derivatives_of<S> > 0) {
+      auto y = lane_of(driver.lanes.y, driver.lane);
+      auto p = lane_of(driver.lanes.p, driver.lane);
+      const S value = test(time, y, p);
+      each<IvpShape<I>::states>([&](int i) { y[i].grad[0] = driver.get(value_of(driver.lanes.f[i])); });
+      each<IvpShape<I>::parameters>([&](int i) { p[i].grad[0] = 0; });
+      const S moving = test(S::variable(driver.now(), 0), y, p);
+      each<IvpShape<I>::states>([&](int i) { y[i].grad[0] = 0; });
+      // The condition may read a table that has derivatives of its own.
+      const S still = test(time, y, p);
+      const T rate = moving.grad[0] - still.grad[0];
+      each<derivatives_of<S>>([&](int k) { time.grad[k] = value.grad[k] == 0 ? 0 : -value.grad[k] / rate; });
+    }
+    return time;
+  }
+
+  /// Counts and logs the user's event `e`, or says why the trajectory must end there.
+  ODEFUSE_DETAIL_INLINE Status count_event(auto& driver, auto& root, int e, const S& time) const {
+    const T elapsed = abs(driver.now() - driver.get(driver.lanes.time.last_tstop));
+    const T resolution =
+        least_root_spacing * epsilon<T> * max(elapsed, epsilon<T> * driver.get(driver.lanes.h));
+    if (driver.info.stats.events >= limits.max_events || driver.get(root.since) <= resolution)
+      return Status::too_many_events;
+    if (!driver.config.observer.on_event(driver, e, time)) return Status::log_full;
+    ++driver.info.stats.events;
+    driver.set(root.since, 0);
+    return Status::success;
+  }
+};
+
+}  // namespace odefuse::detail

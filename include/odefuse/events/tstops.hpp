@@ -1,0 +1,90 @@
+// The part for one option that declares tstops: the jumps of a right-hand side, or the times of an action.
+#pragma once
+
+#include "odefuse/events/action.hpp"
+
+namespace odefuse::detail {
+
+/// The caller's own list, in any order.
+struct UnsortedTimes {
+  const double* times;
+  std::size_t count;
+
+  ODEFUSE_DETAIL_INLINE const double* begin() const { return times; }
+  ODEFUSE_DETAIL_INLINE const double* end() const { return times + count; }
+};
+
+template <class I, class V>
+struct KeptIvp {
+  PerLane<I, V> ivp;
+  auto fields(auto visit) { return visit(ivp); }
+};
+
+/// `Times` is an ascending `TimeList`, any other range of numbers, or a `FunctorRef` of the `Ivp`. `Action`
+/// is a `FunctorRef`, or `Nothing` for a jump.
+template <class I, class Times, class Action>
+struct Tstops : Part {
+  using S = ScalarOf<I>;
+  using T = RealOf<S>;
+  static constexpr bool own_times = requires(Times times) { *times; };
+
+  template <class V>
+  using States = std::conditional_t<own_times, StateList<KeptIvp<I, V>>, StateList<>>;
+
+  Times times;
+  Action action;
+
+  template <class Driver>
+  ODEFUSE_DETAIL_INLINE void initialise(Driver& driver, [[maybe_unused]] const I& ivp, bool& valid) const {
+    if constexpr (own_times) kept_ivp(driver) = ivp;
+    if (valid) each_time_near(driver, driver.now(), [&](const S& time) { valid = valid && !isnan(time); });
+  }
+
+  ODEFUSE_DETAIL_INLINE void leave_tstop([[maybe_unused]] auto& driver,
+                                         [[maybe_unused]] const S& time) const {
+    if constexpr (!std::is_same_v<Action, Nothing>) {
+      each_time_near(driver, driver.now(), [&](const S& due) {
+        if (driver.finished() || due != time || time == driver.info.t1) return;
+        driver.config.observer.on_point(driver,
+                                        T(0));  // A save at this time holds the state before the action.
+        detail::take_action(driver, action, time);
+      });
+    }
+  }
+
+  ODEFUSE_DETAIL_INLINE void consider_tstops(auto& driver, NextTstop<S>& next) const {
+    each_time_near(driver, next.t, [&](const S& due) { next.consider(due); });
+  }
+
+ private:
+  template <class Driver>
+  ODEFUSE_DETAIL_INLINE static I& kept_ivp(Driver& driver) {
+    return state_of<KeptIvp<I, typename Driver::V>>(driver.batch.states).ivp[driver.lane];
+  }
+
+  /// Calls `body(time)` for the times at `t` and the nearest one on each side, and perhaps for others.
+  ODEFUSE_DETAIL_INLINE void each_time_near([[maybe_unused]] auto& driver, [[maybe_unused]] T t,
+                                            auto body) const {
+    if constexpr (std::is_same_v<Times, TimeList<T>>) {
+      for (auto j = max(times.leading([&](T time) { return time < t; }) - 1, 0); j < times.count; ++j) {
+        body(S(times.times[j]));
+        if (times.times[j] > t) return;
+      }
+    } else if constexpr (own_times) {
+      each_of((*times)(static_cast<const I&>(kept_ivp(driver))), body);
+    } else {
+      each_of(times, body);
+    }
+  }
+
+  template <class Numbers>
+  ODEFUSE_DETAIL_INLINE static void each_of(const Numbers& numbers, auto body) {
+    if constexpr (Numeric<Numbers>) {
+      body(static_cast<S>(numbers));
+    } else {
+      for (const auto& time : numbers) body(static_cast<S>(time));
+    }
+  }
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,80 @@
+// A part is a feature that follows a trajectory: switching, tstops, events, sensitivities or output. The loop
+// and the driver know parts only by the hooks below, which they call for each part in turn. A part derives
+// from `Part`, hides the hooks that it needs, and names its own states, which it alone resets.
+#pragma once
+
+#include "odefuse/state/lane_state.hpp"
+
+namespace odefuse::detail {
+
+/// Where an accepted step ends.
+template <class V>
+struct StepEnd {
+  StepInterval<V> interval;
+  V h_wanted;           ///< the controller's size, before the step was fitted to a tstop
+  MaskOf<V> accepted;   ///< a part that fails a lane takes it out
+  MaskOf<V> shortened;  ///< the lanes that go only the fraction `theta` of the way
+  V theta;
+  V t;
+  MaskOf<V> arrived;  ///< at the next tstop
+};
+
+struct Part {
+  template <class V>
+  using States = StateList<>;
+  static constexpr bool reads_every_step = false;  ///< whether it needs every step's interpolant
+  static constexpr bool shortens_steps = false;
+  static constexpr bool may_stop = false;  ///< whether it can end a span that has no end
+
+  // Called by the driver, for one lane.
+
+  /// Resets the part's states for a new trajectory, and clears `valid` if that cannot be solved.
+  ODEFUSE_DETAIL_INLINE void initialise(auto& /*driver*/, const auto& /*ivp*/, bool& /*valid*/) const {}
+  /// At the start of the span and at each later tstop but the last. It may change y, or finish.
+  ODEFUSE_DETAIL_INLINE void leave_tstop(auto& /*driver*/, const auto& /*time*/) const {}
+  ODEFUSE_DETAIL_INLINE void consider_tstops(auto& /*driver*/, auto& /*next*/) const {}
+  ODEFUSE_DETAIL_INLINE void enter_leg(auto& /*driver*/, const auto& /*leg*/) const {}
+  ODEFUSE_DETAIL_INLINE void leave_leg(auto& /*driver*/, const auto& /*time*/) const {}
+  /// The lane is about to start from `time`, or has halted at it. Unlike the lane's own, it has derivatives.
+  ODEFUSE_DETAIL_INLINE void start_from(auto& /*driver*/, const auto& /*time*/) const {}
+  ODEFUSE_DETAIL_INLINE void halt_at(auto& /*driver*/, const auto& /*time*/) const {}
+  ODEFUSE_DETAIL_INLINE void handle_interrupt(auto& /*driver*/) const {}
+
+  // Called by the loop, for the lanes of a mask.
+
+  /// Adds to `wanted` the lanes of `starting` that need their slope although their span is empty.
+  ODEFUSE_DETAIL_INLINE void request_slope(auto& /*batch*/, const auto& /*starting*/,
+                                           auto& /*wanted*/) const {}
+  /// May correct the state of lanes that start, and their slope `f`.
+  ODEFUSE_DETAIL_INLINE void correct_start(const auto& /*leg*/, auto& /*batch*/, const auto& /*starting*/,
+                                           auto& /*f*/) const {}
+  ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, auto& /*batch*/,
+                                         const auto& /*starting*/) const {}
+  /// May end an accepted step early, in the state `y` with the slope `f`.
+  ODEFUSE_DETAIL_INLINE void shorten(const auto& /*leg*/, auto& /*batch*/, const auto& /*step*/,
+                                     auto& /*end*/, auto& /*y*/, auto& /*f*/) const {}
+  /// The lanes have moved to the end of the step.
+  ODEFUSE_DETAIL_INLINE void after_step(const auto& /*leg*/, auto& /*batch*/, const auto& /*step*/,
+                                        const auto& /*end*/) const {}
+};
+
+/// The last part, which takes the results. A hook that returns false has no room, which fails the trajectory.
+struct Observer : Part {
+  /// If so, it has `distance_to_output(batch)`, and reads the interpolant of the step that reaches that far.
+  static constexpr bool has_output_times = false;
+
+  /// Called by the loop for lanes that start, and for accepted steps before the lanes move on to `y`.
+  ODEFUSE_DETAIL_INLINE void on_start(auto& /*batch*/, const auto& /*starting*/) const {}
+  ODEFUSE_DETAIL_INLINE void on_step(auto& /*batch*/, const auto& /*step*/, auto& /*end*/,
+                                     const auto& /*y*/) const {}
+
+  /// The lane's state holds for every time up to `slack` ahead of its own.
+  ODEFUSE_DETAIL_INLINE void on_point(auto& /*driver*/, auto /*slack*/) const {}
+  ODEFUSE_DETAIL_INLINE bool on_event(auto& /*driver*/, int /*event*/, const auto& /*time*/) const {
+    return true;
+  }
+  ODEFUSE_DETAIL_INLINE bool on_action(auto& /*driver*/) const { return true; }
+  ODEFUSE_DETAIL_INLINE void on_finish(auto& /*driver*/) const {}
+};
+
+}  // namespace odefuse::detail

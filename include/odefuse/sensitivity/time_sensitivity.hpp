@@ -1,0 +1,60 @@
+// The part for times that depend on the parameters: the ends of the span, cutoffs and roots. Steps are taken
+// in real time. A lane that halts at t gains y_p += f dt/dp, and one that starts from t, y_p -= f dt/dp.
+#pragma once
+
+#include "odefuse/integrate/integrator.hpp"
+
+namespace odefuse::detail {
+
+template <class I>
+struct TimeSensitivity : Part {
+  using S = ScalarOf<I>;
+  static constexpr int N = IvpShape<I>::states;
+
+  template <class V>
+  struct State {
+    Over<S, V> t_start_sensitivity;  ///< dt_start/dp, with the value 0
+    V span_varies;                   ///< 1 if t1 - t0 has derivatives
+    auto fields(auto visit) { return visit(t_start_sensitivity, span_varies); }
+  };
+  template <class V>
+  using States = StateList<State<V>>;
+
+  ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const I& ivp, bool& /*valid*/) const {
+    bool varies = false;
+    each<derivatives_of<S>>([&](int k) { varies = varies || ivp.t0.grad[k] != ivp.t1.grad[k]; });
+    driver.set(driver.template state<State>().span_varies, varies ? 1 : 0);
+    each<N>([&](int i) {
+      set_lane(driver.lanes.f[i], driver.lane, S(0));
+    });  // An empty span may never take its slope.
+  }
+
+  ODEFUSE_DETAIL_INLINE void start_from(auto& driver, const S& time) const {
+    set_lane(driver.template state<State>().t_start_sensitivity, driver.lane, time - time.value);
+  }
+
+  ODEFUSE_DETAIL_INLINE void halt_at(auto& driver, const S& time) const {
+    each<N>([&](int i) {
+      auto& y = driver.lanes.y[i];
+      set_lane(y, driver.lane,
+               lane_of(y, driver.lane) + driver.get(value_of(driver.lanes.f[i])) * (time - time.value));
+    });
+  }
+
+  template <class Batch, class Mask>
+  ODEFUSE_DETAIL_INLINE void request_slope(Batch& batch, const Mask& starting, Mask& wanted) const {
+    wanted = wanted || (starting && state_of<State<typename Batch::V>>(batch.states).span_varies > 0);
+  }
+
+  template <class Batch>
+  ODEFUSE_DETAIL_INLINE void correct_start(const auto& leg, Batch& batch, const auto& starting,
+                                           auto& f) const {
+    auto& lanes = batch.lanes;
+    const auto& dt = state_of<State<typename Batch::V>>(batch.states).t_start_sensitivity;
+    each<N>([&](int i) { assign_where(starting, lanes.y[i], lanes.y[i] - value_of(f[i]) * dt); });
+    leg.system.evaluate(starting, lanes.time.rhs_time(), lanes.y, lanes.p, f);
+    count_where(starting, lanes.work.rhs_calls);
+  }
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,114 @@
+// A trajectory's time, its tstops, and the times inside a step.
+#pragma once
+
+#include <cstdint>
+
+#include "odefuse/core/math.hpp"
+
+namespace odefuse::detail {
+
+/// The times inside one step of signed size `h`.
+template <class V>
+struct StepInterval {
+  V t;
+  V t_low;
+  V h;
+  V remaining;  ///< the distance to the next tstop
+  V t_min;
+  V t_max;
+
+  ODEFUSE_DETAIL_INLINE V at(const V& theta) const { return clamp(t + (t_low + theta * h), t_min, t_max); }
+};
+
+/// A tstop is a time that no step crosses: an end of the span, a cutoff, a jump or a timed action.
+template <class V>
+struct TimeState {
+  V t;
+  V t_low;  ///< time is t + t_low, so a step may be far finer than the spacing of t
+  V direction;
+  V last_tstop;
+  V next_tstop;
+  V t_min;
+  V t_max;  ///< the right-hand side is called in [t_min, t_max] only
+
+  auto fields(auto visit) { return visit(t, t_low, direction, last_tstop, next_tstop, t_min, t_max); }
+
+  ODEFUSE_DETAIL_INLINE V rhs_time() const { return clamp(t, t_min, t_max); }
+  ODEFUSE_DETAIL_INLINE V distance_to(const V& time) const { return direction * ((time - t) - t_low); }
+  ODEFUSE_DETAIL_INLINE MaskOf<V> at_tstop() const { return t == next_tstop && t_low == 0; }
+
+  ODEFUSE_DETAIL_INLINE StepInterval<V> interval(const V& size, const V& remaining) const {
+    return {t, t_low, direction * size, remaining, t_min, t_max};
+  }
+};
+
+/// Adds `h` to the two-part time without rounding, by Knuth's two-sum.
+template <class V>
+ODEFUSE_DETAIL_INLINE Vec<V, 2> add_compensated(const V& t, const V& t_low, const V& h) {
+  const V step = h + t_low;
+  const V sum = t + step;
+  const V taken = sum - t;
+  return {sum, (t - (sum - taken)) + (step - taken)};
+}
+
+/// The nearest of the declared times ahead of `t`, and the leg that runs until then.
+template <class S>
+struct NextTstop {
+  using T = RealOf<S>;
+  T t;
+  T direction;
+  S time;  ///< the end of the span, until a nearer time has been considered
+  int leg = 0;
+  bool declared = false;        ///< whether `time` is a declared one
+  bool start_declared = false;  ///< whether `t` is
+
+  ODEFUSE_DETAIL_INLINE bool ahead(T other) const { return direction * other > direction * t; }
+
+  ODEFUSE_DETAIL_INLINE void consider(const S& candidate) {
+    const T at = value_of(candidate);
+    start_declared = start_declared || at == t;
+    if (!ahead(at) || direction * at > direction * value_of(time)) return;
+    if (at != value_of(time)) time = candidate;
+    declared = true;
+  }
+};
+
+/// A monotonic list of times.
+template <class T>
+struct TimeList {
+  const T* times;
+  std::int32_t count;
+
+  /// The number of leading times for which `before` holds: `std::partition_point` for device code.
+  template <class Before>
+  ODEFUSE_DETAIL_INLINE std::int32_t leading(Before before) const {
+    std::int32_t low = 0;
+    for (std::int32_t high = count; low < high;) {
+      const std::int32_t middle = low + (high - low) / 2;
+      if (before(times[middle])) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  }
+};
+
+/// The nearest normal number beyond `t` in `direction`.
+template <class T>
+ODEFUSE_DETAIL_INLINE T just_beyond(T t, T direction) {
+  if (t == 0) return direction * tiny<T>;
+  const auto bits = reinterpret<BitsOf<T>>(t);
+  return reinterpret<T>((t > 0) == (direction > 0) ? bits + 1 : bits - 1);
+}
+
+/// How far from `time` another time may be and still count as the same: a thousandth of the way to the
+/// `other` end of the span, kept between 1 and 8 epsilon of `time`. Zero borrows the other end's scale.
+template <class T>
+ODEFUSE_DETAIL_INLINE T rounding_at(T time, T other) {
+  const T scale = abs(time != 0 ? time : other);
+  return isfinite(scale) ? clamp(abs(time - other) / 1000, epsilon<T> * scale, 8 * epsilon<T> * scale) : 0;
+}
+
+}  // namespace odefuse::detail

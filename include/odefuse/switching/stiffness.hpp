@@ -1,0 +1,159 @@
+// Tests for stiffness: to tell the user of an explicit leg whose steps stability limits, and to drive
+// `auto_switch`. docs/numerics.md describes the votes.
+#pragma once
+
+#include "odefuse/control/norm.hpp"
+#include "odefuse/switching/switch.hpp"
+#include "odefuse/system/derivatives.hpp"
+
+namespace odefuse::detail {
+
+struct StiffnessTuning {
+  // Accepted steps between two tests.
+  static constexpr int period_for_summary = 32;
+  static constexpr int period_on_explicit_side = 3;
+  static constexpr int period_on_stiff_side = 5;
+
+  static constexpr int power_iterations = 6;
+  /// Fractions of the explicit method's stability limit. Its steps are cheaper, so they win even if shorter.
+  static constexpr double stiff_above = 0.8;
+  static constexpr double nonstiff_below = 1.5;
+
+  static constexpr int votes_for_stiff = 4;
+  static constexpr int votes_for_nonstiff = 2;
+  static constexpr int short_visit =
+      4;  ///< tests on the stiff side; a visit so short doubles the votes for the next
+  static constexpr int least_positive_tests = 4;  ///< for the summary's warning, which also needs half of all
+};
+
+/// |h| times the Jacobian's spectral radius, by power iteration. Two iterations are taken together, as the
+/// largest eigenvalues may be a pair.
+template <class Leg, class Lanes, class V>
+ODEFUSE_DETAIL_INLINE V scaled_spectral_radius(const Leg& leg, const Lanes& lanes, const MaskOf<V>& active,
+                                               const V& h) {
+  using System = typename Leg::System;
+  using T = RealOf<V>;
+  constexpr int N = System::N;
+  const V t = lanes.time.rhs_time();
+  const auto y = values_of(lanes.y);
+  auto f = lanes.f;
+  if constexpr (!System::differentiable) leg.system.evaluate(active, t, lanes.y, lanes.p, f);
+  Vec<V, N> direction;
+  each<N>([&](int i) {
+    const T irregular = T(i * 7 % 11 - 4.5F);  // so that no eigenvector is likely to be missing
+    direction[i] = irregular * (leg.controller.atol(i) + leg.controller.rtol * abs(y[i]));
+  });
+  V growth = 0;
+  V earlier = 0;
+  for (int iteration = 0; iteration < StiffnessTuning::power_iterations; ++iteration) {
+    auto product = f;
+    jacobian_product(Point<System, V>{leg.system, active, t, lanes.y, lanes.p}, f, direction, product);
+    earlier = growth;
+    growth = sqrt(wrms_norm_squared(leg.controller, y, y, [&](int i) { return h * value_of(product[i]); }));
+    each<N>([&](int i) { direction[i] = h * value_of(product[i]) / max(growth, T(1e-20)); });
+  }
+  return sqrt(growth * earlier);
+}
+
+template <class V>
+struct StiffnessVotes {
+  V steps_to_test;
+  V tests;           ///< in this leg
+  V positive_tests;  ///< those that found an explicit step limited by stability
+  V votes;           ///< for the other side of an `auto_switch`
+  V votes_needed;    ///< to leave its explicit side
+
+  auto fields(auto visit) { return visit(steps_to_test, tests, positive_tests, votes, votes_needed); }
+};
+
+struct StiffnessTest : Part {
+  using Tuning = StiffnessTuning;
+  template <class V>
+  using States = StateList<StiffnessVotes<V>>;
+
+  ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& /*ivp*/, bool& /*valid*/) const {
+    driver.set(driver.template state<StiffnessVotes>().votes_needed, Tuning::votes_for_stiff);
+  }
+
+  template <class Leg>
+  ODEFUSE_DETAIL_INLINE void enter_leg(auto& driver, const Leg& /*leg*/) const {
+    auto& own = driver.template state<StiffnessVotes>();
+    driver.set(own.steps_to_test, period<Leg>);
+    driver.set(own.tests, 0);
+    driver.set(own.positive_tests, 0);
+    driver.set(own.votes, 0);
+  }
+
+  ODEFUSE_DETAIL_INLINE void leave_leg(auto& driver, const auto& /*time*/) const {
+    const auto& own = driver.template state<StiffnessVotes>();
+    if (driver.get(own.positive_tests) >= max(driver.get(own.tests) / 2, Tuning::least_positive_tests))
+      driver.info.stability_limited_leg = driver.info.leg + 1;
+  }
+
+  template <class Leg, class V>
+  ODEFUSE_DETAIL_INLINE void after_step([[maybe_unused]] const Leg& leg, [[maybe_unused]] auto& batch,
+                                        [[maybe_unused]] const auto& step,
+                                        [[maybe_unused]] const StepEnd<V>& end) const {
+    if constexpr (Leg::Controller::adaptive && (Leg::automatic || Leg::Method::estimates_stiffness)) {
+      auto& own = state_of<StiffnessVotes<V>>(batch.states);
+      count_where(end.accepted, own.steps_to_test, -1);
+      const auto due = end.accepted && own.steps_to_test <= 0;
+      if (!any(due)) return;
+      assign_where(due, own.steps_to_test, period<Leg>);
+      count_where(due, own.tests);
+      const auto stiff = is_stiff(leg, batch.lanes, step, due, end.interval.h);
+      if constexpr (Leg::automatic) {
+        constexpr bool on_stiff_side = Leg::Method::stiff;
+        const auto leave = vote<on_stiff_side>(own, due, stiff) && batch.lanes.phase == Phase::running;
+        auto& flags = state_of<SwitchFlags<V>>(batch.states);
+        each_lane(leave,
+                  [&](int lane) { flags.set(lane, Leg::index - (on_stiff_side ? 1 : 0), !on_stiff_side); });
+        batch.lanes.set_phase(leave, Phase::restarting);
+      } else {
+        count_where(due && stiff, own.positive_tests);
+      }
+    }
+  }
+
+ private:
+  template <class Leg>
+  static constexpr int period = !Leg::automatic      ? Tuning::period_for_summary
+                                : Leg::Method::stiff ? Tuning::period_on_stiff_side
+                                                     : Tuning::period_on_explicit_side;
+
+  template <class Leg, class V>
+  ODEFUSE_DETAIL_INLINE static MaskOf<V> is_stiff(const Leg& leg, [[maybe_unused]] const auto& lanes,
+                                                  [[maybe_unused]] const auto& step,
+                                                  [[maybe_unused]] const MaskOf<V>& due,
+                                                  [[maybe_unused]] const V& h) {
+    using T = RealOf<V>;
+    if constexpr (Leg::Method::estimates_stiffness) {
+      return step.stability_limited(leg.controller, T(Tuning::stiff_above * Leg::Method::stability_limit));
+    } else {
+      V radius;
+      call_noinline([&] { radius = detail::scaled_spectral_radius(leg, lanes, due, h); });
+      return !(radius <
+               T(Leg::Method::stiff ? Tuning::nonstiff_below : Tuning::stiff_above) * leg.explicit_limit);
+    }
+  }
+
+  /// Returns the lanes that should change sides.
+  template <bool OnStiffSide, class V>
+  ODEFUSE_DETAIL_INLINE static MaskOf<V> vote(StiffnessVotes<V>& own, const MaskOf<V>& due,
+                                              const MaskOf<V>& stiff) {
+    using T = RealOf<V>;
+    if constexpr (OnStiffSide) {
+      assign_where(due, own.votes, select(stiff, T(0), own.votes + 1));
+      const auto leave = due && own.votes >= Tuning::votes_for_nonstiff;
+      assign_where(
+          leave, own.votes_needed,
+          select(own.tests <= Tuning::short_visit, 2 * own.votes_needed, T(Tuning::votes_for_stiff)));
+      return leave;
+    } else {
+      assign_where(due, own.votes, select(stiff, own.votes + 1, max(own.votes - 1, T(0))));
+      return due && own.votes >= own.votes_needed;
+    }
+  }
+};
+
+}  // namespace odefuse::detail
