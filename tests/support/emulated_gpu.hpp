@@ -39,6 +39,10 @@ struct EmulatedGpu {
 /// Like a real stream, it runs what is queued only when it is waited for, so a missing wait shows.
 class EmulatedRuntime {
  public:
+  struct Scope {
+    explicit Scope(const EmulatedRuntime& /*runtime*/) {}
+  };
+
   explicit EmulatedRuntime(const EmulatedGpu& gpu) : gpu_(gpu) {
     if (EmulatedGpu::ledger().earlier_work)
       queue_.push_back(std::exchange(EmulatedGpu::ledger().earlier_work, {}));

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "odefuse/options/step_options.hpp"
+#include "odefuse/options/options.hpp"
 #include "odefuse/results/result.hpp"
 #include "tests/support/backends.hpp"
 

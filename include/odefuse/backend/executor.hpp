@@ -1,7 +1,9 @@
-// What the backends have in common. A backend specialises `Executor`, which lives for one solve and has
-//   upload(purpose, array)                         to put an array where trajectories can read it,
-//   on_device(subject, range)                      to vet one of the caller's arrays and say where it is,
-//   hold(functor)                                  to vet and keep a functor of the user's,
+// What the backends have in common. A backend specialises `Executor`, which lives as long as its `Plan`, owns
+// the threads or streams and the workspace, and has
+//   upload(purpose, array)                        to put an array where trajectories can read it,
+//   on_device(subject, range)                     to vet one of the caller's arrays and say where it is,
+//   hold(functor)                                 to vet and keep a functor of the user's,
+//   keep()                                        to get ready for many runs,
 //   plan(config, source, job)                     to add its workspace to the plan, and
 //   run(config, source, job, storage, monitor)    to solve.
 // For tables it has `memory_space(backend)` and `upload_table(backend, data, bytes)`.

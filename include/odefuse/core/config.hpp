@@ -47,6 +47,13 @@
 #endif
 #define ODEFUSE_DETAIL_NOINLINE ODEFUSE_HD ODEFUSE_DETAIL_HOST_NOINLINE
 
+// A hot loop is a function of its own on the CPU, and part of its kernel on a GPU.
+#if defined(__CUDA_ARCH__)
+#define ODEFUSE_DETAIL_HOT ODEFUSE_DETAIL_INLINE
+#else
+#define ODEFUSE_DETAIL_HOT ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN
+#endif
+
 // Host code that runs once for each solve is compiled for size, which is much quicker.
 #if defined(__GNUC__) && !defined(__CUDACC__)
 #define ODEFUSE_DETAIL_COLD __attribute__((cold))

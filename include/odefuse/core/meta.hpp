@@ -15,6 +15,12 @@ struct Int {
 
 struct Nothing {};
 
+#if defined(__CUDA_ARCH__)
+inline constexpr bool compiling_for_gpu = true;
+#else
+inline constexpr bool compiling_for_gpu = false;
+#endif
+
 template <class...>
 inline constexpr bool never = false;
 

@@ -61,6 +61,8 @@ inline constexpr T root_epsilon = sizeof(T) == 4 ? T(0x1p-12) : T(0x1p-26);
 template <class T>
 inline constexpr T tiny = std::numeric_limits<T>::min();
 template <class T>
+inline constexpr T largest_finite = std::numeric_limits<T>::max();
+template <class T>
 inline constexpr T infinity = std::numeric_limits<T>::infinity();
 template <class T>
 inline constexpr T not_a_number = std::numeric_limits<T>::quiet_NaN();

@@ -19,12 +19,17 @@ struct Cpu {
 
 namespace detail {
 
-template <>
-class Executor<Cpu> {
+enum class LaneCount : std::uint8_t { one, packed };
+
+template <LaneCount Width>
+class CpuExecutor {
+  template <class Config>
+  using Value = std::conditional_t<Width == LaneCount::one, typename Config::T, PackFor<Config>>;
+
  public:
   static constexpr std::size_t reduction_bytes = std::size_t{32} << 20;
 
-  explicit Executor(const Cpu& cpu) : threads_(cpu.threads == 0 ? usable_cores() : cpu.threads) {
+  explicit CpuExecutor(const Cpu& cpu) : threads_(cpu.threads == 0 ? usable_cores() : cpu.threads) {
     if (cpu.threads < 0)
       throw_invalid_argument("threads = ", cpu.threads, " must be positive, or 0 for all usable cores");
   }
@@ -37,6 +42,9 @@ class Executor<Cpu> {
   }
 
   int host_threads() const { return threads_; }
+
+  /// Starts the threads now, and has each run make room for all of them.
+  void keep() { pool_.keep(threads_ - 1); }
 
   template <class X>
   ODEFUSE_DETAIL_COLD const X* upload(const char* purpose, std::vector<X> array) {
@@ -64,28 +72,21 @@ class Executor<Cpu> {
 
   template <class Config, class Source>
   ODEFUSE_DETAIL_COLD MemoryPlan plan(const Config& config, const Source& /*source*/, const Job& job) const {
-    using Thread = Worker<Config, Source>;
-    const std::size_t threads = threads_for(job.rows, Thread::width);
+    const std::size_t threads = threads_for(job.rows, lanes_of<Value<Config>>);
     MemoryPlan plan = plan_;
-    add_workspace(plan, "states in flight", threads * sizeof(Thread));
-    add_workspace(plan, "stages and matrices", threads * arena_bytes<PackFor<Config>, 1>(config.solver));
+    add_workspace(plan, "states in flight",
+                  threads * whole_lines(sizeof(Worker<Config, Source, Value<Config>>)));
+    add_workspace(plan, "stages and matrices",
+                  threads * whole_lines(arena_bytes<Value<Config>, 1>(config.solver)));
     return plan;
   }
 
   template <class Config, class Source>
   ODEFUSE_DETAIL_COLD void run(Config config, const Source& source, const Job& job, Storage& storage,
-                               Monitor& monitor) const {
-    using Thread = Worker<Config, Source>;
-    if (job.rows == 0) return;
-    require_memory(plan(config, source, job).workspace_bytes, "the workspace", "use fewer threads");
-    const int threads = threads_for(job.rows, Thread::width);
+                               Monitor& monitor) {
     config.observer.out = storage.columns();
     if constexpr (Config::Output::path != PathKind::none) config.observer.out.grow_path = &grow_path;
-    WorkQueue queue(job.rows, threads);
-    run_on_threads(threads, monitor.abandon, [&](int /*thread*/) {
-      const Block arena = allocate_block(arena_bytes<PackFor<Config>, 1>(config.solver));
-      std::make_unique<Thread>(config, source, job, queue, arena.get())->run(monitor);
-    });
+    if (job.rows > 0) run_workers(config, source, job, monitor);
   }
 
  private:
@@ -94,9 +95,49 @@ class Executor<Cpu> {
     return static_cast<int>(std::min<std::uint64_t>(threads_, (rows + width - 1) / width));
   }
 
+  static constexpr std::size_t whole_lines(std::size_t bytes) {
+    constexpr auto line = static_cast<std::size_t>(block_alignment);
+    return (bytes + line - 1) / line * line;
+  }
+
+  ODEFUSE_DETAIL_COLD void reserve(std::size_t bytes) {
+    if (bytes <= workspace_bytes_) return;
+    workspace_.reset();
+    workspace_bytes_ = 0;
+    require_memory(bytes, "the workspace", "use fewer threads");
+    workspace_ = allocate_block(bytes);
+    workspace_bytes_ = bytes;
+  }
+
+  template <class Config, class Source>
+  void run_workers(const Config& config, const Source& source, const Numbering& numbering, Monitor& monitor) {
+    using Thread = Worker<Config, Source, Value<Config>>;
+    static_assert(std::is_trivially_destructible_v<Thread>);
+    const int threads = std::max(threads_for(numbering.rows, Thread::width), 1);
+    constexpr std::size_t worker_bytes = whole_lines(sizeof(Thread));
+    const std::size_t each = worker_bytes + whole_lines(arena_bytes<Value<Config>, 1>(config.solver));
+    reserve(each * (pool_.kept() ? threads_ : threads));
+    WorkQueue queue(numbering.rows, threads);
+    Recruiter recruiter(pool_, queue, threads - 1);
+    pool_.run(monitor.abandon, [&](int thread) {
+      char* memory = workspace_.get() + each * thread;
+      (new (memory) Thread(config, source, numbering, queue, memory + worker_bytes))
+          ->run(monitor, thread == 0 && threads > 1 ? &recruiter : nullptr);
+    });
+  }
+
   int threads_;
   MemoryPlan plan_;
   std::vector<std::shared_ptr<const void>> arrays_;
+  Block workspace_;
+  std::size_t workspace_bytes_ = 0;
+  ThreadPool pool_;
+};
+
+template <>
+class Executor<Cpu> : public CpuExecutor<LaneCount::packed> {
+ public:
+  using CpuExecutor::CpuExecutor;
 };
 
 }  // namespace detail

@@ -5,11 +5,11 @@
 // later one is full, and the thread always has a full pack to advance until the ensemble runs out.
 #pragma once
 
-#include <algorithm>
-#include <atomic>
 #include <bit>
+#include <limits>
 
 #include "odefuse/backend/numbering.hpp"
+#include "odefuse/cpu/scheduling.hpp"
 #include "odefuse/integrate/driver.hpp"
 #include "odefuse/integrate/loop.hpp"
 #include "odefuse/options/progress.hpp"
@@ -17,44 +17,16 @@
 
 namespace odefuse::detail {
 
-/// Deals out rows in blocks, from both ends in turn. Cost often rises or falls along a sweep, and this leaves
-/// for last neither the dearest trajectories nor a long run of them.
-class WorkQueue {
- public:
-  struct Range {
-    std::uint64_t next = 0;
-    std::uint64_t end = 0;
-  };
-
-  WorkQueue(std::uint64_t rows, int threads)
-      : rows_(rows),
-        block_(std::clamp<std::uint64_t>(rows / (64U * threads), 1, 1024)),
-        blocks_((rows + block_ - 1) / block_) {}
-
-  /// An empty range means that no rows are left.
-  Range deal() {
-    const std::uint64_t turn = turn_.fetch_add(1, std::memory_order_relaxed);
-    if (turn >= blocks_) return {};
-    const std::uint64_t first = block_ * (turn % 2 == 0 ? turn / 2 : blocks_ - 1 - turn / 2);
-    return {first, std::min(first + block_, rows_)};
-  }
-
- private:
-  std::uint64_t rows_;
-  std::uint64_t block_;
-  std::uint64_t blocks_;
-  std::atomic<std::uint64_t> turn_ = 0;
-};
-
 /// Starting lanes costs about a step of the whole pack, so halted lanes are left idle until they have wasted
 /// as much.
 struct RefillPolicy {
   unsigned started;
   int allowed;
+  int steps;  ///< after which the loop returns in any case
 
   ODEFUSE_DETAIL_INLINE bool operator()(unsigned running) {
     for (unsigned idle = started ^ running; idle != 0; idle &= idle - 1) --allowed;
-    return allowed > 0;
+    return allowed > 0 && steps-- > 0;
   }
 };
 
@@ -66,7 +38,7 @@ using PackFor =
          (Config::N <= small_size && Config::N * derivatives_of<typename Config::Scalar> <= small_size ? 2
                                                                                                        : 1)>;
 
-template <class Config, class Source, class V = PackFor<Config>>
+template <class Config, class Source, class V>
 class Worker {
   using Batch = detail::Batch<Config, V>;
   using T = typename Config::T;
@@ -79,7 +51,8 @@ class Worker {
          char* arena)
       : config_(config), source_(source), numbering_(numbering), queue_(queue), arena_{arena, 0} {}
 
-  void run(Monitor& monitor) {
+  /// Only the calling thread of a solve has a `recruiter`.
+  void run(Monitor& monitor, Recruiter* recruiter) {
     while (!monitor.abandon.load(std::memory_order_relaxed)) {
       for (Batch& batch : batches_) handle_halt(batch);
       do {
@@ -93,9 +66,13 @@ class Worker {
       if (busy(fullest) == 0) return;
       if (!std::exchange(padded_[fullest], true))
         pad_vacant_lanes(batches_[fullest], lowest_bit(busy(fullest)));
+      const RefillPolicy policy{
+          busy(fullest), width,
+          recruiter ? Recruiter::steps_between_reviews : std::numeric_limits<int>::max()};
       each_leg(config_.solver, [&]<class Leg>(const Leg& leg) {
-        if (Leg::index == fullest) advance(config_, leg, batches_[Leg::index], arena_, busy(fullest));
+        if (Leg::index == fullest) advance(config_, leg, batches_[Leg::index], arena_, policy);
       });
+      if (recruiter && !recruiter->review(taken_)) recruiter = nullptr;
     }
     for (Batch& batch : batches_) handle_halt(batch);
     monitor.advance(finished_);
@@ -113,8 +90,9 @@ class Worker {
   ODEFUSE_DETAIL_HOST_NOINLINE ODEFUSE_DETAIL_FLATTEN static void advance(const Config& __restrict config,
                                                                           const Leg& leg,
                                                                           Batch& __restrict batch,
-                                                                          Arena<1> arena, unsigned started) {
-    integrate(config, leg, batch, arena, RefillPolicy{started, width});
+                                                                          Arena<1> arena,
+                                                                          RefillPolicy policy) {
+    integrate(config, leg, batch, arena, policy);
   }
 
   ODEFUSE_DETAIL_HOST_NOINLINE void handle_halt(Batch& batch) {
@@ -139,6 +117,7 @@ class Worker {
       const std::uint64_t index = numbering_.index(row);
       Driver<Config, Batch>(config_, batch, lane).initialise(row, index, source_(row, index));
       admitted = true;
+      ++taken_;
       if (phase_of(batch, lane) == Phase::vacant) {
         ++finished_;
       } else {
@@ -186,6 +165,7 @@ class Worker {
   WorkQueue& queue_;
   Arena<1> arena_;
   WorkQueue::Range range_;
+  std::uint64_t taken_ = 0;
   std::uint64_t finished_ = 0;
   bool exhausted_ = false;
   bool padded_[legs] = {};

@@ -31,13 +31,33 @@ struct Cuda {
 
 namespace detail {
 
-/// Makes the backend's device the current one while it lives.
 class CudaRuntime {
+  struct CallersDevice {
+    int device = -1;
+    CallersDevice() = default;
+    CallersDevice(const CallersDevice&) = delete;
+    CallersDevice& operator=(const CallersDevice&) = delete;
+    ~CallersDevice() {
+      if (device >= 0) (void)cudaSetDevice(device);
+    }
+  };
+
  public:
+  /// Makes the backend's device the current one while it lives. Every use of a runtime needs one.
+  class Scope {
+   public:
+    explicit Scope(const CudaRuntime& runtime) {
+      if (const int current = device_of({}); current != runtime.device_) caller_.device = current;
+      check(cudaSetDevice(runtime.device_), "cudaSetDevice");
+      runtime.refuse_capture();
+    }
+
+   private:
+    CallersDevice caller_;
+  };
+
   explicit CudaRuntime(const Cuda& cuda) : device_(device_of(cuda)), compute_(cuda.stream) {
-    if (const int current = device_of({}); current != device_) caller_.device = current;
-    check(cudaSetDevice(device_), "cudaSetDevice");
-    refuse_capture();
+    const Scope scope(*this);
     cudaStream_t stream = nullptr;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreate");
     copies_.reset(stream);
@@ -147,16 +167,6 @@ class CudaRuntime {
     void operator()(cudaEvent_t event) const { (void)cudaEventDestroy(event); }
   };
 
-  struct CallersDevice {
-    int device = -1;
-    CallersDevice() = default;
-    CallersDevice(const CallersDevice&) = delete;
-    CallersDevice& operator=(const CallersDevice&) = delete;
-    ~CallersDevice() {
-      if (device >= 0) (void)cudaSetDevice(device);
-    }
-  };
-
   static void check(cudaError_t error, const char* call) {
     if (error == cudaSuccess) return;
     (void)cudaGetLastError();
@@ -204,7 +214,6 @@ class CudaRuntime {
     check(cudaStreamSynchronize(copies_.get()), "a copy");
   }
 
-  CallersDevice caller_;
   int device_;
   cudaStream_t compute_;
   std::unique_ptr<std::remove_pointer_t<cudaStream_t>, Destroy> copies_;

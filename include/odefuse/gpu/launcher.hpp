@@ -8,6 +8,7 @@
 
 #include "odefuse/backend/executor.hpp"
 #include "odefuse/gpu/budget.hpp"
+#include "odefuse/gpu/kept_block.hpp"
 #include "odefuse/host/threads.hpp"
 #include "odefuse/options/progress.hpp"
 
@@ -20,6 +21,8 @@ struct KernelFacts {
 
 template <class Backend, class Runtime>
 class Launcher {
+  using Scope = typename Runtime::Scope;
+
  public:
   static constexpr std::size_t reduction_bytes = std::size_t{1} << 30;
 
@@ -36,6 +39,7 @@ class Launcher {
   }
 
   static int host_threads() { return usable_cores(); }
+  static void keep() {}
 
   template <class X>
   const X* upload(const char* purpose, const std::vector<X>& array) {
@@ -47,6 +51,7 @@ class Launcher {
 
   template <class X>
   bool on_device(const char* subject, const Located<X>& range) const {
+    const Scope scope(runtime_);
     const int space = range.size == 0 ? host_space : runtime_.space_of(range.data);
     if (space != host_space && space != runtime_.device()) {
       throw_invalid_argument(subject, " on GPU ", space, ", and the solve runs on GPU ", runtime_.device(),
@@ -75,15 +80,17 @@ class Launcher {
 
   template <class Config, class Source>
   MemoryPlan plan(const Config& config, const Source& source, const Job& job) {
+    const Scope scope(runtime_);
     return lay_out(config, source, job).plan;
   }
 
   template <class Config, class Source>
   void run(const Config& config, const Source& source, const Job& job, Storage& storage, Monitor& monitor) {
+    const Scope scope(runtime_);
     const Layout layout = lay_out(config, source, job);
     if (job.rows == 0) return;
     const Budget& budget = layout.budget;
-    const std::shared_ptr<char> block = runtime_.allocate(layout.bytes);
+    char* const block = block_.reserve(runtime_, layout.bytes);
     const Drain drain{runtime_};
     if constexpr (Source::stored) {
       // Uploads bypass the caller's stream, whose earlier work may still be writing pinned or managed inputs.
@@ -93,13 +100,13 @@ class Launcher {
       const std::uint64_t first = number * budget.chunk_rows;
       const int buffer = static_cast<int>(number % budget.buffers);
       return Chunk{first, std::min(budget.chunk_rows, job.rows - first), buffer,
-                   block.get() + layout.first_buffer + buffer * layout.buffer_bytes};
+                   block + layout.first_buffer + buffer * layout.buffer_bytes};
     };
     std::uint64_t launched = 0;
     for (std::uint64_t collected = 0; collected < budget.chunks; ++collected) {
       // The next chunk is launched first, so that it is solved while this one is copied out.
       for (; launched < std::min(collected + budget.buffers, budget.chunks) && !monitor.abandon; ++launched) {
-        launch(config, source, job, layout, chunk(launched), block.get());
+        launch(config, source, job, layout, chunk(launched), block);
       }
       if (collected == launched) break;
       collect<typename Config::Scalar>(layout, chunk(collected), storage);
@@ -143,6 +150,7 @@ class Launcher {
   };
 
   static std::shared_ptr<const void> copy(Runtime& runtime, const void* data, std::size_t bytes) {
+    const Scope scope(runtime);
     const std::shared_ptr<char> block = runtime.allocate(bytes);
     runtime.upload(block.get(), data, bytes);
     return block;
@@ -176,7 +184,7 @@ class Launcher {
     // Progress is seen, and cancelling takes effect, between chunks.
     const std::uint64_t most_rows =
         job.watched ? std::max<std::uint64_t>(job.rows / 64, 4 * kernel.resident_threads) : job.rows;
-    const std::size_t usable = runtime_.usable_bytes() + plan_.workspace_bytes;
+    const std::size_t usable = runtime_.usable_bytes() + plan_.workspace_bytes + block_.bytes();
     layout.budget = fit({job.rows, row_bytes, layout.thread_bytes, plan_.workspace_bytes + padding,
                          kernel.stack_bytes, kernel.resident_threads, most_rows},
                         usable, memory_limit_);
@@ -248,6 +256,7 @@ class Launcher {
 
   Runtime runtime_;
   std::size_t memory_limit_;
+  KeptBlock block_;
   MemoryPlan plan_;
   std::vector<std::shared_ptr<const void>> arrays_;
 };

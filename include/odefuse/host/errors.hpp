@@ -77,4 +77,12 @@ template <class... Pieces>
   MessagePart::throw_invalid_argument({pieces...});
 }
 
+/// Checks that are shared with `solve_inline` report through an object, as a kernel cannot throw.
+struct ThrowingChecks {
+  ODEFUSE_DETAIL_MAY_CALL_HOST template <class... Pieces>
+  ODEFUSE_HD static void refuse(const Pieces&... pieces) {
+    throw_invalid_argument(pieces...);
+  }
+};
+
 }  // namespace odefuse::detail

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <exception>
-#include <functional>
+#include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #if defined(__linux__)
@@ -25,30 +27,124 @@ inline int usable_cores() {
   return std::thread::hardware_concurrency() > 0 ? static_cast<int>(std::thread::hardware_concurrency()) : 1;
 }
 
-/// Calls `work(0)` here and `work(1)` onward on threads of their own, as many as the system will start, so
-/// the calls must take their work from a common queue. The first exception sets `abandon`.
-ODEFUSE_DETAIL_COLD inline void run_on_threads(int threads, std::atomic<bool>& abandon,
-                                               const std::function<void(int)>& work) {
-  std::exception_ptr failure;
-  std::atomic_flag failed;
-  const auto guarded = [&](int thread) {
-    try {
-      work(thread);
-    } catch (...) {
-      if (!failed.test_and_set()) failure = std::current_exception();
-      abandon = true;
-    }
-  };
-  std::vector<std::thread> helpers;
-  helpers.reserve(threads > 1 ? threads - 1 : 0);
-  try {
-    for (int thread = 1; thread < threads; ++thread) helpers.emplace_back(guarded, thread);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-                                        // Those that started do all the work.
+/// Helpers for the calling thread. Any of them may come late or never, so work must come from a common queue.
+class ThreadPool {
+ public:
+  ThreadPool() = default;
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool() { stop(); }
+
+  /// Starts helpers that sleep between runs. Otherwise each run starts those that it recruits.
+  void keep(int helpers) {
+    kept_ = true;
+    start(helpers);
   }
-  guarded(0);
-  for (std::thread& helper : helpers) helper.join();
-  if (failure) std::rethrow_exception(failure);
+  bool kept() const { return kept_; }
+
+  /// Calls `work(0)` here, which may `recruit`. The first exception sets `abandon`, and is thrown from here.
+  template <class Work>
+  void run(std::atomic<bool>& abandon, const Work& work) {
+    run_erased(abandon, &work,
+               [](const void* erased, int thread) { (*static_cast<const Work*>(erased))(thread); });
+  }
+
+  /// Has helpers call `work(1)` to `work(helpers)`, less those that an earlier call has asked for.
+  ODEFUSE_DETAIL_COLD void recruit(int helpers) {
+    int more = 0;
+    {
+      const std::lock_guard lock(mutex_);
+      more = helpers - std::exchange(wanted_, helpers);
+    }
+    if (!kept_) return start(helpers);
+    while (more-- > 0) wake_.notify_one();
+  }
+
+ private:
+  using Call = void (*)(const void* work, int thread);
+
+  ODEFUSE_DETAIL_COLD void run_erased(std::atomic<bool>& abandon, const void* work, Call call) {
+    abandon_ = &abandon;
+    work_ = work;
+    call_ = call;
+    attempt(0);
+    {
+      std::unique_lock lock(mutex_);
+      wanted_ = joined_ = 0;
+      if (kept_) idle_.wait(lock, [&] { return working_ == 0; });
+    }
+    if (!kept_) stop();
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+
+  void attempt(int thread) {
+    try {
+      call_(work_, thread);
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      if (!failure_) failure_ = std::current_exception();
+      *abandon_ = true;
+    }
+  }
+
+  ODEFUSE_DETAIL_COLD void serve() {
+    std::unique_lock lock(mutex_);
+    do {
+      wake_.wait(lock, [&] { return stopping_ || joined_ < wanted_; });
+      if (stopping_) return;
+      const int thread = ++joined_;
+      ++working_;
+      lock.unlock();
+      attempt(thread);
+      lock.lock();
+      if (--working_ == 0) idle_.notify_one();
+    } while (kept_);
+  }
+
+  ODEFUSE_DETAIL_COLD void start(int helpers) {
+    try {
+      while (std::cmp_less(threads_.size(), helpers)) threads_.emplace_back([this] { serve(); });
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+                                          // Those that started do all the work.
+    }
+  }
+
+  ODEFUSE_DETAIL_COLD void stop() {
+    if (threads_.empty()) return;
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    wake_.notify_all();
+    for (std::thread& thread : threads_) thread.join();
+    threads_.clear();
+    stopping_ = false;
+  }
+
+  std::vector<std::thread> threads_;
+  bool kept_ = false;
+  std::atomic<bool>* abandon_ = nullptr;
+  const void* work_ = nullptr;
+  Call call_ = nullptr;
+
+  std::mutex mutex_;  ///< guards what follows
+  std::condition_variable wake_;
+  std::condition_variable idle_;
+  std::exception_ptr failure_;
+  int wanted_ = 0;
+  int joined_ = 0;
+  int working_ = 0;
+  bool stopping_ = false;
+};
+
+/// One run of a pool that recruits at once.
+template <class Work>
+void run_on_threads(int threads, std::atomic<bool>& abandon, const Work& work) {
+  ThreadPool pool;
+  pool.run(abandon, [&](int thread) {
+    if (thread == 0) pool.recruit(threads - 1);
+    work(thread);
+  });
 }
 
 }  // namespace odefuse::detail

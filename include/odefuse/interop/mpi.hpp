@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstring>
 #include <exception>
-#include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -154,23 +154,24 @@ template <class F, Trajectories Range, Solver S, detail::SolveOption... Options>
   static_assert(count_of_kind<Kind::Destination, Options...> == 0,
                 "odefuse: into() does not work across ranks");
   const Ranks ranks(comm);
-  std::unique_ptr<Request<F, Range, S, Options...>> request;
+  std::optional<Plan<IvpOf<Range>, F, S, Options...>> plan;
+  std::optional<Task<decltype(source_of(trajectories))>> task;
   Storage whole;
   Storage own;
   Block inbox;
   ranks.together([&] {
-    request = std::make_unique<Request<F, Range, S, Options...>>(f, trajectories, solver, options...);
-    if (request->shape().growing_paths())
+    task.emplace(plan.emplace(f, solver, options...).task(trajectories, options...));
+    if (plan->shape().growing_paths())
       throw_invalid_argument(
           "across ranks, save_steps and save_dense need a capacity, as in save_dense(1000)");
-    whole = Storage(request->shape(), ranks.rank() == 0 ? request->count() : 0);
+    whole = Storage(plan->shape(), ranks.rank() == 0 ? task->count() : 0);
     inbox = allocate_block(ranks.rank() == 0 && ranks.size() > 1 ? Ranks::piece_bytes : 0);
   });
-  ranks.require_same(request->count(), request->shape());
-  ranks.together([&] { own = request->solve(ranks.partition_of(ranks.rank())); });
+  ranks.require_same(task->count(), plan->shape());
+  ranks.together([&] { own = plan->solve(*task, ranks.partition_of(ranks.rank())); });
   for (int column = 0; column < Column::count; ++column)
-    ranks.gather(own, column, request->count(), whole, inbox.get());
-  return request->wrap(std::move(whole));
+    ranks.gather(own, column, task->count(), whole, inbox.get());
+  return plan->wrap(std::move(whole));
 }
 
 /// Every rank gets the reduction of the whole ensemble. The reducer travels as bytes.
@@ -182,16 +183,15 @@ template <class F, Trajectories Range, Solver S, std::copyable R, detail::SolveO
   static_assert(std::is_trivially_copyable_v<R>,
                 "odefuse: across ranks, a reducer must be trivially copyable");
   const Ranks ranks(comm);
-  std::unique_ptr<Request<F, Range, S, Options...>> request;
-  ranks.together([&] {
-    request = std::make_unique<Request<F, Range, S, Options...>>(f, trajectories, solver, options...);
-  });
-  ranks.require_same(request->count(), request->shape());
+  std::optional<Plan<IvpOf<Range>, F, S, Options...>> plan;
+  std::optional<Task<decltype(source_of(trajectories))>> task;
+  ranks.together([&] { task.emplace(plan.emplace(f, solver, options...).task(trajectories, options...)); });
+  ranks.require_same(task->count(), plan->shape());
   Reduced<R> own;
   Reduced<R> theirs;
   Reduced<R> total;
   ranks.together([&] {
-    own = reduce(*request, empty, ranks.partition_of(ranks.rank()));
+    own = reduce(*plan, *task, empty, ranks.partition_of(ranks.rank()));
     theirs = total = {std::vector<R>(own.slots.size(), empty), {}, own.shape};
   });
   for (int from = 0; from < ranks.size(); ++from) {

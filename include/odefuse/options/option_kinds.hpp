@@ -3,6 +3,8 @@
 
 #include <type_traits>
 
+#include "odefuse/core/config.hpp"
+
 namespace odefuse::detail {
 
 struct Kind {
@@ -17,6 +19,7 @@ struct Kind {
   struct Path;
   struct Destination;
   struct Backend;
+  struct Lanes;
   struct Progress;
 };
 
@@ -39,14 +42,17 @@ concept OfKind = std::is_same_v<typename KindOf<Option>::Type, Wanted>;
 template <class Wanted, class... Options>
 inline constexpr int count_of_kind = (0 + ... + (OfKind<Options, Wanted> ? 1 : 0));
 
+template <class Option, class... Kinds>
+concept OfAnyKind = (OfKind<Option, Kinds> || ...);
+
 template <class... Options>
-inline constexpr bool no_repeats = ((OfKind<Options, Kind::Event> || OfKind<Options, Kind::TimedAction> ||
+inline constexpr bool no_repeats = ((OfAnyKind<Options, Kind::Event, Kind::TimedAction> ||
                                      count_of_kind<typename KindOf<Options>::Type, Options...> == 1) &&
                                     ...);
 
 /// The first of the options that is of the kind `Wanted`. Callers put the default last.
 template <class Wanted, class First, class... Rest>
-const auto& find_option(const First& first, [[maybe_unused]] const Rest&... rest) {
+ODEFUSE_HD const auto& find_option(const First& first, [[maybe_unused]] const Rest&... rest) {
   if constexpr (OfKind<First, Wanted>) {
     return first;
   } else {

@@ -1,4 +1,4 @@
-// The options for saving, tstops and events.
+// The options for saving, tstops, events and lanes.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "odefuse/core/move_into.hpp"
 #include "odefuse/events/conditions.hpp"
 #include "odefuse/host/memory_range.hpp"
 #include "odefuse/options/step_options.hpp"
@@ -54,17 +55,18 @@ struct KindOf<EventOptions> {
   using Type = Kind::EventLimits;
 };
 
-/// A range of numbers is copied, and anything else is taken for a functor of the `Ivp`.
 template <class Times>
-auto keep_times(Times&& times) {
-  if constexpr (NumberRange<Times>) {
-    return copy_numbers(times);
-  } else if constexpr (Arithmetic<std::remove_cvref_t<Times>>) {
-    return std::vector<double>{static_cast<double>(times)};
-  } else {
-    return std::forward<Times>(times);
-  }
-}
+inline constexpr bool is_vec = false;
+template <class X, int N>
+inline constexpr bool is_vec<Vec<X, N>> = true;
+
+/// A range of times is copied to a vector, unless it is a `Vec`. That, a number and a functor of the `Ivp`
+/// stay as they are, so that a kernel can use them.
+template <class Times>
+concept CopiedTimes = NumberRange<Times> && !is_vec<std::remove_cvref_t<Times>>;
+template <class Times>
+concept KeptTimes =
+    !CopiedTimes<Times> && !(std::is_pointer_v<Times> && Arithmetic<std::remove_pointer_t<Times>>);
 
 }  // namespace detail
 
@@ -112,18 +114,28 @@ auto into(Buffer& buffer) {
 }
 
 /// Times at which the right-hand side jumps: numbers, or a functor of the `Ivp` that returns one or a `Vec`.
-template <class Times = std::initializer_list<double>>
+template <detail::KeptTimes Times>
+ODEFUSE_HD auto jumps_at(Times times) {
+  detail::Nothing none;
+  return detail::move_into<detail::StopsOption<detail::Kind::Jumps, Times, detail::Nothing>>(times, none);
+}
+
+template <detail::CopiedTimes Times = std::initializer_list<double>>
 auto jumps_at(Times&& times) {
-  auto kept = detail::keep_times(std::forward<Times>(times));
-  return detail::StopsOption<detail::Kind::Jumps, decltype(kept), detail::Nothing>{std::move(kept), {}};
+  return detail::StopsOption<detail::Kind::Jumps, std::vector<double>, detail::Nothing>{
+      detail::copy_numbers(times), {}};
 }
 
 /// Lets `action(t, y, p)` change `y` at each of `times`, which are given as for `jumps_at`.
-template <class Times = std::initializer_list<double>, class Action>
+template <detail::KeptTimes Times, class Action>
+ODEFUSE_HD auto action_at(Times times, Action action) {
+  return detail::move_into<detail::StopsOption<detail::Kind::TimedAction, Times, Action>>(times, action);
+}
+
+template <detail::CopiedTimes Times = std::initializer_list<double>, class Action>
 auto action_at(Times&& times, Action action) {
-  auto kept = detail::keep_times(std::forward<Times>(times));
-  return detail::StopsOption<detail::Kind::TimedAction, decltype(kept), Action>{std::move(kept),
-                                                                                std::move(action)};
+  return detail::StopsOption<detail::Kind::TimedAction, std::vector<double>, Action>{
+      detail::copy_numbers(times), std::move(action)};
 }
 
 /// The action that ends a trajectory.
@@ -131,8 +143,11 @@ inline constexpr detail::Stop stop{};
 
 /// Takes `action(t, y, p)` where `condition(t, y, p)` crosses zero or, if it is a comparison, becomes true.
 template <class Test, class Action>
-detail::EventOption<Test, Action> event(Test condition, Action action, Crossing crossing = Crossing::any) {
-  return {std::move(condition), std::move(action), crossing};
+ODEFUSE_HD auto event(Test condition, Action action, Crossing crossing = Crossing::any) {
+  return detail::move_into<detail::EventOption<Test, Action>>(condition, action, crossing);
 }
+
+/// Solves on plain numbers, not on SIMD packs: faster for a single trajectory, and with other bits.
+inline constexpr detail::Setting<detail::Kind::Lanes, detail::Nothing> one_lane{};
 
 }  // namespace odefuse

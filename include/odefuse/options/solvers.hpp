@@ -1,8 +1,6 @@
 // Solvers made of other solvers.
 #pragma once
 
-#include <utility>
-
 #include "odefuse/options/options.hpp"
 #include "odefuse/steppers/methods.hpp"
 
@@ -17,6 +15,7 @@ template <class M, class Steps, class Equations>
 struct LegSpec {
   using IsSolver = void;
   using Chosen = M;
+  static constexpr bool copyable_on_gpu = CopyableOnGpu<Steps> && CopyableOnGpu<Equations>;
   Steps steps;
   Equations equations;
 };
@@ -26,6 +25,8 @@ enum class Rule : std::uint8_t { at_time, on_condition, by_stiffness };
 template <Rule How, class Early, class Trigger, class Late>
 struct SwitchSpec {
   using IsSolver = void;
+  static constexpr bool copyable_on_gpu =
+      CopyableOnGpu<Early> && CopyableOnGpu<Trigger> && CopyableOnGpu<Late>;
   Early early;
   Trigger trigger;
   Late late;
@@ -51,45 +52,47 @@ concept Solver = detail::Method<S> || requires { typename S::IsSolver; };
 
 /// A right-hand side for one `leg`, in place of that of the whole solve.
 template <class F>
-detail::Setting<detail::Kind::Equations, F> rhs(F f) {
-  return {std::move(f)};
+ODEFUSE_HD auto rhs(F f) {
+  return detail::move_into<detail::Setting<detail::Kind::Equations, F>>(f);
 }
 
 /// A method with its own steps (`Adaptive` or `Fixed`), its own `rhs`, or both.
 template <detail::Method M, detail::SolveOption... Options>
-auto leg(M /*method*/, const Options&... options) {
+ODEFUSE_HD auto leg(M /*method*/, const Options&... options) {
   using namespace detail;
-  static_assert(
-      no_repeats<Options...> && ((OfKind<Options, Kind::Steps> || OfKind<Options, Kind::Equations>) && ...),
-      "odefuse: a leg takes at most one of Adaptive or Fixed, and one rhs(f)");
+  static_assert(no_repeats<Options...> && (OfAnyKind<Options, Kind::Steps, Kind::Equations> && ...),
+                "odefuse: a leg takes at most one of Adaptive or Fixed, and one rhs(f)");
   const Setting<Kind::Steps, Nothing> shared_steps{};
   const Setting<Kind::Equations, Nothing> shared_equations{};
-  auto steps = find_option<Kind::Steps>(options..., shared_steps);
-  auto equations = find_option<Kind::Equations>(options..., shared_equations).value;
-  return LegSpec<M, decltype(steps), decltype(equations)>{std::move(steps), std::move(equations)};
+  const auto& steps = find_option<Kind::Steps>(options..., shared_steps);
+  const auto& equations = find_option<Kind::Equations>(options..., shared_equations).value;
+  return move_into<
+      LegSpec<M, std::remove_cvref_t<decltype(steps)>, std::remove_cvref_t<decltype(equations)>>>(steps,
+                                                                                                  equations);
 }
 
 /// `early` until `cutoff`, which is a number or a functor of the `Ivp`, and `late` from there on.
 template <Solver Early, class Cutoff, Solver Late>
-detail::SwitchSpec<detail::Rule::at_time, Early, Cutoff, Late> switch_at(Early early, Cutoff cutoff,
-                                                                         Late late) {
-  return {std::move(early), std::move(cutoff), std::move(late)};
+ODEFUSE_HD auto switch_at(Early early, Cutoff cutoff, Late late) {
+  return detail::move_into<detail::SwitchSpec<detail::Rule::at_time, Early, Cutoff, Late>>(early, cutoff,
+                                                                                           late);
 }
 
 /// `early` until `condition(t, y, p)` first crosses zero or, if it is a comparison, is true.
 template <Solver Early, class Test, Solver Late>
-detail::SwitchSpec<detail::Rule::on_condition, Early, Test, Late> switch_when(Early early, Test condition,
-                                                                              Late late) {
-  return {std::move(early), std::move(condition), std::move(late)};
+ODEFUSE_HD auto switch_when(Early early, Test condition, Late late) {
+  return detail::move_into<detail::SwitchSpec<detail::Rule::on_condition, Early, Test, Late>>(
+      early, condition, late);
 }
 
 /// Starts with `nonstiff`, and changes either way as the system's stiffness does.
 template <detail::OneLeg Nonstiff, detail::OneLeg Stiff>
-detail::SwitchSpec<detail::Rule::by_stiffness, Nonstiff, detail::Nothing, Stiff> auto_switch(
-    Nonstiff nonstiff, Stiff stiff) {
+ODEFUSE_HD auto auto_switch(Nonstiff nonstiff, Stiff stiff) {
   static_assert(!detail::SchemeOf<Nonstiff>::Type::stiff && detail::SchemeOf<Stiff>::Type::stiff,
                 "odefuse: auto_switch takes an explicit method first and a stiff one second");
-  return {std::move(nonstiff), {}, std::move(stiff)};
+  detail::Nothing none;
+  return detail::move_into<detail::SwitchSpec<detail::Rule::by_stiffness, Nonstiff, detail::Nothing, Stiff>>(
+      nonstiff, none, stiff);
 }
 
 }  // namespace odefuse

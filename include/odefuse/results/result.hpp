@@ -16,7 +16,7 @@ namespace detail {
 /// Lets the library build a result, and reach its columns.
 struct ResultAccess {
   template <class R>
-  static R make(Storage storage, std::vector<double> times) {
+  static R make(Storage storage, std::shared_ptr<const std::vector<double>> times) {
     R result;
     result.data_ =
         std::make_shared<const typename R::Data>(typename R::Data{std::move(storage), std::move(times)});
@@ -72,7 +72,7 @@ class Result {
     if (storage().shape.saves_final) return saved(i) == 1 ? stats(i).t_end : detail::missing<T>();
     const auto* own = row<detail::RealOf<T>>(Column::times, i);
     return storage().shape.bytes[Column::times] > 0 ? own[slot]
-                                                    : static_cast<detail::RealOf<T>>(data_->times[slot]);
+                                                    : static_cast<detail::RealOf<T>>((*data_->times)[slot]);
   }
 
   const Vec<T, M>& y(std::size_t i, std::size_t slot) const {
@@ -117,7 +117,7 @@ class Result {
 
   struct Data {
     detail::Storage storage;
-    std::vector<double> times;
+    std::shared_ptr<const std::vector<double>> times;
   };
 
   const detail::Storage& storage() const {

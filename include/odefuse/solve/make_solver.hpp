@@ -1,9 +1,9 @@
-// Turns the user's solver into the tree of legs that the loop runs.
+// Turns the user's solver into the tree of legs that the loop runs. make_integrator.hpp describes `Setup`.
 #pragma once
 
-#include "odefuse/host/sparsity.hpp"
 #include "odefuse/options/solvers.hpp"
 #include "odefuse/switching/switch.hpp"
+#include "odefuse/system/iteration_matrix.hpp"
 
 namespace odefuse::detail {
 
@@ -12,27 +12,27 @@ struct Unwrapped {
   using Function = std::decay_t<F>;
   static constexpr bool noisy = false;
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it is the caller's own functor.
-  static const F& function(const F& f) { return f; }
+  ODEFUSE_HD static const F& function(const F& f) { return f; }
 };
 
 template <class F, class Jacobian>
 struct Unwrapped<WithJacobian<F, Jacobian>> {
   using Function = F;
   static constexpr bool noisy = false;
-  static const F& function(const WithJacobian<F, Jacobian>& wrapped) { return wrapped.f; }
+  ODEFUSE_HD static const F& function(const WithJacobian<F, Jacobian>& wrapped) { return wrapped.f; }
 };
 
 template <class F, class Diffusion, int Noises>
 struct Unwrapped<WithNoise<F, Diffusion, Noises>> {
   using Function = F;
   static constexpr bool noisy = true;
-  static const F& function(const WithNoise<F, Diffusion, Noises>& wrapped) { return wrapped.f; }
+  ODEFUSE_HD static const F& function(const WithNoise<F, Diffusion, Noises>& wrapped) { return wrapped.f; }
 };
 
-template <class I, class Scheme, class F, class Executor>
-auto make_system(const F& f, Executor& executor) {
+template <class I, class Scheme, class F, class Setup>
+ODEFUSE_HD auto make_system(const F& f, Setup& setup) {
   using Function = typename Unwrapped<F>::Function;
-  const FunctorRef<Function> held = executor.hold(static_cast<const Function&>(Unwrapped<F>::function(f)));
+  const FunctorRef<Function> held = setup.hold(static_cast<const Function&>(Unwrapped<F>::function(f)));
   const auto system = [&](auto plan, auto jacobian, auto noise) {
     return System<I, Function, decltype(plan), decltype(jacobian), decltype(noise)>{held, plan, jacobian,
                                                                                     noise};
@@ -48,12 +48,12 @@ auto make_system(const F& f, Executor& executor) {
       static_assert(Noises == 0 || Scheme::weak_order == 1,
                     "odefuse: Platen2 needs diagonal noise; use EulerMaruyama");
       return system(NoSparsePlan{}, Nothing{},
-                    Noise<Diffusion, Noises>{executor.hold(noisy.diffusion), noisy.seed});
+                    Noise<Diffusion, Noises>{setup.hold(noisy.diffusion), noisy.seed});
     }(f);
   } else if constexpr (!Scheme::stiff || std::is_same_v<F, WithJacobian<Function, AlwaysDense>>) {
     return system(NoSparsePlan{}, Nothing{}, Nothing{});
   } else if constexpr (std::is_same_v<Function, std::decay_t<F>>) {
-    return system(find_sparse_plan<I>(*held, executor), Nothing{}, Nothing{});
+    return system(setup.template sparse_plan<I>(*held), Nothing{}, Nothing{});
   } else {
     using T = RealOf<ScalarOf<I>>;
     constexpr int N = IvpShape<I>::states;
@@ -61,12 +61,12 @@ auto make_system(const F& f, Executor& executor) {
                   "odefuse: the Jacobian must be callable as jacobian(t, y, p, Vec<Vec<T, N>, N>& J) const");
     static_assert(N <= 256,
                   "odefuse: with_jacobian takes at most 256 states; leave it out for a sparse Jacobian");
-    return system(NoSparsePlan{}, executor.hold(f.jacobian), Nothing{});
+    return system(NoSparsePlan{}, setup.hold(f.jacobian), Nothing{});
   }
 }
 
-template <class I, class Test, class Action, class Executor>
-auto make_condition(const Test& test, const Action& action, Crossing crossing, Executor& executor) {
+template <class I, class Test, class Action, class Setup>
+ODEFUSE_HD auto make_condition(const Test& test, const Action& action, Crossing crossing, Setup& setup) {
   using S = ScalarOf<I>;
   static_assert(CallableWith<Test, I, S, S, S>,
                 "odefuse: a condition must be callable as condition(t, y, p) const");
@@ -77,35 +77,35 @@ auto make_condition(const Test& test, const Action& action, Crossing crossing, E
   static_assert(
       !Made::comparison || derivatives_of<S> == 0,
       "odefuse: the time of a comparison has no derivative; with Dual, let the condition return a number");
-  return Made{executor.hold(test), action, Made::comparison ? Crossing::falling : crossing};
+  return Made{setup.hold(test), action, Made::comparison ? Crossing::falling : crossing};
 }
 
 /// A solver tree, and the conditions of its `switch_when`s.
 template <class Tree, class Triggers>
-struct PreparedSolver {
+struct MadeSolver {
   Tree tree;
   Triggers triggers;
 };
 
-/// Prepares solvers for the trajectories `I`, with the solve's own equations and steps as defaults.
-template <class I, class F, class Steps, class Executor>
+/// Makes solvers for the trajectories `I`, with the solve's own equations and steps as defaults.
+template <class I, class F, class Steps, class Setup>
 class SolverMaker {
   using S = ScalarOf<I>;
   using T = RealOf<S>;
 
  public:
-  SolverMaker(const F& f, const Steps& steps, Executor& executor)
-      : f_(f), steps_(steps), executor_(executor) {}
+  ODEFUSE_HD SolverMaker(const F& f, const Steps& steps, Setup& setup)
+      : f_(f), steps_(steps), setup_(setup) {}
 
   /// `First` is the number of the solver's first leg.
   template <int First, OneLeg Spec>
-  auto make(const Spec& spec) {
+  ODEFUSE_HD auto make(const Spec& spec) {
     auto leg = make_leg<First, false>(spec, 0);
-    return PreparedSolver<decltype(leg), Tuple<>>{leg, {}};
+    return MadeSolver<decltype(leg), Tuple<>>{leg, {}};
   }
 
   template <int First, class Early, class Late>
-  auto make(const SwitchSpec<Rule::by_stiffness, Early, Nothing, Late>& spec) {
+  ODEFUSE_HD auto make(const SwitchSpec<Rule::by_stiffness, Early, Nothing, Late>& spec) {
     constexpr double limit = SchemeOf<Early>::Type::stability_limit;
     return make_switch<First>(make_leg<First, true>(spec.early, limit), ByFlag{},
                               make_leg<First + 1, true>(spec.late, limit), Tuple<>{});
@@ -113,40 +113,40 @@ class SolverMaker {
 
   template <int First, Rule How, class Early, class Trigger, class Late>
     requires(How != Rule::by_stiffness)
-  auto make(const SwitchSpec<How, Early, Trigger, Late>& spec) {
+  ODEFUSE_HD auto make(const SwitchSpec<How, Early, Trigger, Late>& spec) {
     const auto early = make<First>(spec.early);
     constexpr int next = First + decltype(early.tree)::legs;
     const auto late = make<next>(spec.late);
     const auto inner = join(early.triggers, late.triggers);
     if constexpr (How == Rule::on_condition) {
       const auto own =
-          make_condition<I>(spec.trigger, SwitchAction<First, next - 1>{}, Crossing::any, executor_);
+          make_condition<I>(spec.trigger, SwitchAction<First, next - 1>{}, Crossing::any, setup_);
       return make_switch<next - 1>(early.tree, ByFlag{}, late.tree, join(inner, tuple_of(own)));
     } else if constexpr (Numeric<Trigger>) {
-      if (isnan(spec.trigger)) throw_invalid_argument("the cutoff of switch_at is NaN; it must be a time");
+      if (isnan(spec.trigger)) setup_.refuse("the cutoff of switch_at is NaN; it must be a time");
       return make_switch<next - 1>(early.tree, AtTime<S>{static_cast<S>(spec.trigger)}, late.tree, inner);
     } else {
       static_assert(std::is_invocable_r_v<S, const Trigger&, const I&>,
                     "odefuse: a cutoff must be a number, or callable as cutoff(ivp) const and return one");
-      return make_switch<next - 1>(early.tree, AtTime<FunctorRef<Trigger>>{executor_.hold(spec.trigger)},
+      return make_switch<next - 1>(early.tree, AtTime<FunctorRef<Trigger>>{setup_.hold(spec.trigger)},
                                    late.tree, inner);
     }
   }
 
  private:
   template <int Index, class Early, class Cutoff, class Late, class Triggers>
-  static auto make_switch(const Early& early, const Cutoff& cutoff, const Late& late,
-                          const Triggers& triggers) {
-    return PreparedSolver<Switch<Index, Early, Cutoff, Late>, Triggers>{{early, cutoff, late}, triggers};
+  ODEFUSE_HD static auto make_switch(const Early& early, const Cutoff& cutoff, const Late& late,
+                                     const Triggers& triggers) {
+    return MadeSolver<Switch<Index, Early, Cutoff, Late>, Triggers>{{early, cutoff, late}, triggers};
   }
 
   template <int Index, bool Automatic, Method M>
-  auto make_leg(const M& /*method*/, double limit) {
+  ODEFUSE_HD auto make_leg(const M& /*method*/, double limit) {
     return assemble<Index, M, Automatic>(f_, steps_, limit);
   }
 
   template <int Index, bool Automatic, class M, class OwnSteps, class OwnEquations>
-  auto make_leg(const LegSpec<M, OwnSteps, OwnEquations>& spec, double limit) {
+  ODEFUSE_HD auto make_leg(const LegSpec<M, OwnSteps, OwnEquations>& spec, double limit) {
     const auto with_steps = [&](const auto& f) {
       if constexpr (std::is_same_v<OwnSteps, Setting<Kind::Steps, Nothing>>) {
         return assemble<Index, M, Automatic>(f, steps_, limit);
@@ -162,13 +162,13 @@ class SolverMaker {
   }
 
   template <int Index, class M, bool Automatic, class Equations, class Sizes>
-  auto assemble(const Equations& f, const Sizes& steps, double limit) {
+  ODEFUSE_HD auto assemble(const Equations& f, const Sizes& steps, double limit) {
     constexpr bool fixed = std::is_same_v<Sizes, Fixed>;
     static_assert(fixed || !M::Scheme::stochastic,
                   "odefuse: an sde is solved at fixed steps; add Fixed{.step = ...}");
     static_assert(!fixed || !Automatic, "odefuse: auto_switch needs Adaptive steps");
-    const auto controller = make_controller<T, IvpShape<I>::states>(steps, executor_);
-    const auto system = make_system<I, typename M::Scheme>(f, executor_);
+    const auto controller = make_controller<T, IvpShape<I>::states>(steps, setup_);
+    const auto system = make_system<I, typename M::Scheme>(f, setup_);
     using Made = Leg<Index, M, std::remove_const_t<decltype(system)>,
                      std::remove_const_t<decltype(controller)>, Automatic>;
     return Made{system, controller, static_cast<T>(limit)};
@@ -176,7 +176,7 @@ class SolverMaker {
 
   const F& f_;
   const Steps& steps_;
-  Executor& executor_;
+  Setup& setup_;
 };
 
 }  // namespace odefuse::detail

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "odefuse/results/reducers.hpp"
-#include "odefuse/solve/request.hpp"
+#include "odefuse/solve/plan.hpp"
 
 namespace odefuse {
 namespace detail {
@@ -20,15 +20,16 @@ struct Reduced {
 
 /// Each batch is cut into the same parts however many threads fold them, so sums do not depend on that
 /// number.
-template <class Call, class R>
-Reduced<R> reduce(Call& request, const R& empty, const RankPartition& partition = {}) {
-  using S = typename Call::Scalar;
-  static_assert(Reducer<R, typename Call::Slot>,
+template <class Planned, class Source, class R>
+Reduced<R> reduce(Planned& plan, const Task<Source>& task, const R& empty,
+                  const RankPartition& partition = {}) {
+  using S = typename Planned::Scalar;
+  static_assert(Reducer<R, typename Planned::Slot>,
                 "odefuse: a reducer must be copyable, with add(const Vec&) for a slot and merge(other)");
-  const OutputShape& shape = request.shape();
-  const std::uint64_t rows = partition.size(request.count());
+  const OutputShape& shape = plan.shape();
+  const std::uint64_t rows = partition.size(task.count());
   const std::uint64_t batch =
-      std::min(rows, std::max<std::uint64_t>(Call::reduction_bytes / shape.row_bytes(), 64));
+      std::min(rows, std::max<std::uint64_t>(Planned::Runner::reduction_bytes / shape.row_bytes(), 64));
   const std::size_t slots = shape.slots;
   const std::size_t slot_groups = std::clamp<std::size_t>(slots / 8, 1, 64);
   const std::size_t parts = 64 / slot_groups;
@@ -36,14 +37,14 @@ Reduced<R> reduce(Call& request, const R& empty, const RankPartition& partition 
   std::vector<R> partial(parts * slots, empty);
   std::vector<Tally> tallies(parts);
   Storage storage(shape, batch);
-  Monitor monitor(request.progress(), rows);
+  Monitor monitor(task.progress, rows);
   const auto* records = reinterpret_cast<const Record<S>*>(storage.column[Column::records]);
-  const auto* values = reinterpret_cast<const typename Call::Slot*>(storage.column[Column::values]);
+  const auto* values = reinterpret_cast<const typename Planned::Slot*>(storage.column[Column::values]);
 
   std::uint64_t first = 0;
   for (std::uint64_t count = 0; first < rows && !monitor.abandon; first += count) {
     count = std::min(batch, rows - first);
-    request.run(partition, first, count, storage, monitor);
+    plan.run(task, {count, first, partition}, storage, monitor);
     const auto fold = [&](std::size_t part, std::size_t group) {
       const std::size_t low = slots * group / slot_groups;
       const std::size_t high = slots * (group + 1) / slot_groups;
@@ -63,10 +64,10 @@ Reduced<R> reduce(Call& request, const R& empty, const RankPartition& partition 
       if (group == 0) tallies[part].merge(tally);
     };
     std::atomic<std::size_t> next = 0;
-    run_on_threads(count * slots < 4096 ? 1 : std::min(request.host_threads(), 64), monitor.abandon,
+    run_on_threads(count * slots < 4096 ? 1 : std::min(plan.executor().host_threads(), 64), monitor.abandon,
                    [&](int /*thread*/) {
-                     for (std::size_t task = next++; task < parts * slot_groups; task = next++)
-                       fold(task / slot_groups, task % slot_groups);
+                     for (std::size_t piece = next++; piece < parts * slot_groups; piece = next++)
+                       fold(piece / slot_groups, piece % slot_groups);
                    });
   }
   monitor.finish();
@@ -117,8 +118,8 @@ template <class F, Trajectories Range, Solver S, std::copyable R, detail::SolveO
                                            const R& empty, const Options&... options) {
   if constexpr (detail::check_arguments<detail::IvpOf<Range>, F, Options...>() &&
                 detail::check_reduction<Options...>()) {
-    detail::Request<F, Range, S, Options...> request(f, trajectories, solver, options...);
-    return Reduction<R>(detail::reduce(request, empty));
+    detail::Plan<detail::IvpOf<Range>, F, S, Options...> plan(f, solver, options...);
+    return Reduction<R>(detail::reduce(plan, plan.task(trajectories, options...), empty));
   } else {
     return Reduction<R>({});
   }

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "odefuse/solve/request.hpp"
+#include "odefuse/solve/plan.hpp"
 
 namespace odefuse {
 
@@ -14,14 +14,15 @@ template <class F, Trajectories Range, Solver S, detail::SolveOption... Options>
                                   const Options&... options) {
   using I = detail::IvpOf<Range>;
   if constexpr (detail::check_arguments<I, F, Options...>()) {
-    detail::Request<F, Range, S, Options...> request(f, trajectories, solver, options...);
-    return request.wrap(request.solve());
+    detail::Plan<I, F, S, Options...> plan(f, solver, options...);
+    return plan.wrap(plan.solve(plan.task(trajectories, options...)));
   } else {
     return Result<detail::ScalarOf<I>, detail::IvpShape<I>::states>{};
   }
 }
 
-/// Solves one trajectory, with the bits that it would have in an ensemble, and returns a `Solution`.
+/// Solves one trajectory, with the bits that it would have in an ensemble with the same options, and returns
+/// a `Solution`.
 template <class F, detail::IsIvp I, Solver S, detail::SolveOption... Options>
 [[nodiscard]] auto solve(const F& f, const I& ivp, const S& solver, const Options&... options) {
   return Solution(ensemble_solve(f, std::span<const I>(&ivp, 1), solver, options...));
@@ -32,7 +33,8 @@ template <class F, Trajectories Range, Solver S, detail::SolveOption... Options>
 [[nodiscard]] MemoryPlan memory_plan(const F& f, const Range& trajectories, const S& solver,
                                      const Options&... options) {
   if constexpr (detail::check_arguments<detail::IvpOf<Range>, F, Options...>()) {
-    return detail::Request<F, Range, S, Options...>(f, trajectories, solver, options...).plan();
+    detail::Plan<detail::IvpOf<Range>, F, S, Options...> plan(f, solver, options...);
+    return plan.memory(plan.task(trajectories, options...));
   } else {
     return {};
   }

@@ -1,0 +1,130 @@
+// A solve's equations, solver and options, checked and made ready for a backend. It runs any number of tasks,
+// and the functors that it was given must outlive it.
+#pragma once
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "odefuse/cpu/backend.hpp"
+#include "odefuse/options/trajectories.hpp"
+#include "odefuse/results/result.hpp"
+#include "odefuse/solve/check_arguments.hpp"
+#include "odefuse/solve/make_observer.hpp"
+
+namespace odefuse::detail {
+
+/// What differs from one run of a plan to the next.
+template <class Source>
+struct Task {
+  Source source;
+  ProgressOption progress;
+  Destination destination = {};
+
+  std::uint64_t count() const { return source.count; }
+  Job job(const Numbering& numbering) const {
+    return {numbering, destination, static_cast<bool>(progress.callback)};
+  }
+};
+
+template <class I, class F, class Spec, class... Options>
+class Plan {
+ public:
+  using Backend =
+      std::remove_cvref_t<decltype(find_option<Kind::Backend>(std::declval<Options>()..., Cpu{}))>;
+  /// A GPU thread has one lane in any case.
+  using Runner =
+      std::conditional_t<std::is_same_v<Backend, Cpu> && (count_of_kind<Kind::Lanes, Options...> > 0),
+                         CpuExecutor<LaneCount::one>, Executor<Backend>>;
+  using Core =
+      decltype(make_integrator<I>(std::declval<const F&>(), std::declval<const Spec&>(),
+                                  std::declval<HostSetup<Runner>&>(), std::declval<const Options&>()...));
+  using Output = decltype(make_observer<Core>(std::declval<Runner&>(), std::declval<const Options&>()...));
+  using Scalar = ScalarOf<I>;
+  using Slot = Vec<Scalar, Output::M>;
+  using Solved = Result<Scalar, Core::N, Output::M>;
+
+  ODEFUSE_DETAIL_COLD Plan(const F& f, const Spec& solver, const Options&... options)
+      : executor_(find_option<Kind::Backend>(options..., Cpu{})),
+        config_{make_integrator<I>(f, solver, setup_, options...),
+                make_observer<Core>(executor_, options...)},
+        shape_(shape_of(config_)) {
+    if constexpr (Output::has_output_times && !Output::own_grid)
+      times_ = std::make_shared<const std::vector<double>>(find_option<Kind::SaveTimes>(options...).value);
+  }
+
+  Runner& executor() { return executor_; }
+  const Core& integrator() const { return config_; }
+  const OutputShape& shape() const { return shape_; }
+
+  /// Of the options it takes the first `into` and the first for progress.
+  template <class Range, class... Given>
+  ODEFUSE_DETAIL_COLD auto task(const Range& trajectories, const Given&... options) {
+    Task<decltype(source_of(trajectories))> made{source_of(trajectories),
+                                                 find_option<Kind::Progress>(options..., ProgressOption{})};
+    if constexpr (decltype(made.source)::stored) {
+      made.source.on_device = executor_.on_device("the trajectories are", locate(trajectories));
+    } else {
+      executor_.hold(trajectories.make);
+    }
+    if constexpr (count_of_kind<Kind::Destination, Given...> > 0)
+      made.destination = checked_destination(find_option<Kind::Destination>(options...).value, made.count());
+    return made;
+  }
+
+  template <class Source>
+  ODEFUSE_DETAIL_COLD MemoryPlan memory(const Task<Source>& task) {
+    MemoryPlan output;
+    plan_output(output, shape_, task.count(), task.destination);
+    add_item(output.output, output.output_bytes, column_names[Column::times],
+             times_ ? times_->size() * sizeof(double) : 0);
+    MemoryPlan plan = executor_.plan(config_, task.source, task.job({task.count()}));
+    plan.output = output.output;
+    plan.output_bytes = output.output_bytes;
+    return plan;
+  }
+
+  /// Solves into the first rows of `storage`.
+  template <class Source>
+  void run(const Task<Source>& task, const Numbering& numbering, Storage& storage, Monitor& monitor) {
+    if (monitor.watched()) storage.blank(Column::records, 0, numbering.rows);
+    executor_.run(config_, task.source, task.job(numbering), storage, monitor);
+    if (monitor.abandon) clear_unfinished<Scalar>(storage, numbering.rows);
+  }
+
+  template <class Source>
+  ODEFUSE_DETAIL_COLD Storage solve(const Task<Source>& task, const RankPartition& partition = {}) {
+    const std::uint64_t rows = partition.size(task.count());
+    Storage storage(shape_, rows, task.destination);
+    Monitor monitor(task.progress, rows);
+    run(task, {rows, 0, partition}, storage, monitor);
+    monitor.finish();
+    return storage;
+  }
+
+  ODEFUSE_DETAIL_COLD Solved wrap(Storage storage) const {
+    return ResultAccess::make<Solved>(std::move(storage), times_);
+  }
+
+ private:
+  template <class X>
+  Destination checked_destination(const Located<X>& buffer, std::uint64_t count) {
+    static_assert(
+        std::is_same_v<X, Slot> || std::is_same_v<X, Scalar>,
+        "odefuse: the buffer of into() must hold the Ivp's number type, or a Vec of it for each slot");
+    const std::size_t each = shape_.bytes[Column::values] / sizeof(X);
+    if (each > 0 ? buffer.size % each != 0 || buffer.size / each != count : buffer.size != 0) {
+      throw_invalid_argument("the buffer of into() has ", buffer.size, " elements; it needs ", each,
+                             " for each of ", count, " trajectories");
+    }
+    return {buffer.data, executor_.on_device("the buffer of into() is", buffer)};
+  }
+
+  Runner executor_;
+  HostSetup<Runner> setup_{{}, executor_};
+  SolveConfig<Core, Output> config_;
+  OutputShape shape_;
+  std::shared_ptr<const std::vector<double>> times_;
+};
+
+}  // namespace odefuse::detail
