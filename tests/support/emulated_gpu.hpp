@@ -57,6 +57,8 @@ class EmulatedRuntime {
     return spaces.contains(pointer) ? spaces.at(pointer) : odefuse::detail::host_space;
   }
 
+  static bool reaches(const void* pointer) { return EmulatedGpu::ledger().spaces.contains(pointer); }
+
   static std::size_t usable_bytes() { return std::size_t{1} << 32; }
 
   static std::shared_ptr<char> allocate(std::size_t bytes) {

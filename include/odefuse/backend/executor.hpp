@@ -4,8 +4,10 @@
 //   on_device(subject, range)                     to vet one of the caller's arrays and say where it is,
 //   hold(functor)                                 to vet and keep a functor of the user's,
 //   keep()                                        to get ready for many runs,
-//   plan(config, source, job)                     to add its workspace to the plan, and
-//   run(config, source, job, storage, monitor)    to solve.
+//   plan(config, source, job)                     to add its workspace to the plan,
+//   run(config, source, job, storage, monitor)    to solve,
+//   advance(integrator, cells, asynchronous)      to start work on the caller's arrays, and
+//   wait()                                        to finish that, and count the cells that failed.
 // For tables it has `memory_space(backend)` and `upload_table(backend, data, bytes)`.
 #pragma once
 

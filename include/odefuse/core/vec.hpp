@@ -110,6 +110,11 @@ struct Ivp {
 namespace detail {
 
 template <class>
+inline constexpr bool is_vec = false;
+template <class T, int N>
+inline constexpr bool is_vec<Vec<T, N>> = true;
+
+template <class>
 struct IvpShape {};
 
 template <class T, int N, int P>

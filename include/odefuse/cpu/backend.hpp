@@ -7,6 +7,7 @@
 #include "odefuse/backend/executor.hpp"
 #include "odefuse/cpu/worker.hpp"
 #include "odefuse/host/threads.hpp"
+#include "odefuse/output/cell_observer.hpp"
 
 namespace odefuse {
 
@@ -89,7 +90,35 @@ class CpuExecutor {
     if (job.rows > 0) run_workers(config, source, job, monitor);
   }
 
+  /// The CPU has no queue, so the work is done when this returns.
+  template <class Integrator, class I>
+  void advance(const Integrator& integrator, CellSource<I> source, bool /*asynchronous*/) {
+    int position = 0;
+    source.cells.each_given([&](const char* subject, const auto& array, bool /*is_input*/) {
+      require_readable(subject, array.data, readable_regions_[position++]);
+    });
+    // An exception from a functor leaves these, in the cells that have not moved.
+    for (std::uint64_t cell = 0; cell < source.count; ++cell) source.cells.status(cell) = Status::not_run;
+    CellCounts counts;
+    const SolveConfig<Integrator, CellObserver<Integrator, false>> config{integrator,
+                                                                          {{}, source.cells, &counts}};
+    Monitor monitor({}, source.count);
+    run_workers(config, source, {source.count}, monitor);
+    failed_cells_ += counts.failed;
+  }
+
+  /// The number of cells that have failed since the last call of this.
+  std::uint64_t wait() { return std::exchange(failed_cells_, 0); }
+
  private:
+  /// Asking costs a system call, and a GPU's memory is mapped in regions of at least 2 MB.
+  template <class X>
+  static void require_readable(const char* subject, X* data, std::uintptr_t& known_region) {
+    const std::uintptr_t region = reinterpret_cast<std::uintptr_t>(data) / (2U << 20) + 1;
+    if (region != known_region) on_device(subject, Located<X>{data, 1, false});
+    known_region = region;
+  }
+
   /// A pack costs the same however many of its lanes are in use.
   int threads_for(std::uint64_t rows, int width) const {
     return static_cast<int>(std::min<std::uint64_t>(threads_, (rows + width - 1) / width));
@@ -131,6 +160,8 @@ class CpuExecutor {
   std::vector<std::shared_ptr<const void>> arrays_;
   Block workspace_;
   std::size_t workspace_bytes_ = 0;
+  std::uint64_t failed_cells_ = 0;
+  std::uintptr_t readable_regions_[most_cell_arrays] = {};
   ThreadPool pool_;
 };
 

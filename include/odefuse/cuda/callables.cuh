@@ -19,12 +19,14 @@ struct MustHaveOdefuseHd {
   I ivp;
 
   template <class Config, class Source>
-  __device__ void check_all(const Config& config, const Source& source) {
+  __device__ void check_all(const Config& config, [[maybe_unused]] const Source& source) {
     check(config.solver);
     check(config.parts);
-    check(config.observer.when);
-    of_state(config.observer.what);
-    if constexpr (!Source::stored) (void)(*source.make)(std::uint64_t{0});
+    if constexpr (requires { config.observer.when; }) {
+      check(config.observer.when);
+      of_state(config.observer.what);
+    }
+    if constexpr (requires { source.make; }) (void)(*source.make)(std::uint64_t{0});
   }
 
  private:

@@ -89,9 +89,15 @@ class CudaRuntime {
 
   /// Pinned and managed memory count as the host's, as the host can read them.
   static int space_of(const void* pointer) {
-    cudaPointerAttributes facts{};
-    check(cudaPointerGetAttributes(&facts, pointer), "cudaPointerGetAttributes");
+    const cudaPointerAttributes facts = attributes_of(pointer);
     return facts.type == cudaMemoryTypeDevice ? facts.device : host_space;
+  }
+
+  /// False for ordinary host memory, which a kernel cannot use.
+  static bool reaches(const void* pointer) {
+    const cudaPointerAttributes facts = attributes_of(pointer);
+    return facts.type == cudaMemoryTypeHost ? facts.devicePointer == pointer
+                                            : facts.type != cudaMemoryTypeUnregistered;
   }
 
   /// What is free, less a margin for the allocator's rounding.
@@ -172,6 +178,12 @@ class CudaRuntime {
     (void)cudaGetLastError();
     throw std::runtime_error(
         concat("odefuse: ", call, " failed: ", cudaGetErrorString(error), cure_for(error)));
+  }
+
+  static cudaPointerAttributes attributes_of(const void* pointer) {
+    cudaPointerAttributes facts{};
+    check(cudaPointerGetAttributes(&facts, pointer), "cudaPointerGetAttributes");
+    return facts;
   }
 
   static const char* cure_for(cudaError_t error) {

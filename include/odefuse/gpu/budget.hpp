@@ -12,6 +12,19 @@ namespace odefuse::detail {
 
 inline constexpr std::size_t device_alignment = 256;
 
+inline std::size_t device_aligned(std::size_t bytes) {
+  return (bytes + device_alignment - 1) / device_alignment * device_alignment;
+}
+
+inline std::uint64_t whole_warps(std::uint64_t threads) {
+  return (threads + warp_size - 1) / warp_size * warp_size;
+}
+
+struct KernelFacts {
+  std::size_t resident_threads;
+  std::size_t stack_bytes;  ///< the driver reserves a frame for every thread that the device could ever hold
+};
+
 struct Demand {
   std::uint64_t rows;
   std::size_t row_bytes;         ///< inputs and outputs of one trajectory
@@ -29,12 +42,15 @@ struct Budget {
   std::uint64_t chunks;
 };
 
-/// Throws unless one warp can solve one trajectory. The cure is that for the largest part of what it needs.
-inline void require_room(const Demand& demand, std::size_t limit, bool set_by_user) {
+/// The bytes left for workspaces and rows. `memory_limit` is the user's, or 0. It throws unless one warp can
+/// solve one trajectory, with the cure for the largest part of what that needs.
+inline std::size_t find_room(const Demand& demand, std::size_t free_bytes, std::size_t memory_limit) {
+  const bool set_by_user = memory_limit > 0 && memory_limit < free_bytes;
+  const std::size_t limit = set_by_user ? memory_limit : free_bytes;
   const std::size_t warp_bytes = warp_size * demand.thread_bytes;
   const std::size_t saves_bytes = demand.shared_bytes + demand.row_bytes;
   const std::size_t least = demand.stack_bytes + warp_bytes + saves_bytes;
-  if (least <= limit) return;
+  if (least <= limit) return limit - demand.shared_bytes - demand.stack_bytes;
   const std::size_t largest = std::max({demand.stack_bytes, warp_bytes, saves_bytes});
   const char* part = largest == demand.stack_bytes
                          ? "stack frames, which the driver reserves for every thread that the GPU can hold; "
@@ -45,15 +61,16 @@ inline void require_room(const Demand& demand, std::size_t limit, bool set_by_us
                          set_by_user ? "raise Cuda::memory_limit" : "free some of the GPU's memory");
 }
 
-/// `memory_limit` is the user's, or 0.
+/// For rows that take no memory.
+inline std::size_t fit_threads(const Demand& demand, std::size_t free_bytes, std::size_t memory_limit) {
+  const std::size_t affordable =
+      find_room(demand, free_bytes, memory_limit) / std::max<std::size_t>(demand.thread_bytes, 1);
+  return std::min<std::uint64_t>({demand.resident_threads, whole_warps(demand.rows),
+                                  std::max<std::size_t>(affordable / warp_size, 1) * warp_size});
+}
+
 inline Budget fit(const Demand& demand, std::size_t free_bytes, std::size_t memory_limit) {
-  const bool limited = memory_limit > 0 && memory_limit < free_bytes;
-  const std::size_t limit = limited ? memory_limit : free_bytes;
-  require_room(demand, limit, limited);
-  const auto whole_warps = [](std::uint64_t threads) {
-    return (threads + warp_size - 1) / warp_size * warp_size;
-  };
-  const std::size_t room = limit - demand.shared_bytes - demand.stack_bytes;
+  const std::size_t room = find_room(demand, free_bytes, memory_limit);
   const std::uint64_t wanted = std::min(demand.rows, demand.most_rows);
   std::size_t threads = std::min<std::uint64_t>(demand.resident_threads, whole_warps(wanted));
   const auto rows_beside = [&] {

@@ -3,21 +3,14 @@
 #pragma once
 
 #include <memory>
-#include <stdexcept>
 #include <vector>
 
 #include "odefuse/backend/executor.hpp"
-#include "odefuse/gpu/budget.hpp"
-#include "odefuse/gpu/kept_block.hpp"
+#include "odefuse/gpu/cell_launcher.hpp"
 #include "odefuse/host/threads.hpp"
 #include "odefuse/options/progress.hpp"
 
 namespace odefuse::detail {
-
-struct KernelFacts {
-  std::size_t resident_threads;
-  std::size_t stack_bytes;  ///< the driver reserves a frame for every thread that the device could ever hold
-};
 
 template <class Backend, class Runtime>
 class Launcher {
@@ -53,11 +46,7 @@ class Launcher {
   bool on_device(const char* subject, const Located<X>& range) const {
     const Scope scope(runtime_);
     const int space = range.size == 0 ? host_space : runtime_.space_of(range.data);
-    if (space != host_space && space != runtime_.device()) {
-      throw_invalid_argument(subject, " on GPU ", space, ", and the solve runs on GPU ", runtime_.device(),
-                             "; set Cuda::device = ", space, ", or allocate while GPU ", runtime_.device(),
-                             " is current");
-    }
+    require_same_device(subject, space, runtime_.device());
     return range.device_type || space != host_space;
   }
 
@@ -120,6 +109,17 @@ class Launcher {
     }
   }
 
+  template <class Integrator, class I>
+  void advance(const Integrator& integrator, const CellSource<I>& source, bool asynchronous) {
+    const Scope scope(runtime_);
+    cells_.launch(integrator, source, asynchronous, plan_.workspace_bytes, memory_limit_);
+  }
+
+  std::uint64_t wait() {
+    const Scope scope(runtime_);
+    return cells_.wait();
+  }
+
  private:
   static constexpr int inputs = Column::count;  ///< a buffer has the output columns, and then the inputs
 
@@ -156,10 +156,6 @@ class Launcher {
     return block;
   }
 
-  static std::size_t aligned(std::size_t bytes) {
-    return (bytes + device_alignment - 1) / device_alignment * device_alignment;
-  }
-
   template <class Config, class Source>
   Layout lay_out(const Config& config, [[maybe_unused]] const Source& source, const Job& job) {
     const OutputShape shape = shape_of(config);
@@ -190,10 +186,10 @@ class Launcher {
                         usable, memory_limit_);
 
     const Budget& budget = layout.budget;
-    layout.first_buffer = device_alignment + aligned(budget.threads * layout.thread_bytes);
+    layout.first_buffer = device_alignment + device_aligned(budget.threads * layout.thread_bytes);
     add_workspace(layout.plan, "stages, matrices and the queue", layout.first_buffer);
     for (int c = 0; c <= inputs; ++c) {
-      const std::size_t bytes = aligned(layout.each[c] * budget.chunk_rows);
+      const std::size_t bytes = device_aligned(layout.each[c] * budget.chunk_rows);
       layout.offset[c] = std::exchange(layout.buffer_bytes, layout.buffer_bytes + bytes);
       add_workspace(layout.plan, c == inputs ? "inputs of a chunk" : concat(column_names[c], " of a chunk"),
                     budget.buffers * bytes);
@@ -248,15 +244,14 @@ class Launcher {
     const auto* records = reinterpret_cast<const Record<S>*>(storage.at(Column::records, chunk.first));
     if (std::any_of(records, records + chunk.rows,
                     [](const Record<S>& record) { return record.status == Status::not_run; })) {
-      throw std::runtime_error(
-          "odefuse: the kernel left trajectories unsolved; every function that a functor calls needs "
-          "ODEFUSE_HD");
+      throw_unsolved();
     }
   }
 
   Runtime runtime_;
   std::size_t memory_limit_;
   KeptBlock block_;
+  CellLauncher<Runtime> cells_{runtime_, block_};
   MemoryPlan plan_;
   std::vector<std::shared_ptr<const void>> arrays_;
 };

@@ -5,8 +5,7 @@
 #include <cstdint>
 
 #include "odefuse/backend/numbering.hpp"
-#include "odefuse/integrate/driver.hpp"
-#include "odefuse/integrate/loop.hpp"
+#include "odefuse/integrate/single_lane.hpp"
 
 namespace odefuse::detail {
 
@@ -43,11 +42,8 @@ ODEFUSE_DETAIL_INLINE void run_thread(const Launch<Config, Source>& launch, unsi
       Driver<Config, Batch>(config, batch, 0).initialise(row, index, launch.source(row, index));
     }
     if (warp.all(exhausted)) return;
-    if (batch.lanes.phase == Phase::waiting) batch.lanes.phase = Phase::starting;
-    config.solver.visit(batch.info[0].leg, [&](const auto& leg) {
-      int steps = 0;
-      integrate(config, leg, batch, arena, [&](unsigned /*running*/) { return steps++ == 0; });
-    });
+    step_single_lane(config, batch, arena,
+                     [steps = 0](unsigned /*running*/) mutable { return steps++ == 0; });
   }
 }
 

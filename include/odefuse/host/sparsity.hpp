@@ -88,9 +88,8 @@ template <class F, int N, int P>
 concept Unrollable = N <= 64 && std::is_empty_v<F> && std::is_default_constructible_v<F> &&
                      std::bool_constant<worth_unrolling(analyse_constant<F, N, P>().shape())>::value;
 
-/// `executor` copies an array to wherever the backend can read it.
-template <class I, class F, class Executor>
-auto find_sparse_plan([[maybe_unused]] const F& f, [[maybe_unused]] Executor& executor) {
+template <class I, class F>
+constexpr auto kind_of_sparse_plan() {
   constexpr int N = IvpShape<I>::states;
   constexpr int P = IvpShape<I>::parameters;
   if constexpr (N <= max_tiny_matrix || !RhsFor<F, I, TestScalar<I>>) {
@@ -98,8 +97,21 @@ auto find_sparse_plan([[maybe_unused]] const F& f, [[maybe_unused]] Executor& ex
   } else if constexpr (Unrollable<F, N, P>) {
     return UnrolledPlan<ConstantLists<F, N, P>>{};
   } else {
-    TracedLists<N, P> lists(f);
-    return ListedPlan{lists.shape, executor.upload("sparsity lists", std::move(lists.ops))};
+    return ListedPlan{};
+  }
+}
+
+template <class I, class F>
+using SparsePlanFor = decltype(kind_of_sparse_plan<I, F>());
+
+/// `executor` copies an array to wherever the backend can read it.
+template <class I, class F, class Executor>
+SparsePlanFor<I, F> find_sparse_plan([[maybe_unused]] const F& f, [[maybe_unused]] Executor& executor) {
+  if constexpr (std::is_same_v<SparsePlanFor<I, F>, ListedPlan>) {
+    TracedLists<IvpShape<I>::states, IvpShape<I>::parameters> lists(f);
+    return {lists.shape, executor.upload("sparsity lists", std::move(lists.ops))};
+  } else {
+    return {};
   }
 }
 

@@ -23,14 +23,14 @@ class Driver {
   ODEFUSE_DETAIL_INLINE Driver(const Config& shared, Batch& all, int which)
       : config(shared), batch(all), lanes(all.lanes), info(all.info[which]), lane(which) {}
 
-  /// Puts a trajectory into a vacant lane.
+  /// Puts a trajectory into a vacant lane. `h` is its first step, or 0 to leave that to the controller.
   ODEFUSE_DETAIL_INLINE void initialise(std::uint64_t row, std::uint64_t index,
-                                        const typename Config::Ivp& ivp) {
+                                        const typename Config::Ivp& ivp, T h = 0) {
     info = {row, index, {}, value_of(ivp.t0), ivp.t1, ivp.t1, -1, 0, Status::not_run};
     set_lane(lanes.y, lane, ivp.y0);
     set_lane(lanes.p, lane, ivp.p);
     set(lanes.phase, Phase::starting);
-    set(lanes.h, 0);
+    set(lanes.h, h);
     set(lanes.time.t, info.t0);
     set(lanes.time.t_low, 0);
     set(lanes.time.direction, ivp.t1 < ivp.t0 ? -1 : 1);
@@ -38,7 +38,7 @@ class Driver {
     bool valid = all_finite(ivp.t0) && all_finite(ivp.y0) &&
                  (all_finite(ivp.t1) || (Config::may_stop && isinf(ivp.t1)));
     config.each_part([&](const auto& part) { part.initialise(*this, ivp, valid); });
-    if (valid) {
+    if (valid && get(lanes.h) >= 0 && isfinite(get(lanes.h))) {
       leave_tstop(ivp.t0);
     } else {
       finish(Status::invalid_input, ivp.t0);

@@ -26,6 +26,7 @@ struct Leg {
   static constexpr int index = Index;
   static constexpr int legs = 1;
   static constexpr int dense_terms = Method::dense_terms;
+  static constexpr bool stochastic = Method::stochastic;
   static constexpr bool automatic = Automatic;
   static constexpr const char* name = Named::name;
 

@@ -42,16 +42,20 @@ class OptionalStep {
     return a.standard() <=> b.standard();
   }
   // Without these, the standard's templates would take this class for a value.
-  friend constexpr bool operator==(const OptionalStep& a, const std::optional<double>& b) {
+  template <class X>
+  friend constexpr bool operator==(const OptionalStep& a, const std::optional<X>& b) {
     return a.standard() == b;
   }
-  friend constexpr bool operator==(const std::optional<double>& a, const OptionalStep& b) {
+  template <class X>
+  friend constexpr bool operator==(const std::optional<X>& a, const OptionalStep& b) {
     return a == b.standard();
   }
-  friend constexpr bool operator!=(const OptionalStep& a, const std::optional<double>& b) {
+  template <class X>
+  friend constexpr bool operator!=(const OptionalStep& a, const std::optional<X>& b) {
     return a.standard() != b;
   }
-  friend constexpr bool operator!=(const std::optional<double>& a, const OptionalStep& b) {
+  template <class X>
+  friend constexpr bool operator!=(const std::optional<X>& a, const OptionalStep& b) {
     return a != b.standard();
   }
 

@@ -55,11 +55,6 @@ struct KindOf<EventOptions> {
   using Type = Kind::EventLimits;
 };
 
-template <class Times>
-inline constexpr bool is_vec = false;
-template <class X, int N>
-inline constexpr bool is_vec<Vec<X, N>> = true;
-
 /// A range of times is copied to a vector, unless it is a `Vec`. That, a number and a functor of the `Ivp`
 /// stay as they are, so that a kernel can use them.
 template <class Times>

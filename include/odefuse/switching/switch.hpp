@@ -74,6 +74,7 @@ struct Switch {
   using States = UnionOf<typename Early::template States<V>, typename Late::template States<V>>;
   static constexpr int index = Index;
   static constexpr int legs = Early::legs + Late::legs;
+  static constexpr bool stochastic = Early::stochastic || Late::stochastic;
   static constexpr int dense_terms =
       Early::dense_terms > Late::dense_terms ? Early::dense_terms : Late::dense_terms;
 

@@ -1,0 +1,27 @@
+// An observer for a trajectory that a later call will take up where this one ends.
+#pragma once
+
+#include "odefuse/integrate/part.hpp"
+
+namespace odefuse::detail {
+
+struct ResumableObserver : Observer {
+  /// A step that was cut short to land on the end says little of longer ones. Unless its error asks for a
+  /// shorter step still, the size from before the cut stands.
+  template <class V>
+  ODEFUSE_DETAIL_INLINE void after_step(const auto& /*leg*/, auto& batch, const auto& /*step*/,
+                                        const StepEnd<V>& end) const {
+    V& h = batch.lanes.h;
+    const V taken = abs(end.interval.h);
+    assign_where(end.accepted && end.arrived && taken < end.h_wanted && h >= taken, h, max(h, end.h_wanted));
+  }
+
+  /// The size with which a finished trajectory should go on. After a failure it is 0, for automatic.
+  template <class Driver>
+  ODEFUSE_DETAIL_INLINE static typename Driver::T next_step(const Driver& driver) {
+    return is_ok(driver.info.status) ? min(driver.get(driver.lanes.h), largest_finite<typename Driver::T>)
+                                     : 0;
+  }
+};
+
+}  // namespace odefuse::detail

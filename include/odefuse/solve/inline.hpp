@@ -1,0 +1,177 @@
+// One trajectory, solved where the caller stands: in their own loop, thread or kernel.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "odefuse/host/sparsity.hpp"
+#include "odefuse/integrate/single_lane.hpp"
+#include "odefuse/output/resumable.hpp"
+#include "odefuse/solve/check_arguments.hpp"
+#include "odefuse/solve/make_integrator.hpp"
+
+#if defined(__CUDA_ARCH__)
+#include "odefuse/cuda/callables.cuh"
+#endif
+
+namespace odefuse {
+
+/// Where a trajectory ended. After a failure `t` and `y` are its last good ones.
+template <class T, int N>
+struct EndState {
+  Status status;
+  T t;
+  Vec<T, N> y;
+  Stats<T> stats;
+  detail::RealOf<T> next_step;  ///< a `first_step` with which to go on; 0 if none is known
+
+  ODEFUSE_HD bool ok() const { return detail::is_ok(status); }
+};
+
+namespace detail {
+
+template <class I>
+using EndStateOf = EndState<ScalarOf<I>, IvpShape<I>::states>;
+
+template <class I>
+ODEFUSE_DETAIL_INLINE EndStateOf<I> refused(const I& ivp) {
+  return {Status::invalid_input, ivp.t0, ivp.y0, {.t_end = ivp.t0}, 0};
+}
+
+template <class Config, class I>
+ODEFUSE_DETAIL_HOT EndStateOf<I> run_inline(const Config& config, const I& ivp, typename Config::T first_step,
+                                            void* workspace) {
+#if defined(__CUDA_ARCH__)
+  if (false)
+    MustHaveOdefuseHd<I>{}.check_all(config, Nothing{});  // NOLINT(readability-simplify-boolean-expr)
+#endif
+  using Lane = Batch<Config, typename Config::T>;
+  Lane batch{};
+  Driver<Config, Lane> driver(config, batch, 0);
+  driver.initialise(0, 0, ivp, first_step);
+  while (!driver.finished()) {
+    step_single_lane(config, batch, Arena<1>{static_cast<char*>(workspace), 0},
+                     [](unsigned /*running*/) { return true; });
+    driver.handle_halt();
+  }
+  return {driver.info.status, driver.info.stats.t_end, batch.lanes.y, driver.info.stats,
+          ResumableObserver::next_step(driver)};
+}
+
+/// The `Setup` of `solve_inline`: it allocates nothing, and refers to the caller's lists.
+struct InlineSetup {
+  bool valid = true;
+
+  ODEFUSE_DETAIL_INLINE void refuse(const auto&... /*message*/) { valid = false; }
+
+  template <class F>
+  ODEFUSE_DETAIL_INLINE static FunctorRef<F> hold(const F& f) {
+    return FunctorRef<F>(f);
+  }
+
+  template <class Atols>
+  ODEFUSE_DETAIL_INLINE static Atols keep_tolerances(const Atols& atols) {
+    return atols;
+  }
+
+  template <class T, class Times>
+  ODEFUSE_DETAIL_INLINE auto keep_tstops([[maybe_unused]] const char* name, const Times& times) {
+    if constexpr (Arithmetic<Times>) {
+      return keep_tstops<T>(name, Vec<Times, 1>{times});
+    } else if constexpr (is_vec<Times>) {
+      return checked<T>(times);
+    } else {
+#if defined(__CUDA_ARCH__)
+      valid = false;  // A vector is in host memory.
+      return UnsortedTimes{};
+#else
+      return checked<T>(UnsortedTimes{times.data(), times.size()});
+#endif
+    }
+  }
+
+  /// Only the compiler can analyse a pattern without allocating.
+  template <class I, class F>
+  ODEFUSE_DETAIL_INLINE static auto sparse_plan(const F& /*f*/) {
+    using Chosen = SparsePlanFor<I, F>;
+    return std::conditional_t<std::is_same_v<Chosen, ListedPlan>, NoSparsePlan, Chosen>{};
+  }
+
+ private:
+  template <class T, class Times>
+  ODEFUSE_DETAIL_INLINE Times checked(const Times& times) {
+    for (const auto& time : times) valid = valid && isfinite(static_cast<T>(time));
+    return times;
+  }
+};
+
+inline constexpr std::size_t max_inline_stack_bytes = std::size_t{256} << 10;
+
+template <class T, class Tree>
+ODEFUSE_DETAIL_INLINE constexpr std::size_t constant_arena_bytes() {
+  if constexpr (Tree::legs == 1) {
+    return Tree::template Stepper<T, 1>::arena_bytes(decltype(Tree::System::plan)::entry_count());
+  } else {
+    return max(constant_arena_bytes<T, decltype(Tree::early)>(),
+               constant_arena_bytes<T, decltype(Tree::late)>());
+  }
+}
+
+/// What `prepared.inline_solver()` returns. It is trivially copyable, and points into the prepared solver.
+template <class Integrator>
+class InlineSolver {
+  using I = typename Integrator::Ivp;
+  using T = typename Integrator::T;
+
+ public:
+  InlineSolver(const Integrator& integrator, bool for_gpu) : config_{integrator, {}}, for_gpu_(for_gpu) {}
+
+  /// For each solve that runs at the same time. It is a multiple of 8.
+  ODEFUSE_HD std::size_t workspace_bytes() const { return (arena_bytes<T, 1>(config_.solver) + 7) / 8 * 8; }
+
+  /// `first_step` is 0 for that of the options.
+  [[nodiscard]] ODEFUSE_HD EndStateOf<I> solve(const I& ivp, void* workspace, std::size_t bytes,
+                                               T first_step = 0) const {
+    const bool usable = bytes >= workspace_bytes() && (workspace != nullptr || workspace_bytes() == 0) &&
+                        reinterpret_cast<std::uintptr_t>(workspace) % alignof(T) == 0;
+    if (!usable || for_gpu_ != compiling_for_gpu) return refused(ivp);
+    return detail::run_inline(config_, ivp, first_step, workspace);
+  }
+
+ private:
+  SolveConfig<Integrator, ResumableObserver> config_;
+  bool for_gpu_;
+};
+
+}  // namespace detail
+
+/// Solves one trajectory on plain numbers, on the host or in a kernel. It allocates nothing, throws nothing
+/// and waits for no other thread. A bad option gives the status `invalid_input`.
+template <class F, detail::IsIvp I, Solver S, detail::SolveOption... Options>
+[[nodiscard]] ODEFUSE_HD detail::EndStateOf<I> solve_inline(const F& f, const I& ivp, const S& solver,
+                                                            const Options&... options) {
+  using namespace detail;
+  constexpr bool fitting = (OfAnyKind<Options, Kind::Steps, Kind::Jumps, Kind::TimedAction, Kind::Event,
+                                      Kind::EventLimits, Kind::Lanes> &&
+                            ...);
+  static_assert(fitting,
+                "odefuse: solve_inline returns the end state where it is called, so it takes no option for "
+                "saving, a backend or progress");
+  if constexpr (fitting && check_arguments<I, F, Options...>()) {
+    InlineSetup setup;
+    using Core = decltype(make_integrator<I>(f, solver, setup, options...));
+    using T = typename Core::T;
+    const SolveConfig<Core, ResumableObserver> config{make_integrator<I>(f, solver, setup, options...), {}};
+    if (!setup.valid) return refused(ivp);
+    constexpr std::size_t bytes = constant_arena_bytes<T, typename Core::Solver>();
+    static_assert(bytes <= max_inline_stack_bytes,
+                  "odefuse: the matrix of this system is too large for the stack; use "
+                  "prepare(...).inline_solver() with a workspace");
+    alignas(16) char workspace[bytes + 1];
+    return detail::run_inline(config, ivp, 0, bytes > 0 ? workspace : nullptr);
+  } else {
+    return refused(ivp);
+  }
+}
+
+}  // namespace odefuse
