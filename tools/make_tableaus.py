@@ -118,17 +118,17 @@ def header(name: str, method: Method) -> str:
     fields = {"error_order": method["embedded_order"] + 1, "step_stages": len(method["c"])}
     fields |= {"c": method["c"], "a": method["a"], "error": method["b_error"]}
     if "gamma" in method:
-        kind = "RosenbrockTableau"
+        kind = "RosenbrockCoefficients"
         fields["dense"] = rosenbrock_dense(method)
         extra = {"gamma": method["gamma"], "b": method["b"], "d": method["d"], "coupling": method["C"]}
     elif "predictor" in method:
-        kind = "EsdirkTableau"
+        kind = "EsdirkCoefficients"
         weights, rows = esdirk_interpolant(method)
         fields["dense"] = [dense_coefficients(w) for w in weights]
         method["a"] += rows
         extra = {"predictor": method["predictor"]}
     else:
-        kind = "ExplicitTableau"
+        kind = "ExplicitCoefficients"
         # A step ends with the slope at its result, which starts the next step.
         fields["step_stages"] = method.get("step_stages", len(method["c"]) - 1) + 1
         fields["dense"] = explicit_dense(method, fields["step_stages"] - 1)
@@ -142,7 +142,7 @@ def header(name: str, method: Method) -> str:
         f"// {method['source']}.\n// Written by tools/make_tableaus.py.\n#pragma once\n\n"
         '#include "odefuse/steppers/tableau.hpp"\n\nnamespace odefuse::detail {\n\n'
         f"inline constexpr {kind}<{shape}> {name}_tableau{{{{{members(fields)}}},\n{members(extra)}}};\n\n"
-        f"static_assert(consistent({name}_tableau));\n\n}}  // namespace odefuse::detail\n"
+        "}  // namespace odefuse::detail\n"
     )
 
 

@@ -5,6 +5,12 @@
 
 namespace of = odefuse;
 
+template <auto Tableau>
+struct Own {
+  static constexpr const char* name = "Own";
+  static constexpr auto tableau = Tableau;
+};
+
 int main() {
   using State = of::Vec<double, 2>;
   const std::vector<of::Ivp<double, 2, 1>> ivps(1);
@@ -40,6 +46,44 @@ int main() {
   const auto r = of::ensemble_solve(
       f, ivps, of::Tsit5{},
       of::event([](auto t, const auto& y, const auto&) { return (t > 1) & (y[0] > 1); }, of::stop));
+#elif CASE == 13  // each row of a must sum to its c
+  constexpr of::ExplicitTableau<2> heun{2, 1, {0, 1}, {{}, {0.9}}, {0.5, 0.5}, {1}};
+  const auto r = of::ensemble_solve(f, ivps, Own<heun>{});
+#elif CASE == 14  // do not meet the order conditions
+  constexpr of::ExplicitTableau<2> heun{3, 1, {0, 1}, {{}, {1}}, {0.5, 0.5}, {1}};
+  const auto r = of::ensemble_solve(f, ivps, Own<heun>{});
+#elif CASE == 15  // it holds weights, not the error's
+  constexpr of::ExplicitTableau<2> heun{2, 1, {0, 1}, {{}, {1}}, {0.5, 0.5}, {-0.5, 0.5}};
+  const auto r = of::ensemble_solve(f, ivps, Own<heun>{});
+#elif CASE == 16  // zeros on and above the diagonal
+  constexpr of::ExplicitTableau<2> trapezoid{2, 1, {0, 1}, {{}, {0.5, 0.5}}, {0.5, 0.5}, {1}};
+  const auto r = of::ensemble_solve(f, ivps, Own<trapezoid>{});
+#elif CASE == 17  // every c must be between 0 and 1
+  constexpr of::ExplicitTableau<2> far{2, 1, {0, 2}, {{}, {2}}, {0.75, 0.25}, {1}};
+  const auto r = of::ensemble_solve(f, ivps, Own<far>{});
+#elif CASE == 18  // without b_embedded is solved at fixed steps
+  const auto r = of::ensemble_solve(f, ivps, Own<of::ExplicitTableau<1>{.order = 1, .b = {1}}>{});
+#elif CASE == 19  // one positive value on the diagonal
+  constexpr of::EsdirkTableau<3> uneven{1, 1, {0, 0.5, 1}, {{}, {0, 0.5}, {0, 0, 1}}, {0, 0, 1}, {1}};
+  const auto r = of::ensemble_solve(f, ivps, Own<uneven>{});
+#elif CASE == 20  // must be stiffly accurate
+  constexpr of::EsdirkTableau<2> midpoint{2, 1, {0, 0.5}, {{}, {0, 0.5}}, {0, 1}, {1}};
+  const auto r = of::ensemble_solve(f, ivps, Own<midpoint>{});
+#elif CASE == 21  // must be in the transformed form
+  const auto r =
+      of::ensemble_solve(f, ivps, Own<of::RosenbrockTableau<1>{.order = 1, .gamma = 1, .b = {1}}>{});
+#elif CASE == 22  // must equal b at theta = 1
+  constexpr of::ExplicitTableau<2, 2> heun{2, 1, {0, 1}, {{}, {1}}, {0.5, 0.5}, {1}, {{1, 0.5}, {0, 0.5}}};
+  const auto r = of::ensemble_solve(f, ivps, Own<heun>{});
+#elif CASE == 23  // callable as bool rule(step) const
+  const auto r = of::ensemble_solve(f, ivps, of::switch_by(of::Tsit5{}, f, of::Tsit5{}));
+#elif CASE == 24  // takes no option for saving
+  const auto r = of::solve_inline(f, ivps[0], of::Tsit5{}, of::save_at({1}));
+#elif CASE == 25  // use prepare(...).inline_solver()
+  const auto r = of::solve_inline(f, of::Ivp<double, 200>{}, of::Rodas5P{});
+#elif CASE == 26  // the same noise in every call
+  const auto r =
+      of::prepare<of::Ivp<double, 2>>(of::sde(f, f, 1), of::EulerMaruyama{}, of::Fixed{}).advance(0, 1, {});
 #else
   const auto r =
       of::ensemble_solve([](double, const State&, const of::Vec<double, 1>&, State&) {}, ivps, of::Tsit5{});

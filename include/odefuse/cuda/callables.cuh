@@ -33,6 +33,14 @@ struct MustHaveOdefuseHd {
   template <class Other>
   __device__ void check([[maybe_unused]] const Other& other) {
     if constexpr (requires { other.conditions; }) check(other.conditions);
+    if constexpr (requires { typename Other::Memory; }) {
+      [[maybe_unused]] typename Other::Memory memory{};
+      if constexpr (std::is_same_v<typename Other::Memory, Nothing>) {
+        (void)(*other.rule)(typename Other::Seen{});
+      } else {
+        (void)(*other.rule)(typename Other::Seen{}, memory);
+      }
+    }
   }
   template <class Other>
   __device__ void of_state(const Other& /*other*/) {}
@@ -66,8 +74,8 @@ struct MustHaveOdefuseHd {
     (*noise.diffusion)(ivp.t0, ivp.y0, ivp.p, g);
   }
 
-  template <int Index, class Method, class Equations, class Controller, bool Automatic>
-  __device__ void check(const Leg<Index, Method, Equations, Controller, Automatic>& leg) {
+  template <int Index, class Named, class Method, class Equations, class Controller, bool Automatic>
+  __device__ void check(const Leg<Index, Named, Method, Equations, Controller, Automatic>& leg) {
     Vec<S, N> dy;
     (*leg.system.f)(ivp.t0, ivp.y0, ivp.p, dy);
     extra(leg.system.jacobian);

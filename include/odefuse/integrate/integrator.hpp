@@ -11,9 +11,9 @@ namespace odefuse::detail {
 
 /// A method with its equations and its controller. A solver is one leg, or a tree of them that are numbered
 /// from the left. `Automatic` legs are the two sides of an `auto_switch`.
-template <int Index, class Named, class Equations, class StepController, bool Automatic>
+template <int Index, class Named, class Scheme, class Equations, class StepController, bool Automatic>
 struct Leg {
-  using Method = typename Named::Scheme;
+  using Method = Scheme;
   using System = Equations;
   using Controller = StepController;
   template <class V, int Stride>

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "odefuse/options/options.hpp"
-#include "odefuse/steppers/methods.hpp"
+#include "odefuse/steppers/own_method.hpp"
 
 namespace odefuse {
 namespace detail {
 
 template <class M>
-concept Method = requires { typename M::Scheme; };
+concept Method = requires { typename M::Scheme; } || OwnMethod<M>;
 
 /// `Steps` and `Equations` are `Nothing` where the leg uses those of the whole solve.
 template <class M, class Steps, class Equations>
@@ -20,7 +20,7 @@ struct LegSpec {
   Equations equations;
 };
 
-enum class Rule : std::uint8_t { at_time, on_condition, by_stiffness };
+enum class Rule : std::uint8_t { at_time, on_condition, by_stiffness, by_own_rule };
 
 template <Rule How, class Early, class Trigger, class Late>
 struct SwitchSpec {
@@ -37,11 +37,11 @@ concept OneLeg = Method<S> || requires { typename S::Chosen; };
 
 template <class S>
 struct SchemeOf {
-  using Type = typename S::Chosen::Scheme;
+  using Type = MethodOf<typename S::Chosen>;
 };
 template <Method S>
 struct SchemeOf<S> {
-  using Type = typename S::Scheme;
+  using Type = MethodOf<S>;
 };
 
 }  // namespace detail
@@ -93,6 +93,13 @@ ODEFUSE_HD auto auto_switch(Nonstiff nonstiff, Stiff stiff) {
   detail::Nothing none;
   return detail::move_into<detail::SwitchSpec<detail::Rule::by_stiffness, Nonstiff, detail::Nothing, Stiff>>(
       nonstiff, none, stiff);
+}
+
+/// Starts with `first`. After each accepted step, `rule(step)` says whether `second` is to take the next.
+template <Solver First, class Rule, Solver Second>
+ODEFUSE_HD auto switch_by(First first, Rule rule, Second second) {
+  return detail::move_into<detail::SwitchSpec<detail::Rule::by_own_rule, First, Rule, Second>>(first, rule,
+                                                                                               second);
 }
 
 }  // namespace odefuse

@@ -121,7 +121,8 @@ ODEFUSE_DETAIL_COLD ODEFUSE_HD auto make_integrator(const F& f, const Spec& spec
   return integrator_of<I>(
       solver.tree,
       join_all(part_if<(legs > 1)>(LegSelection<I, legs - 1>{}), make_tstops<I>(setup, options)..., events,
-               part_if<(derivatives_of<ScalarOf<I>> > 0)>(TimeSensitivity<I>{}), tuple_of(StiffnessTest{})));
+               part_if<(derivatives_of<ScalarOf<I>> > 0)>(TimeSensitivity<I>{}), tuple_of(StiffnessTest{}),
+               solver.rules));
 }
 
 }  // namespace odefuse::detail

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "odefuse/options/solvers.hpp"
-#include "odefuse/switching/switch.hpp"
+#include "odefuse/switching/own_rule.hpp"
 #include "odefuse/system/iteration_matrix.hpp"
 
 namespace odefuse::detail {
@@ -80,11 +80,12 @@ ODEFUSE_HD auto make_condition(const Test& test, const Action& action, Crossing 
   return Made{setup.hold(test), action, Made::comparison ? Crossing::falling : crossing};
 }
 
-/// A solver tree, and the conditions of its `switch_when`s.
-template <class Tree, class Triggers>
+/// A solver tree, with what sets the flags of its switches: the conditions of `switch_when`, and `OwnRule`s.
+template <class Tree, class Triggers, class Rules>
 struct MadeSolver {
   Tree tree;
   Triggers triggers;
+  Rules rules;
 };
 
 /// Makes solvers for the trajectories `I`, with the solve's own equations and steps as defaults.
@@ -101,14 +102,14 @@ class SolverMaker {
   template <int First, OneLeg Spec>
   ODEFUSE_HD auto make(const Spec& spec) {
     auto leg = make_leg<First, false>(spec, 0);
-    return MadeSolver<decltype(leg), Tuple<>>{leg, {}};
+    return MadeSolver<decltype(leg), Tuple<>, Tuple<>>{leg, {}, {}};
   }
 
   template <int First, class Early, class Late>
   ODEFUSE_HD auto make(const SwitchSpec<Rule::by_stiffness, Early, Nothing, Late>& spec) {
     constexpr double limit = SchemeOf<Early>::Type::stability_limit;
     return make_switch<First>(make_leg<First, true>(spec.early, limit), ByFlag{},
-                              make_leg<First + 1, true>(spec.late, limit), Tuple<>{});
+                              make_leg<First + 1, true>(spec.late, limit), Tuple<>{}, Tuple<>{});
   }
 
   template <int First, Rule How, class Early, class Trigger, class Late>
@@ -117,27 +118,33 @@ class SolverMaker {
     const auto early = make<First>(spec.early);
     constexpr int next = First + decltype(early.tree)::legs;
     const auto late = make<next>(spec.late);
-    const auto inner = join(early.triggers, late.triggers);
+    const auto triggers = join(early.triggers, late.triggers);
+    const auto rules = join(early.rules, late.rules);
     if constexpr (How == Rule::on_condition) {
       const auto own =
           make_condition<I>(spec.trigger, SwitchAction<First, next - 1>{}, Crossing::any, setup_);
-      return make_switch<next - 1>(early.tree, ByFlag{}, late.tree, join(inner, tuple_of(own)));
+      return make_switch<next - 1>(early.tree, ByFlag{}, late.tree, join(triggers, tuple_of(own)), rules);
+    } else if constexpr (How == Rule::by_own_rule) {
+      const OwnRule<I, First, next - 1, next + decltype(late.tree)::legs - 1, Trigger> own{
+          {}, setup_.hold(spec.trigger)};
+      return make_switch<next - 1>(early.tree, ByFlag{}, late.tree, triggers, join(rules, tuple_of(own)));
     } else if constexpr (Numeric<Trigger>) {
       if (isnan(spec.trigger)) setup_.refuse("the cutoff of switch_at is NaN; it must be a time");
-      return make_switch<next - 1>(early.tree, AtTime<S>{static_cast<S>(spec.trigger)}, late.tree, inner);
+      return make_switch<next - 1>(early.tree, AtTime<S>{static_cast<S>(spec.trigger)}, late.tree, triggers,
+                                   rules);
     } else {
       static_assert(std::is_invocable_r_v<S, const Trigger&, const I&>,
                     "odefuse: a cutoff must be a number, or callable as cutoff(ivp) const and return one");
       return make_switch<next - 1>(early.tree, AtTime<FunctorRef<Trigger>>{setup_.hold(spec.trigger)},
-                                   late.tree, inner);
+                                   late.tree, triggers, rules);
     }
   }
 
  private:
-  template <int Index, class Early, class Cutoff, class Late, class Triggers>
-  ODEFUSE_HD static auto make_switch(const Early& early, const Cutoff& cutoff, const Late& late,
-                                     const Triggers& triggers) {
-    return MadeSolver<Switch<Index, Early, Cutoff, Late>, Triggers>{{early, cutoff, late}, triggers};
+  template <int Index, class Early, class How, class Late, class Triggers, class Rules>
+  ODEFUSE_HD static auto make_switch(const Early& early, const How& how, const Late& late,
+                                     const Triggers& triggers, const Rules& rules) {
+    return MadeSolver<Switch<Index, Early, How, Late>, Triggers, Rules>{{early, how, late}, triggers, rules};
   }
 
   template <int Index, bool Automatic, Method M>
@@ -163,13 +170,16 @@ class SolverMaker {
 
   template <int Index, class M, bool Automatic, class Equations, class Sizes>
   ODEFUSE_HD auto assemble(const Equations& f, const Sizes& steps, double limit) {
+    using Scheme = MethodOf<M>;
     constexpr bool fixed = std::is_same_v<Sizes, Fixed>;
-    static_assert(fixed || !M::Scheme::stochastic,
+    static_assert(fixed || !Scheme::stochastic,
                   "odefuse: an sde is solved at fixed steps; add Fixed{.step = ...}");
+    static_assert(fixed || Scheme::stochastic || Scheme::estimates_error,
+                  "odefuse: a tableau without b_embedded is solved at fixed steps; add Fixed{.step = ...}");
     static_assert(!fixed || !Automatic, "odefuse: auto_switch needs Adaptive steps");
     const auto controller = make_controller<T, IvpShape<I>::states>(steps, setup_);
-    const auto system = make_system<I, typename M::Scheme>(f, setup_);
-    using Made = Leg<Index, M, std::remove_const_t<decltype(system)>,
+    const auto system = make_system<I, Scheme>(f, setup_);
+    using Made = Leg<Index, M, Scheme, std::remove_const_t<decltype(system)>,
                      std::remove_const_t<decltype(controller)>, Automatic>;
     return Made{system, controller, static_cast<T>(limit)};
   }

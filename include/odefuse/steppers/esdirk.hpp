@@ -70,8 +70,14 @@ class EsdirkStep : public Step<System, V> {
     count_where(solver.retry, lanes.own.count);
     if constexpr (Controller::adaptive) {
       const auto errors = weights<ErrorRow<Method>, ErrorRow<Closing>>(h_);
-      this->error_norm_squared =
-          wrms_norm_squared(controller, lanes.y, this->y_new, [&](int i) { return sum(errors, i); });
+      if constexpr (Method::filter_error) {
+        // As in Hosea and Shampine 1996, Appl. Numer. Math. 20, 21.
+        each<N>([&](int i) { known[i] = sum(errors, i); });
+        matrix.filter(system, known);
+      }
+      this->error_norm_squared = wrms_norm_squared(controller, lanes.y, this->y_new, [&](int i) {
+        return Method::filter_error ? known[i] : sum(errors, i);
+      });
     }
   }
 
@@ -88,6 +94,10 @@ class EsdirkStep : public Step<System, V> {
       });
     });
     return interpolant_error(*this, system, controller, lanes, interval, checked);
+  }
+
+  ODEFUSE_DETAIL_INLINE void defect_to_error(const System& system, State& defect) const {
+    matrix.solve(system, defect);
   }
 
   template <class Out>
@@ -145,18 +155,17 @@ class EsdirkStep : public Step<System, V> {
 
 /// A method with a stage past the end of its step names a second tableau of the same shape, whose stages
 /// stay inside, for the steps just before a tstop.
-template <const auto& Coefficients, const auto& ClosingCoefficients = Coefficients>
-struct EsdirkMethod : TableauMethod<Coefficients> {
-  using Closing = TableauMethod<ClosingCoefficients>;
+template <const auto& Given, const auto& ClosingGiven = Given>
+struct EsdirkMethod : TableauMethod<Given> {
+  using Closing = TableauMethod<ClosingGiven>;
+  static_assert(fits_esdirk_stepper<Given, Given.step_stages>() && Given.c[Given.step_stages - 1] == 1);
+  static_assert(fits_esdirk_stepper<ClosingGiven, Given.step_stages>() && stages_stay_inside<ClosingGiven>());
   static constexpr bool stiff = true;
   static constexpr bool estimates_stiffness = false;
   template <class V>
   using State = PivotFailures<V>;
-  static constexpr double reach = [] {
-    double furthest = 0;
-    for (const double c : Coefficients.c) furthest = c > furthest ? c : furthest;
-    return furthest;
-  }();
+  static constexpr double reach = furthest_node(Given.c);
+  static constexpr bool filter_error = Given.filter_error;
   template <int Stage>
   static constexpr bool interpolates_with = true;
   template <class System, class V, int Stride>

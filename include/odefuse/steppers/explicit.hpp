@@ -51,12 +51,14 @@ class ExplicitStep : public Step<System, V> {
     }
   }
 
-  /// These interpolants are as accurate as the error estimate wherever the method is stable.
+  /// An interpolant of the error estimate's order is as accurate as that, wherever the method is stable.
   template <class Controller, class Lanes>
   ODEFUSE_DETAIL_INLINE V prepare_dense([[maybe_unused]] const System& system,
-                                        const Controller& /*controller*/, [[maybe_unused]] const Lanes& lanes,
+                                        [[maybe_unused]] const Controller& controller,
+                                        [[maybe_unused]] const Lanes& lanes,
                                         [[maybe_unused]] const StepInterval<V>& interval,
-                                        [[maybe_unused]] const Mask& wanted, const Mask& /*checked*/) {
+                                        [[maybe_unused]] const Mask& wanted,
+                                        [[maybe_unused]] const Mask& checked) {
     constexpr int extra = Method::stages - Method::step_stages;
     V non_finite = 0;
     if constexpr (extra > 0) {
@@ -67,7 +69,16 @@ class ExplicitStep : public Step<System, V> {
       });
       count_where(wanted, lanes.work.rhs_calls, extra);
     }
+    if constexpr (Method::check_dense)
+      return non_finite + interpolant_error(*this, system, controller, lanes, interval, checked);
     return non_finite;
+  }
+
+  /// Hermite's cubic has the error C theta^2 (1 - theta)^2, whose peak is 0.35 h times its defect at the
+  /// early point.
+  ODEFUSE_DETAIL_INLINE void defect_to_error(const System& /*system*/, State& defect) const {
+    constexpr double peak_error_per_defect = 0.35;
+    each<N>([&](int i) { defect[i] *= T(peak_error_per_defect) * h_; });
   }
 
   template <class Out>
@@ -100,11 +111,14 @@ class ExplicitStep : public Step<System, V> {
   V h_;
 };
 
-template <const auto& Coefficients>
-struct ExplicitMethod : TableauMethod<Coefficients> {
+template <const auto& Given>
+struct ExplicitMethod : TableauMethod<Given> {
+  static_assert(fits_explicit_stepper<Given>() && Given.c[Given.step_stages - 1] == 1);
   static constexpr bool stiff = false;
-  static constexpr double stability_limit = Coefficients.stability_limit;
-  static constexpr bool estimates_stiffness = Coefficients.c[Coefficients.step_stages - 2] == 1;
+  static constexpr bool check_dense = Given.check_dense;
+  static constexpr double stability_limit = Given.stability_limit;
+  /// It takes two stages at one time.
+  static constexpr bool estimates_stiffness = Given.c[Given.step_stages - 2] == 1;
   template <class V>
   using State = Stateless;
   template <class System, class V, int Stride>

@@ -22,6 +22,20 @@ struct CouplingRow {
   }();
 };
 
+template <class Method>
+struct ResultRow {
+  static constexpr int count = Method::stages;
+  template <int J>
+  static constexpr double weight = Method::tableau.b[J];
+  /// Whether the result is the input of the last stage, plus that stage: the method is stiffly accurate.
+  static constexpr bool extends = [] {
+    for (int j = 0; j + 1 < count; ++j) {
+      if (Method::tableau.b[j] != Method::tableau.a[count - 1][j]) return false;
+    }
+    return count > 1 && Method::tableau.b[count - 1] == 1;
+  }();
+};
+
 template <class Method, class System, class V, int Stride>
 class RosenbrockStep : public Step<System, V> {
   using Base = Step<System, V>;
@@ -34,6 +48,7 @@ class RosenbrockStep : public Step<System, V> {
   using Stages = Rows<S, N, Method::stages, System::small, Stride>;
 
   static constexpr double repeats_within = 0.1;
+  static constexpr double still_below = 0.1;
   static constexpr double faded_below = 0.5;
 
  public:
@@ -82,7 +97,9 @@ class RosenbrockStep : public Step<System, V> {
         solve(at, lanes.f, k);
       });
     });
-    each<N>([&](int i) { y[i] += k_(last, i); });
+    each<N>([&](int i) {
+      y[i] = ResultRow<Method>::extends ? y[i] + k_(last, i) : lanes.y[i] + combine<ResultRow<Method>>(k_, i);
+    });
     system.evaluate(active, interval.at(1), y, lanes.p, this->f_new);
     count_where(active, lanes.work.rhs_calls, Method::stages);
     count_where(active, lanes.work.factorisations);
@@ -100,21 +117,19 @@ class RosenbrockStep : public Step<System, V> {
     return interpolant_error(*this, system, controller, lanes, interval, checked);
   }
 
+  ODEFUSE_DETAIL_INLINE void defect_to_error(const System& system, State& defect) const {
+    matrix.solve(system, defect);
+  }
+
   template <class Out>
   ODEFUSE_DETAIL_INLINE void dense(const Vec<V, dense_terms>& basis, Out out) const {
     sum_dense<Method, N>(k_, [&](auto j) { return stage_weight<Method, decltype(j)::value>(basis); }, out);
   }
 
  private:
-  /// The last three stages correct the result as Newton's method would, and the last is the error estimate.
-  /// If the Jacobian J0 at the start of the step is far larger than J1 at its `end`, as where stiffness fades
-  /// or sqrt(y) leaves a tiny y, all three are small although the result is wrong. So a component's error is
-  /// all of its motion, h f, if both |k[j] - k[last]| < repeats_within |k[last]| for those stages, and
-  ///   |(I - gamma h J0)^-1 (I - gamma h J1) k[last]| < faded_below |k[last]|.
-  template <class Controller>
-  ODEFUSE_DETAIL_INLINE void add_stagnation_error(const Point<System, V>& end, const Controller& controller,
-                                                  const State& y0, const V& h) {
-    static_assert(CouplingRow<Method, last>::extends && CouplingRow<Method, last - 1>::extends);
+  /// Sets `stalled` to k[last] where |k[j] - k[last]| < repeats_within |k[last]| for the last three stages,
+  /// which correct the result as Newton's method would, and to 0 elsewhere. Returns the lanes that have any.
+  ODEFUSE_DETAIL_INLINE Mask find_repeating_corrections(const Mask& active, State& stalled) const {
     const auto repeats = [&](int stage, int i, int k) {
       const S earlier = k_(stage, i);
       const S latest = k_(last, i);
@@ -123,22 +138,58 @@ class RosenbrockStep : public Step<System, V> {
     };
     Mask suspect = no_lanes<V>();
     each<N>([&](int i) { each_dual_part<S>([&](int k) { suspect = suspect || repeats(last - 2, i, k); }); });
-    if (!any(suspect && end.active)) return;
+    if (!any(suspect && active)) return no_lanes<V>();
+    return keep_where(
+               stalled, [&](int i) { return k_(last, i); },
+               [&](int i, int k) { return repeats(last - 2, i, k) && repeats(last - 1, i, k); }) &&
+           active;
+  }
 
-    State stalled;
-    suspect = no_lanes<V>();
+  /// For other methods: sets `stalled` to h f1 where |y1 - y0| < still_below |h f1|.
+  ODEFUSE_DETAIL_INLINE Mask find_still_components(const Mask& active, const State& y0, const V& h,
+                                                   State& stalled) const {
+    return keep_where(
+               stalled, [&](int i) { return h * this->f_new[i]; },
+               [&](int i, int k) {
+                 return abs(dual_part(this->y_new[i], k) - dual_part(y0[i], k)) <
+                        T(still_below) * abs(h * dual_part(this->f_new[i], k));
+               }) &&
+           active;
+  }
+
+  /// x[i] = value(i), with zero in each part k that fails `test(i, k)`. Returns the lanes that are not all
+  /// zero.
+  ODEFUSE_DETAIL_INLINE static Mask keep_where(State& x, auto value, auto test) {
+    Mask some = no_lanes<V>();
     each<N>([&](int i) {
-      stalled[i] = k_(last, i);
+      x[i] = value(i);
       each_dual_part<S>([&](int k) {
-        assign_where(!(repeats(last - 2, i, k) && repeats(last - 1, i, k)), dual_part(stalled[i], k), 0);
-        suspect = suspect || dual_part(stalled[i], k) != 0;
+        assign_where(!test(i, k), dual_part(x[i], k), 0);
+        some = some || dual_part(x[i], k) != 0;
       });
     });
-    if (!any(suspect && end.active)) return;
+    return some;
+  }
 
-    // Corrections that are lost in rounding repeat too, but for them J1 is J0.
+  /// If the Jacobian J0 at the start of the step is far larger than J1 at its `end`, as where stiffness fades
+  /// or sqrt(y) leaves a tiny y, all stages are small, and so is the error estimate of a wrong result. A
+  /// stalled component x has all of its motion, h f1, as its error if |(I - gamma h J0)^-1 (I - gamma h J1)
+  /// x| < faded_below |x|.
+  template <class Controller>
+  ODEFUSE_DETAIL_INLINE void add_stagnation_error(const Point<System, V>& end, const Controller& controller,
+                                                  const State& y0, const V& h) {
+    State stalled;
+    Mask suspect;
+    if constexpr (ResultRow<Method>::extends && CouplingRow<Method, last>::extends &&
+                  CouplingRow<Method, (last > 0 ? last - 1 : 0)>::extends) {
+      suspect = find_repeating_corrections(end.active, stalled);
+    } else {
+      suspect = find_still_components(end.active, y0, h, stalled);
+    }
+    if (!any(suspect)) return;
+
     State image = stalled;
-    call_cold(end, suspect && end.active, image,
+    call_cold(end, suspect, image,
               [f = this->f_new](const auto& point, State& x) { multiply_by_jacobian(point, f, x); });
     each<N>([&](int i) { image[i] = stalled[i] - image[i] * (T(Method::gamma) * h); });
     matrix.filter(end.system, image);
@@ -170,13 +221,14 @@ class RosenbrockStep : public Step<System, V> {
   Stages k_;
 };
 
-template <const auto& Coefficients>
-struct RosenbrockMethod : TableauMethod<Coefficients> {
+template <const auto& Given>
+struct RosenbrockMethod : TableauMethod<Given> {
+  static_assert(fits_rosenbrock_stepper<Given>());
   static constexpr bool stiff = true;
   static constexpr bool estimates_stiffness = false;
   template <class V>
   using State = PivotFailures<V>;
-  static constexpr double gamma = Coefficients.gamma;
+  static constexpr double gamma = Given.gamma;
   template <class System, class V, int Stride>
   using Stepper = RosenbrockStep<RosenbrockMethod, System, V, Stride>;
 };

@@ -5,7 +5,7 @@
 #include "odefuse/control/norm.hpp"
 #include "odefuse/core/arena.hpp"
 #include "odefuse/state/lane_state.hpp"
-#include "odefuse/steppers/tableau.hpp"
+#include "odefuse/steppers/assumptions.hpp"
 
 namespace odefuse::detail {
 
@@ -81,14 +81,19 @@ ODEFUSE_DETAIL_INLINE void sum_dense(const Stages& k, Weight weight, Out out) {
 }
 
 /// What a method that is given by a tableau has in common with the others.
-template <const auto& Coefficients>
+template <const auto& Given>
 struct TableauMethod {
-  static constexpr auto tableau = Coefficients;
+  static constexpr auto tableau = Given;
   static constexpr int stages = tableau.stages;
   static constexpr int dense_terms = tableau.dense_terms;
   static constexpr int step_stages = tableau.step_stages;
   static constexpr int error_order = tableau.error_order;
   static constexpr bool stochastic = false;
+  static constexpr bool estimates_error = [] {
+    bool found = false;
+    for (const double weight : Given.error) found = found || weight != 0;
+    return found;
+  }();
   template <int Stage>
   static constexpr bool interpolates_with = DenseRow<TableauMethod, Stage>::used;
 };
@@ -136,9 +141,9 @@ ODEFUSE_DETAIL_INLINE void interpolate_slope(const Stepper& step, const State& y
 inline constexpr double early_defect_point = 0.15;
 inline constexpr double late_defect_point = 0.72;
 
-/// The squared norm of how far a stiff method's interpolant u is from the solution, which is taken to be
-/// (I / (gamma h) - J)^-1 (f(t, u) - u'). In a stiff component that is the distance to the slow manifold, of
-/// which the step's own estimate knows nothing between its stages.
+/// The squared norm of how far the interpolant u is from the solution, judged by its defect f(t, u) - u'. A
+/// stiff method multiplies that by (I / (gamma h) - J)^-1. In a stiff component this gives the distance to
+/// the slow manifold, of which the step's own estimate knows nothing between its stages.
 template <class Stepper, class System, class Controller, class Lanes, class V>
 ODEFUSE_DETAIL_INLINE V interpolant_error(const Stepper& step, const System& system,
                                           const Controller& controller, const Lanes& lanes,
@@ -155,7 +160,7 @@ ODEFUSE_DETAIL_INLINE V interpolant_error(const Stepper& step, const System& sys
     interpolate_slope(step, lanes.y, theta, interval.h, slope);
     system.evaluate(checked, interval.at(theta), y, lanes.p, defect);
     each<System::N>([&](int i) { defect[i] -= slope[i]; });
-    step.matrix.solve(system, defect);
+    step.defect_to_error(system, defect);
     const V square = wrms_norm_squared(controller, y, step.y_new, [&](int i) { return defect[i]; });
     worst = max(worst, square) + nan_unless_finite(square);
   }

@@ -1,4 +1,5 @@
-// The coefficients of a method, as the steppers read them.
+// The coefficients of a method, as the steppers read them. own_method.hpp derives them from a published
+// tableau.
 #pragma once
 
 #include "odefuse/core/math.hpp"
@@ -8,7 +9,7 @@ namespace odefuse::detail {
 /// Stages past `step_stages` serve only the interpolant, which is, with x = 2 theta - 1,
 ///   y0 + theta (y1 - y0) + theta (1 - theta) sum_i k[i] sum_m dense[i][m] x^m.
 template <int Stages, int DenseTerms>
-struct Tableau {
+struct Coefficients {
   static constexpr int stages = Stages;
   static constexpr int dense_terms = DenseTerms;
 
@@ -20,49 +21,29 @@ struct Tableau {
   double dense[Stages][DenseTerms];
 };
 
-/// The last step stage is taken at the step's result, and the one before it at the same time.
+/// The last step stage is taken at the step's result.
 template <int Stages, int DenseTerms>
-struct ExplicitTableau : Tableau<Stages, DenseTerms> {
-  double stability_limit;  ///< on the negative real axis
+struct ExplicitCoefficients : Coefficients<Stages, DenseTerms> {
+  double stability_limit;    ///< on the negative real axis
+  bool check_dense = false;  ///< whether the interpolant is less accurate than the error estimate
 };
 
 /// Stiffly accurate: the last step stage is the result. A later row of `a` combines the stages into one that
 /// is then filtered by (I - gamma h J)^-1.
 template <int Stages, int DenseTerms>
-struct EsdirkTableau : Tableau<Stages, DenseTerms> {
+struct EsdirkCoefficients : Coefficients<Stages, DenseTerms> {
   double predictor[Stages][Stages];  ///< guesses a stage's slope from the earlier ones
+  bool filter_error = false;         ///< whether the error estimate grows without limit with the stiffness
 };
 
-/// In Hairer and Wanner's transformed form:
-///   (I / (gamma h) - J) k[i] = f(t + c[i] h, y + sum a[i][j] k[j]) + h d[i] df/dt + sum coupling[i][j] k[j]
-///   / h.
+/// In Hairer and Wanner's transformed form; see `RosenbrockTableau`.
 template <int Stages, int DenseTerms>
-struct RosenbrockTableau : Tableau<Stages, DenseTerms> {
+struct RosenbrockCoefficients : Coefficients<Stages, DenseTerms> {
   double gamma;
   double b[Stages];
   double d[Stages];
   double coupling[Stages][Stages];
 };
-
-/// Each row of a Runge-Kutta tableau sums to its node, and the step ends at 1.
-template <int Stages, int DenseTerms>
-constexpr bool consistent(const Tableau<Stages, DenseTerms>& tableau) {
-  for (int i = 0; i < Stages; ++i) {
-    double excess = -tableau.c[i];
-    for (const double entry : tableau.a[i]) excess += entry;
-    if (excess > 1e-11 || excess < -1e-11) return false;
-  }
-  return tableau.c[tableau.step_stages - 1] == 1;
-}
-
-/// The transformed form hides the row sums; a stiffly accurate method shows in its weights.
-template <int Stages, int DenseTerms>
-constexpr bool consistent(const RosenbrockTableau<Stages, DenseTerms>& tableau) {
-  for (int j = 0; j + 1 < Stages; ++j) {
-    if (tableau.b[j] != tableau.a[Stages - 1][j]) return false;
-  }
-  return tableau.b[Stages - 1] == 1;
-}
 
 template <class Method, int Stage>
 inline constexpr double node = Method::tableau.c[Stage];

@@ -72,11 +72,10 @@ class Table {
     auto& copies = data_->copies;
     auto copy = std::find_if(copies.begin(), copies.end(), [&](const Copy& c) { return c.space == space; });
     if (copy == copies.end()) {
-      const auto partition = [&](const auto& array) {
+      const auto upload = [&](const auto& array) {
         return Executor::upload_table(backend, array.data(), array.size() * sizeof array[0]);
       };
-      copy =
-          copies.insert(copies.end(), Copy{space, upload_table(data_->breaks), upload_table(data_->cubics)});
+      copy = copies.insert(copies.end(), Copy{space, upload(data_->breaks), upload(data_->cubics)});
     }
     return TableView<T, Columns>({detail::Residence(space), static_cast<const Real*>(copy->breaks.get()),
                                   static_cast<const T*>(copy->cubics.get()),

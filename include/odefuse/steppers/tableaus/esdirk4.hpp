@@ -6,7 +6,7 @@
 
 namespace odefuse::detail {
 
-inline constexpr EsdirkTableau<9, 3> esdirk4_tableau{
+inline constexpr EsdirkCoefficients<9, 3> esdirk4_tableau{
     {/*error_order*/ 4,
      /*step_stages*/ 7,
      /*c*/ {0.0, 0.5, 0.332, 0.62, 0.85, 1.0, 1.0},
@@ -42,7 +42,5 @@ inline constexpr EsdirkTableau<9, 3> esdirk4_tableau{
                    {-0.37096774193548376, 0.0, 0.0, 1.3709677419354838},
                    {-0.17647058823529416, 0.0, 0.0, 0.0, 1.1764705882352942},
                    {0.0, 0.0, 0.0, 0.0, 0.0, 1.0}}};
-
-static_assert(consistent(esdirk4_tableau));
 
 }  // namespace odefuse::detail

@@ -6,7 +6,7 @@
 
 namespace odefuse::detail {
 
-inline constexpr EsdirkTableau<4, 2> kvaerno3_tableau{
+inline constexpr EsdirkCoefficients<4, 2> kvaerno3_tableau{
     {/*error_order*/ 3,
      /*step_stages*/ 4,
      /*c*/ {0.0, 0.871733043, 1.0, 1.0},
@@ -25,7 +25,5 @@ inline constexpr EsdirkTableau<4, 2> kvaerno3_tableau{
                    {1.0},
                    {-0.14714018016178376, 1.1471401801617838},
                    {0.4905633884191082, 0.0735700900808919, 0.4358665215}}};
-
-static_assert(consistent(kvaerno3_tableau));
 
 }  // namespace odefuse::detail

@@ -6,7 +6,7 @@
 
 namespace odefuse::detail {
 
-inline constexpr EsdirkTableau<9, 3> kvaerno5_tableau{
+inline constexpr EsdirkCoefficients<9, 3> kvaerno5_tableau{
     {/*error_order*/ 5,
      /*step_stages*/ 7,
      /*c*/ {0.0, 0.52, 1.230333209967908, 0.8957659843500759, 0.43639360985864756, 1.0, 1.0},
@@ -44,7 +44,5 @@ inline constexpr EsdirkTableau<9, 3> kvaerno5_tableau{
         {0.10375304369958693, 0.937994698066431, -0.04174774176601781, 0.0},
         {-0.17281112873898072, 0.6235784481025847, 0.5492326806363959, 0.0, 0.0},
         {0.13855640231268224, 0.0, -0.04245337201752043, 0.02446657898003141, 0.6194303907248068, 0.26}}};
-
-static_assert(consistent(kvaerno5_tableau));
 
 }  // namespace odefuse::detail

@@ -6,7 +6,7 @@
 
 namespace odefuse::detail {
 
-inline constexpr RosenbrockTableau<8, 3> rodas5p_tableau{
+inline constexpr RosenbrockCoefficients<8, 3> rodas5p_tableau{
     {/*error_order*/ 5,
      /*step_stages*/ 8,
      /*c*/
@@ -51,7 +51,5 @@ inline constexpr RosenbrockTableau<8, 3> rodas5p_tableau{
       -28.087943162872662},
      {37.80277123390563, -3.2571969029072276, 112.26918849496327, 66.9347231244047, -40.06618937091002,
       -54.66780262877968, -9.48861652309627}}};
-
-static_assert(consistent(rodas5p_tableau));
 
 }  // namespace odefuse::detail

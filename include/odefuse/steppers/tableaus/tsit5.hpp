@@ -6,7 +6,7 @@
 
 namespace odefuse::detail {
 
-inline constexpr ExplicitTableau<7, 3> tsit5_tableau{
+inline constexpr ExplicitCoefficients<7, 3> tsit5_tableau{
     {/*error_order*/ 5,
      /*step_stages*/ 7,
      /*c*/ {0.0, 0.161, 0.327, 0.9, 0.9800255409045097, 1.0, 1.0},
@@ -32,7 +32,5 @@ inline constexpr ExplicitTableau<7, 3> tsit5_tableau{
       {-8.717664465374163, 2.324710524099771, 8.717664465374153},
       {0.12500000000000736, -0.4999999999999986, -0.625}}},
     /*stability_limit*/ 3.51};
-
-static_assert(consistent(tsit5_tableau));
 
 }  // namespace odefuse::detail

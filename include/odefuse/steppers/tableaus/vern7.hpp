@@ -6,7 +6,7 @@
 
 namespace odefuse::detail {
 
-inline constexpr ExplicitTableau<16, 6> vern7_tableau{
+inline constexpr ExplicitCoefficients<16, 6> vern7_tableau{
     {/*error_order*/ 7,
      /*step_stages*/ 11,
      /*c*/
@@ -78,7 +78,5 @@ inline constexpr ExplicitTableau<16, 6> vern7_tableau{
       {-0.5879410921321346, -0.599648203788326, 3.829744919475198, 6.476195692278017, -3.2418038273429852,
        -5.876547488489634}}},
     /*stability_limit*/ 4.65};
-
-static_assert(consistent(vern7_tableau));
 
 }  // namespace odefuse::detail

@@ -6,7 +6,7 @@
 
 namespace odefuse::detail {
 
-inline constexpr ExplicitTableau<26, 8> vern9_tableau{
+inline constexpr ExplicitCoefficients<26, 8> vern9_tableau{
     {/*error_order*/ 9,
      /*step_stages*/ 17,
      /*c*/
@@ -307,7 +307,5 @@ inline constexpr ExplicitTableau<26, 8> vern9_tableau{
       {-0.25681887355720456, -1.2376525703427887, 0.9813870919633061, 4.969518462763872, -4.3842497662299635,
        -9.847868312924291, 3.659681547825109, 6.116002420504216}}},
     /*stability_limit*/ 4.48};
-
-static_assert(consistent(vern9_tableau));
 
 }  // namespace odefuse::detail
