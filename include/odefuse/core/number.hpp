@@ -213,6 +213,15 @@ ODEFUSE_DETAIL_INLINE ValueOf<X> nan_unless_finite(const X& x) {
 
 template <class X, int N>
 ODEFUSE_DETAIL_INLINE ValueOf<X> nan_unless_finite(const Vec<X, N>& x) {
+  if constexpr (N > small_size) {
+    // Four sums, as each addition waits for the one before it.
+    constexpr int chains = 4;
+    ValueOf<X> sums[chains] = {};
+    each<N / chains>(
+        [&](int i) { each<chains>([&](int c) { sums[c] += nan_unless_finite(x[i * chains + c]); }); });
+    each<N % chains>([&](int c) { sums[c] += nan_unless_finite(x[N - 1 - c]); });
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  }
   ValueOf<X> sum = nan_unless_finite(x[0]);
   each<N - 1>([&](int i) { sum += nan_unless_finite(x[i + 1]); });
   return sum;

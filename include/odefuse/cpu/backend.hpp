@@ -30,7 +30,7 @@ class CpuExecutor {
  public:
   static constexpr std::size_t reduction_bytes = std::size_t{32} << 20;
 
-  explicit CpuExecutor(const Cpu& cpu) : threads_(cpu.threads == 0 ? usable_cores() : cpu.threads) {
+  explicit CpuExecutor(const Cpu& cpu) : threads_(cpu.threads) {
     if (cpu.threads < 0)
       throw_invalid_argument("threads = ", cpu.threads, " must be positive, or 0 for all usable cores");
   }
@@ -42,10 +42,11 @@ class CpuExecutor {
     return {std::shared_ptr<const void>(), data};
   }
 
-  int host_threads() const { return threads_; }
+  /// Asking the system takes as long as a small solve, so it waits until the answer matters.
+  int host_threads() { return threads_ == 0 ? threads_ = usable_cores() : threads_; }
 
   /// Starts the threads now, and has each run make room for all of them.
-  void keep() { pool_.keep(threads_ - 1); }
+  void keep() { pool_.keep(host_threads() - 1); }
 
   template <class X>
   ODEFUSE_DETAIL_COLD const X* upload(const char* purpose, std::vector<X> array) {
@@ -72,7 +73,7 @@ class CpuExecutor {
   }
 
   template <class Config, class Source>
-  ODEFUSE_DETAIL_COLD MemoryPlan plan(const Config& config, const Source& /*source*/, const Job& job) const {
+  ODEFUSE_DETAIL_COLD MemoryPlan plan(const Config& config, const Source& /*source*/, const Job& job) {
     const std::size_t threads = threads_for(job.rows, lanes_of<Value<Config>>);
     MemoryPlan plan = plan_;
     add_workspace(plan, "states in flight",
@@ -120,8 +121,9 @@ class CpuExecutor {
   }
 
   /// A pack costs the same however many of its lanes are in use.
-  int threads_for(std::uint64_t rows, int width) const {
-    return static_cast<int>(std::min<std::uint64_t>(threads_, (rows + width - 1) / width));
+  int threads_for(std::uint64_t rows, int width) {
+    const std::uint64_t packs = (rows + width - 1) / width;
+    return static_cast<int>(packs <= 1 ? packs : std::min<std::uint64_t>(host_threads(), packs));
   }
 
   static constexpr std::size_t whole_lines(std::size_t bytes) {

@@ -5,6 +5,7 @@
 // later one is full, and the thread always has a full pack to advance until the ensemble runs out.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <limits>
 
@@ -17,12 +18,14 @@
 
 namespace odefuse::detail {
 
-/// Starting lanes costs about a step of the whole pack, so halted lanes are left idle until they have wasted
-/// as much.
+/// Starting lanes costs about an explicit step of the whole pack, or a part of a stiff one. Halted lanes are
+/// left idle until they have wasted as much.
 struct RefillPolicy {
+  static constexpr int starts_per_stiff_step = 4;
+
   unsigned started;
-  int allowed;
-  int steps;  ///< after which the loop returns in any case
+  int allowed;  ///< steps of idle lanes
+  int steps;    ///< after which the loop returns in any case
 
   ODEFUSE_DETAIL_INLINE bool operator()(unsigned running) {
     for (unsigned idle = started ^ running; idle != 0; idle &= idle - 1) --allowed;
@@ -66,11 +69,12 @@ class Worker {
       if (busy(fullest) == 0) return;
       if (!std::exchange(padded_[fullest], true))
         pad_vacant_lanes(batches_[fullest], lowest_bit(busy(fullest)));
-      const RefillPolicy policy{
-          busy(fullest), width,
-          recruiter ? Recruiter::steps_between_reviews : std::numeric_limits<int>::max()};
+      const int steps = recruiter ? Recruiter::steps_between_reviews : std::numeric_limits<int>::max();
       each_leg(config_.solver, [&]<class Leg>(const Leg& leg) {
-        if (Leg::index == fullest) advance(config_, leg, batches_[Leg::index], arena_, policy);
+        constexpr int allowed =
+            Leg::Method::stiff ? std::max(width / RefillPolicy::starts_per_stiff_step, 1) : width;
+        if (Leg::index == fullest)
+          advance(config_, leg, batches_[Leg::index], arena_, {busy(fullest), allowed, steps});
       });
       if (recruiter && !recruiter->review(taken_)) recruiter = nullptr;
     }

@@ -56,6 +56,17 @@ auto source_of(const Range& range) {
   return StoredSource<typename decltype(located)::Element>{located.data, located.size};
 }
 
+/// The argument of `solve`, which is known to be in host memory.
+template <class I>
+struct OneTrajectory {
+  const I& ivp;
+};
+
+template <class I>
+StoredSource<I> source_of(const OneTrajectory<I>& one) {
+  return {&one.ivp, 1};
+}
+
 template <class Range>
 using IvpOf = typename decltype(source_of(std::declval<const Range&>()))::Ivp;
 

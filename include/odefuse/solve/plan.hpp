@@ -62,9 +62,9 @@ class Plan {
   ODEFUSE_DETAIL_COLD auto task(const Range& trajectories, const Given&... options) {
     Task<decltype(source_of(trajectories))> made{source_of(trajectories),
                                                  find_option<Kind::Progress>(options..., ProgressOption{})};
-    if constexpr (decltype(made.source)::stored) {
+    if constexpr (MemoryRange<const Range>) {
       made.source.on_device = executor_.on_device("the trajectories are", locate(trajectories));
-    } else {
+    } else if constexpr (!decltype(made.source)::stored) {
       executor_.hold(trajectories.make);
     }
     if constexpr (count_of_kind<Kind::Destination, Given...> > 0)

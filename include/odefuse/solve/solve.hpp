@@ -1,8 +1,6 @@
 // The entry points.
 #pragma once
 
-#include <span>
-
 #include "odefuse/solve/plan.hpp"
 
 namespace odefuse {
@@ -25,7 +23,7 @@ template <class F, Trajectories Range, Solver S, detail::SolveOption... Options>
 /// a `Solution`.
 template <class F, detail::IsIvp I, Solver S, detail::SolveOption... Options>
 [[nodiscard]] auto solve(const F& f, const I& ivp, const S& solver, const Options&... options) {
-  return Solution(ensemble_solve(f, std::span<const I>(&ivp, 1), solver, options...));
+  return Solution(ensemble_solve(f, detail::OneTrajectory<I>{ivp}, solver, options...));
 }
 
 /// The memory that `ensemble_solve` would use with the same arguments, without solving.

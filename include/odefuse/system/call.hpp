@@ -69,10 +69,10 @@ ODEFUSE_DETAIL_INLINE void call_lanes(const Mask& active, const X& t, const Vec<
   }
 }
 
-/// The longest loop that is unrolled around a call of the user's function on packs. The compiler then drops
+/// The longest loop that is unrolled around a call of the user's function on a CPU. The compiler then drops
 /// the zeros that the function overwrites, and copies of what it reads.
 template <class X>
-inline constexpr int unrolled_around_call = lanes_of<X> > 1 ? 64 : small_size;
+inline constexpr int unrolled_around_call = compiling_for_gpu ? small_size : 64;
 
 template <class X, int N>
 ODEFUSE_DETAIL_INLINE void clear(Vec<X, N>& values) {

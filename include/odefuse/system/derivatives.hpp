@@ -77,7 +77,7 @@ template <class System, class V, class SparsePlan, class Entries>
 ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const SparsePlan& plan, Entries& a) {
   constexpr int N = System::N;
   // Two vectors of these are on the stack, of which a GPU reserves a copy for every thread it could hold.
-  constexpr int tangents = N > (lanes_of<V> == 1 ? 16 : 256) ? 1 : SparsePlan::tangents;
+  constexpr int tangents = N > (compiling_for_gpu ? 16 : 256) ? 1 : SparsePlan::tangents;
   using X = Tangent<V, tangents>;
   const auto p = values_of(at.p);
   for (int first = 0; first < plan.colours(); first += tangents) {
