@@ -211,17 +211,22 @@ ODEFUSE_DETAIL_INLINE ValueOf<X> nan_unless_finite(const X& x) {
   return sum;
 }
 
+/// The sum of `term(0)` to `term(count - 1)`, taken in four interleaved parts, as in one sum each addition
+/// would wait for the one before it.
+template <class V, class Term>
+ODEFUSE_DETAIL_INLINE V interleaved_sum(int count, Term term) {
+  constexpr int parts = 4;
+  V sums[parts] = {};
+  int i = 0;
+  for (; i + parts <= count; i += parts) each<parts>([&](int k) { sums[k] += term(i + k); });
+  for (; i < count; ++i) sums[0] += term(i);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
 template <class X, int N>
 ODEFUSE_DETAIL_INLINE ValueOf<X> nan_unless_finite(const Vec<X, N>& x) {
-  if constexpr (N > small_size) {
-    // Four sums, as each addition waits for the one before it.
-    constexpr int chains = 4;
-    ValueOf<X> sums[chains] = {};
-    each<N / chains>(
-        [&](int i) { each<chains>([&](int c) { sums[c] += nan_unless_finite(x[i * chains + c]); }); });
-    each<N % chains>([&](int c) { sums[c] += nan_unless_finite(x[N - 1 - c]); });
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-  }
+  if constexpr (N > small_size && !compiling_for_gpu)
+    return interleaved_sum<ValueOf<X>>(N, [&](int i) { return nan_unless_finite(x[i]); });
   ValueOf<X> sum = nan_unless_finite(x[0]);
   each<N - 1>([&](int i) { sum += nan_unless_finite(x[i + 1]); });
   return sum;

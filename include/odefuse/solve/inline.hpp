@@ -117,6 +117,17 @@ ODEFUSE_DETAIL_INLINE constexpr std::size_t constant_arena_bytes() {
   }
 }
 
+template <class Integrator, class I>
+ODEFUSE_DETAIL_INLINE EndStateOf<I> run_on_stack(const Integrator& integrator, const I& ivp) {
+  constexpr std::size_t bytes = constant_arena_bytes<typename Integrator::T, typename Integrator::Solver>();
+  static_assert(bytes <= max_inline_stack_bytes,
+                "odefuse: the matrix of this system is too large for the stack; use "
+                "prepare(...).inline_solver() with a workspace");
+  alignas(16) char workspace[bytes + 1];
+  return detail::run_inline(SolveConfig<Integrator, ResumableObserver>{integrator, {}}, ivp, 0,
+                            bytes > 0 ? workspace : nullptr);
+}
+
 /// What `prepared.inline_solver()` returns. It is trivially copyable, and points into the prepared solver.
 template <class Integrator>
 class InlineSolver {
@@ -159,16 +170,8 @@ template <class F, detail::IsIvp I, Solver S, detail::SolveOption... Options>
                 "saving, a backend or progress");
   if constexpr (fitting && check_arguments<I, F, Options...>()) {
     InlineSetup setup;
-    using Core = decltype(make_integrator<I>(f, solver, setup, options...));
-    using T = typename Core::T;
-    const SolveConfig<Core, ResumableObserver> config{make_integrator<I>(f, solver, setup, options...), {}};
-    if (!setup.valid) return refused(ivp);
-    constexpr std::size_t bytes = constant_arena_bytes<T, typename Core::Solver>();
-    static_assert(bytes <= max_inline_stack_bytes,
-                  "odefuse: the matrix of this system is too large for the stack; use "
-                  "prepare(...).inline_solver() with a workspace");
-    alignas(16) char workspace[bytes + 1];
-    return detail::run_inline(config, ivp, 0, bytes > 0 ? workspace : nullptr);
+    const auto integrator = make_integrator<I>(f, solver, setup, options...);
+    return setup.valid ? detail::run_on_stack(integrator, ivp) : refused(ivp);
   } else {
     return refused(ivp);
   }

@@ -10,6 +10,11 @@
 
 namespace odefuse::detail {
 
+template <class Tableau>
+concept HasCoupling = requires(Tableau tableau) { tableau.coupling; };
+template <class Tableau>
+concept HasDense = requires(Tableau tableau) { tableau.dense; };
+
 /// A method in the untransformed form, in which the order conditions are stated.
 template <int Stages>
 struct ClassicalForm {
@@ -25,7 +30,7 @@ constexpr ClassicalForm<Stages> classical_form(const Tableau& tableau) {
   double transform[Stages][Stages] = {};
   for (int j = 0; j < Stages; ++j) {
     transform[j][j] = 1;
-    if constexpr (requires { tableau.coupling; }) {
+    if constexpr (HasCoupling<Tableau>) {
       // Gamma is the inverse of I / gamma - coupling.
       for (int i = j; i < Stages; ++i) {
         for (int k = j; k < i; ++k) transform[i][j] += tableau.coupling[i][k] * transform[k][j];

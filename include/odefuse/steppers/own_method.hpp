@@ -35,7 +35,7 @@ constexpr bool has_stated_orders() {
 }
 
 template <const auto& Given, int Stages, int Degree>
-constexpr bool usable(const ExplicitTableau<Stages, Degree>* /*kind*/) {
+constexpr bool usable(std::type_identity<ExplicitTableau<Stages, Degree>> /*kind*/) {
   if constexpr (!fits_explicit_stepper<Given>()) {
     return false;
   } else if constexpr (!has_stated_orders<Given>()) {
@@ -49,7 +49,7 @@ constexpr bool usable(const ExplicitTableau<Stages, Degree>* /*kind*/) {
 }
 
 template <const auto& Given, int Stages>
-constexpr bool usable(const EsdirkTableau<Stages>* /*kind*/) {
+constexpr bool usable(std::type_identity<EsdirkTableau<Stages>> /*kind*/) {
   if constexpr (!fits_esdirk_stepper<Given, Stages>()) {
     return false;
   } else if constexpr (!last_stage_is_result(Given)) {
@@ -64,11 +64,11 @@ constexpr bool usable(const EsdirkTableau<Stages>* /*kind*/) {
 }
 
 template <const auto& Given, int Stages>
-constexpr bool usable(const RosenbrockTableau<Stages>* /*kind*/) {
+constexpr bool usable(std::type_identity<RosenbrockTableau<Stages>> /*kind*/) {
   if constexpr (!fits_rosenbrock_stepper<Given>()) {
     return false;
-  } else if constexpr (constexpr auto form = classical_form(Given);
-                       !rows_sum_to(form.alpha, Given.c) || !rows_sum_to(form.gamma, Given.d)) {
+  } else if constexpr (!rows_sum_to(classical_form(Given).alpha, Given.c) ||
+                       !rows_sum_to(classical_form(Given).gamma, Given.d)) {
     static_assert(never<decltype(Given)>,
                   "odefuse: c and d must be the row sums of a Gamma and of Gamma, the inverse of I / gamma - "
                   "coupling; the tableau must be in the transformed form");
@@ -85,20 +85,22 @@ concept OwnMethod = requires {
 };
 
 template <OwnMethod M>
-inline constexpr auto own_coefficients = derive_coefficients<last_stage_is_result(M::tableau)>(M::tableau);
+struct OwnCoefficients {
+  static constexpr auto value = derive_coefficients<last_stage_is_result(M::tableau)>(M::tableau);
+};
 
 /// A tableau that is not usable has had its message. A method of its kind stands in, so that none follows.
 template <OwnMethod M>
 auto* find_own_method() {
-  if constexpr (!usable<M::tableau>(static_cast<decltype(&M::tableau)>(nullptr))) {
-    return static_cast<std::conditional_t<requires { M::tableau.dense; }, Tsit5::Scheme, Kvaerno3::Scheme>*>(
-        nullptr);
-  } else if constexpr (requires { M::tableau.coupling; }) {
-    return static_cast<RosenbrockMethod<own_coefficients<M>>*>(nullptr);
-  } else if constexpr (requires { M::tableau.dense; }) {
-    return static_cast<ExplicitMethod<own_coefficients<M>>*>(nullptr);
+  using Tableau = std::remove_const_t<decltype(M::tableau)>;
+  if constexpr (!usable<M::tableau>(std::type_identity<Tableau>{})) {
+    return static_cast<std::conditional_t<HasDense<Tableau>, Tsit5::Scheme, Kvaerno3::Scheme>*>(nullptr);
+  } else if constexpr (HasCoupling<Tableau>) {
+    return static_cast<RosenbrockMethod<OwnCoefficients<M>::value>*>(nullptr);
+  } else if constexpr (HasDense<Tableau>) {
+    return static_cast<ExplicitMethod<OwnCoefficients<M>::value>*>(nullptr);
   } else {
-    return static_cast<EsdirkMethod<own_coefficients<M>>*>(nullptr);
+    return static_cast<EsdirkMethod<OwnCoefficients<M>::value>*>(nullptr);
   }
 }
 

@@ -144,7 +144,11 @@ class IterationMatrix {
         jacobian_by_duals(at, plan, a);
       }
       V sum = 0;
-      each_entry([&](int entry) { sum += a[entry]; });
+      if constexpr (tiny_matrix || compiling_for_gpu) {
+        each_entry([&](int entry) { sum += a[entry]; });
+      } else {
+        sum = interleaved_sum<V>(plan.entry_count(), [&](int entry) { return a[entry]; });
+      }
       unknown = unknown && !isfinite(sum);
     }
     if (any(unknown)) {
