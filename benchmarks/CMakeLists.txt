@@ -6,7 +6,7 @@ if(ODEFUSE_PEERS)
   find_library(cvode_library sundials_cvode REQUIRED)
   find_library(sundials_core_library sundials_core)  # from SUNDIALS 7 on
 
-  add_executable(throughput ours_small.cpp ours_boltzmann.cpp studies.cpp derivatives.cpp
+  add_executable(throughput ours_small.cpp ours_boltzmann.cpp studies.cpp derivatives.cpp embedding.cpp
                             peer_odeint.cpp peer_gsl.cpp peer_cvode.cpp)
   set_source_files_properties(peer_odeint.cpp PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)  # in uBLAS
   target_include_directories(throughput SYSTEM PRIVATE ${boost_include_dir})

@@ -80,6 +80,18 @@ def derivative_rows(figures: dict[tuple[str, ...], Figure]) -> Iterable[list[str
             yield [*key, count, digits(figure["us"]), f"{cost:.2f}", verdict, f"{steps:.2f}", f"{cost / steps:.2f}"]
 
 
+def advance_rows(figures: dict[tuple[str, ...], Figure]) -> Iterable[list[str]]:
+    """The target for a span in many calls is 1.3 times its cost in one call, plus one step for each call."""
+    for key, field in groups(figures, "advance").items():
+        if not (whole := field.pop("1", None)):
+            continue
+        for calls, split in field.items():
+            ratio = split["us"] / (whole["us"] * (1.3 + int(calls) / whole["attempts"]))
+            steps = [f"{figure['attempts']:.0f}" for figure in (whole, split)]
+            times = [digits(figure["us"]) for figure in (whole, split)]
+            yield [*key, calls, *steps, *times, f"{ratio:.2f}", "met" if ratio <= 1 else "MISSED"]
+
+
 def plot(figures: dict[tuple[str, ...], Figure], path: Path) -> None:
     from matplotlib.figure import Figure as Picture
 
@@ -106,7 +118,7 @@ def print_figures(figures: dict[tuple[str, ...], Figure], folder: Path) -> None:
     table("Speed at equal error, as peer time / our time", [*header, "CVODE", "GSL", "diffrax"], rows)
 
     compared = {f"race {' '.join(key)}": field for key, field in races.items() if key[0] == "boltzmann"}
-    for kind in ("sweep", "van_der_pol", "threads", "size", "saves"):
+    for kind in ("sweep", "van_der_pol", "single", "threads", "size", "saves"):
         compared |= {" ".join((kind, *key)): field for key, field in groups(figures, kind).items()}
     for title, field in compared.items():
         first = next(iter(field.values()))["us"]
@@ -121,6 +133,9 @@ def print_figures(figures: dict[tuple[str, ...], Figure], folder: Path) -> None:
 
     header = ["Problem", "Method", "K", "µs each", "Plain solves", "Under K + 1", "Steps", "Cost of a step"]
     table("K derivatives, over a plain solve", header, derivative_rows(figures))
+
+    header = ["Problem", "Method", "Calls", "Steps in one", "Steps in all", "µs in one", "µs in all", "Of target", ""]
+    table("A span cut into calls of advance, for each cell", header, advance_rows(figures))
 
     if flops := groups(figures, "flops").get(()):
         peak, reached = (flops[name]["items_per_second"] / 1e9 for name in ("peak", "lorenz_fixed_float"))
