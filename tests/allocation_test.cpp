@@ -60,4 +60,28 @@ TEST(Allocation, PathsFollowTheStepsTakenAndNotTheBudget) {
   EXPECT_LT(peak, 2 * points * (2 + 3 * 5) * sizeof(double));
 }
 
+TEST(Allocation, AdvanceAndInlineSolvesAllocateNothing) {
+  using Ivp = of::Ivp<double, 3, 1>;
+  constexpr std::size_t count = 5000;
+  std::vector<of::Vec<double, 3>> y(count, {1, 0, 0});
+  const std::vector<double> p(count, 0);
+  std::vector<double> step(count);
+  std::vector<of::Status> status(count);
+  const auto prepared = of::prepare<Ivp>(problems::Lorenz{}, of::Tsit5{}, of::Cpu{.threads = 3});
+  of::Cells<double> cells{.count = 1, .y = y, .p = p, .step = step, .status = status};
+  prepared.advance(0, 0, cells);
+  cells.count = count;
+  EXPECT_EQ(peak_of([&] { prepared.advance(0, 0.3, cells); }), 0);
+  EXPECT_NEAR(y.back()[0], std::exp(-3.0), 1e-6);
+
+  double end = 0;
+  EXPECT_EQ(peak_of([&] {
+              end = of::solve_inline(problems::Lorenz{}, Ivp{0, 0.3, {1, 0, 0}, {0}},
+                                     of::leg(of::Rodas5P{}, of::Adaptive{.atol = 1e-8}), of::jumps_at(0.1))
+                        .y[0];
+            }),
+            0);
+  EXPECT_NEAR(end, std::exp(-3.0), 1e-6);
+}
+
 }  // namespace

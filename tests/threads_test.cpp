@@ -1,6 +1,8 @@
 // Worker threads. Also run under ThreadSanitizer.
 #include <sched.h>
+#include <unistd.h>
 
+#include <condition_variable>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -80,11 +82,69 @@ TEST(Threads, ProgressIsReportedInOrderAndByOneThreadAtATime) {
   EXPECT_EQ(done.back(), 2000);
 }
 
-TEST(Threads, ReductionFoldsOnAllThreads) {
-  const auto r =
-      of::ensemble_reduce(Decay{ones.view(of::Cpu{})}, of::generate(2000, sweep), of::Tsit5{},
-                          of::Moments<1>{}, of::save_at(std::vector(20, 1.0)), of::Cpu{.threads = 4});
+/// Holds up each thread that arrives until a second one has, or for ten seconds.
+class Meeting {
+ public:
+  void arrive() {
+    std::unique_lock lock(mutex_);
+    threads_.insert(gettid());
+    met_.notify_all();
+    met_.wait_until(lock, deadline_, [&] { return threads_.size() > 1; });
+  }
+  const std::set<pid_t>& threads() const { return threads_; }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable met_;
+  std::set<pid_t> threads_;
+  std::chrono::steady_clock::time_point deadline_ =
+      std::chrono::steady_clock::now() + std::chrono::seconds(10);
+};
+
+struct MeetingMoments : of::Moments<1> {
+  Meeting* meeting;
+  void add(const of::Vec<double, 1>& value) {
+    meeting->arrive();
+    Moments::add(value);
+  }
+};
+
+TEST(Threads, ReductionFoldsOnSeveralThreads) {
+  Meeting meeting;
+  const auto r = of::ensemble_reduce(Decay{ones.view(of::Cpu{})}, of::generate(2000, sweep), of::Tsit5{},
+                                     MeetingMoments{{}, &meeting}, of::save_at(std::vector(20, 1.0)),
+                                     of::Cpu{.threads = 4});
   EXPECT_TRUE(near(r.at(19).mean()[0], std::expm1(-2.0) / std::expm1(-0.001) / 2000, 1e-6));
+  EXPECT_GT(meeting.threads().size(), 1);
+}
+
+TEST(Threads, PreparedSolverKeepsItsHelperAndSurvivesAnException) {
+  const auto prepared = of::prepare<Ivp>(Decay{ones.view(of::Cpu{})}, of::Tsit5{}, of::Cpu{.threads = 2});
+  std::set<pid_t> threads;
+  for (int call = 0; call < 3; ++call) {
+    Meeting meeting;
+    // By the middle of the ensemble the helper has been recruited.
+    EXPECT_TRUE(prepared
+                    .solve(of::generate(20000,
+                                        [&](std::uint64_t i) {
+                                          if (i > 9000 && i < 11000) meeting.arrive();
+                                          return sweep(i % 2000);
+                                        }))
+                    .ok());
+    threads.insert(meeting.threads().begin(), meeting.threads().end());
+
+    std::vector<double> y(3000, 1);
+    std::vector<double> p(3000, 1);
+    std::vector<double> step(3000);
+    std::vector<of::Status> status(3000);
+    const of::Cells<double> cells{.count = 3000, .y = y, .p = p, .step = step, .status = status};
+    p[1500] = -1;
+    EXPECT_EQ(refusal<std::domain_error>([&] { return prepared.advance(0, 1, cells); }), "negative rate");
+    EXPECT_EQ(status[1500], of::Status::not_run);
+    for (int i = 0; i < 3000; ++i)
+      ASSERT_TRUE(near(y[i], status[i] == of::Status::not_run ? 1 : std::exp(-1.0), 1e-6));
+  }
+  EXPECT_EQ(threads.size(), 2);
 }
 
 TEST(ProgressBar, ShowsRateAndTimeLeftOnATerminalOnly) {

@@ -1,4 +1,5 @@
-// In each CASE one function lacks ODEFUSE_HD, which must not compile. With CASE 0 none does.
+// In each CASE one function lacks ODEFUSE_HD, which must not compile, or in CASE 5 is too complex for a
+// kernel. With CASE 0 none does.
 #include "odefuse/odefuse.cuh"
 
 namespace of = odefuse;
@@ -25,6 +26,22 @@ struct Saved {
 #endif
   ODEFUSE_HD Pair operator()(double t, const auto& y, const auto& /*p*/) const { return {t, y[0]}; }
 };
+
+#if CASE >= 4
+struct Inlined {
+#if CASE == 5
+  ODEFUSE_HD Inlined() {}
+  ODEFUSE_HD Inlined(const Inlined& /*other*/) {}
+  ODEFUSE_HD
+#endif
+  void operator()(auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) const { dy[0] = -y[0]; }
+};
+
+__global__ void own_kernel(double* y) {
+  *y = of::solve_inline(Decay{}, of::Ivp<double, 1>{0, 1, {*y}}, of::leg(of::Tsit5{}, of::rhs(Inlined{})))
+           .y[0];
+}
+#endif
 
 int main() {
   return of::solve(Decay{}, of::Ivp<double, 1>{}, of::switch_at(of::Tsit5{}, Cutoff{}, of::Tsit5{}),
