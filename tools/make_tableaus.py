@@ -71,6 +71,13 @@ def esdirk_interpolant(method: Method) -> tuple[list[Polynomial], list[list[floa
     return (to_slopes * weights).tolist() + lacking, [[float(x) for x in row] for row in rows]
 
 
+def roughness_weights(method: Method) -> list[float]:
+    """Weights, with 1 for the first stage, that give zero on slopes which are polynomials of low degree."""
+    powers = mp.matrix([[mp.mpf(c) ** n for n in range(3 if len(method["c"]) > 4 else 1)] for c in method["c"]])
+    weights = (mp.eye(powers.rows) - powers * (powers.T * powers) ** -1 * powers.T)[:, 0]
+    return [float(x / weights[0]) for x in weights]
+
+
 def repeat_last_stage(method: Method) -> None:
     """Gives the closing method as many stages as Kvaerno5, so that lanes can mix the two in a step."""
     *earlier, gamma = method["a"][-1]
@@ -125,8 +132,8 @@ def header(name: str, method: Method) -> str:
         kind = "EsdirkCoefficients"
         weights, rows = esdirk_interpolant(method)
         fields["dense"] = [dense_coefficients(w) for w in weights]
+        extra = {"predictor": method["predictor"], "roughness": roughness_weights(method)}
         method["a"] += rows
-        extra = {"predictor": method["predictor"]}
     else:
         kind = "ExplicitCoefficients"
         # A step ends with the slope at its result, which starts the next step.

@@ -37,8 +37,8 @@ struct InTurn {
 BACKEND_SUITE(OwnSwitch, ThisBackend);
 
 TYPED_TEST(OwnSwitch, RuleSendsEachTrajectoryBackAndForth) {
-  std::vector<Ivp> ivps;
-  for (int i = 0; i < 20; ++i) ivps.push_back({0, 11, {1}, {i % 2 == 0 ? 0 : 1e5 * i}});
+  std::vector<Ivp> ivps(20);
+  for (int i = 0; i < 20; ++i) ivps[i] = {0, 11, {1}, {i % 2 == 0 ? 0 : 1e5 * i}};
   const auto r =
       of::ensemble_solve(Seasons{}, ivps, of::switch_by(own::DormandPrince{}, WhileStiff{}, own::Rodas3{}),
                          of::Adaptive{.rtol = 1e-5, .atol = 1e-5}, of::save_at({2, 5}), backend());

@@ -72,7 +72,7 @@ void check_dense() {
   Arena<1> arena{block.get(), 0};
   DenseLu<V, N, 1> lu(arena);
   for (int i = 0; i < N * N; ++i) lu.entries()[i] = systems.entry(i / N, i % N);
-  lu.factor();
+  lu.factor([](int /*k*/, const V& /*pivot*/) { return no_lanes<V>(); });
   systems.expect_solved_by([&](auto& x, auto parts) { lu.solve(x, parts); });
 }
 

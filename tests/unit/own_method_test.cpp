@@ -61,8 +61,8 @@ TYPED_TEST(OwnMethod, SavedValuesAreAsGoodAsSteps) {
   }
 
   if constexpr (stiff<TypeParam>) {
-    std::vector<Ivp> fading;
-    for (int n = 0; n < 16; ++n) fading.push_back({0, 4, {1, 0}, {0, 2 + n / 16.0}});
+    std::vector<Ivp> fading(16);
+    for (int n = 0; n < 16; ++n) fading[n] = {0, 4, {1, 0}, {0, 2 + n / 16.0}};
     const auto late =
         of::ensemble_solve(Equations{}, fading, TypeParam{}, steps, of::save_at({4}), of::save_steps());
     for (std::size_t i = 0; i < fading.size(); ++i)

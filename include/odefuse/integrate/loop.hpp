@@ -44,6 +44,7 @@ class Attempt {
   using View = StepperView<typename Batch::S, Config::N, Config::P, OwnState>;
   static constexpr bool adaptive = Leg::Controller::adaptive;
   static constexpr bool reads_some_steps = !Config::reads_every_step && Config::Output::has_output_times;
+  static constexpr bool doubts_steps = adaptive && Leg::Method::doubts_steps;
 
   static_assert(Stepper<Step, typename Leg::System, typename Leg::Controller, View, Stride, V>);
   static_assert(Controller<typename Leg::Controller, typename Leg::System, Batch>);
@@ -63,7 +64,7 @@ class Attempt {
     if constexpr (adaptive) error += select(step.solved, step.error_norm_squared, T(infinity<T>));
     // Written as error <= 1 so that a NaN rejects the step.
     const Mask step_ok = step.solved && error <= 1;
-    if constexpr (Config::reads_every_step || reads_some_steps) {
+    if constexpr (Config::reads_every_step || reads_some_steps || doubts_steps) {
       const V dense_error = prepare_dense(config, leg, batch, view, step, interval, step_ok);
       non_finite += select(dense_error >= 0, T(0), dense_error);
       error = (adaptive ? max(error, dense_error) : error) + non_finite;
@@ -79,8 +80,9 @@ class Attempt {
                                                                        error);
     if constexpr (adaptive && reads_some_steps) {
       // A step that failed only as an interpolant can end on the output time instead, if that is further.
-      assign_where(reject && step_ok && non_finite == 0, lanes.h,
-                   max(lanes.h, config.observer.distance_to_output(batch)));
+      Mask sound = reject && step_ok && non_finite == 0;
+      if constexpr (doubts_steps) sound = sound && !step.doubtful;
+      assign_where(sound, lanes.h, max(lanes.h, config.observer.distance_to_output(batch)));
     }
     if (const Mask stuck = leg.controller.gives_up(batch, active, reject && !step.retry); any(stuck)) {
       lanes.set_phase(stuck, Phase::failure(Leg::Controller::failure));
@@ -111,16 +113,21 @@ class Attempt {
     return time.interval(select(active, size, T(epsilon<T>)), remaining);
   }
 
-  /// Readies the interpolant where it will be read, and returns its squared error norm there.
+  /// Readies the interpolant where it will be read or the step is doubtful, and returns its squared error
+  /// norm there.
   ODEFUSE_DETAIL_INLINE static V prepare_dense([[maybe_unused]] const Config& config, const Leg& leg,
                                                [[maybe_unused]] Batch& batch, const View& view, Step& step,
                                                const StepInterval<V>& interval, const Mask& step_ok) {
-    Mask wanted = step_ok;
-    Mask checked = step_ok;
+    Mask wanted = Config::reads_every_step ? step_ok : no_lanes<V>();
+    Mask checked = wanted;
     if constexpr (reads_some_steps) {
       const V distance = config.observer.distance_to_output(batch);
       wanted = step_ok && distance <= abs(interval.h);
       checked = step_ok && distance < abs(interval.h);
+    }
+    if constexpr (doubts_steps) {
+      wanted = wanted || (step_ok && step.doubtful);
+      checked = checked || (step_ok && step.doubtful);
     }
     if constexpr (!adaptive) checked = no_lanes<V>();
     if (!any(wanted)) return 0;

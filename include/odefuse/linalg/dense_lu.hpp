@@ -24,13 +24,21 @@ class DenseLu {
   /// The matrix, by rows. `factor` overwrites it.
   ODEFUSE_DETAIL_INLINE Entries& entries() { return a_; }
 
-  /// A singular matrix gives solutions that are not finite.
-  ODEFUSE_DETAIL_INLINE void factor() {
+  ODEFUSE_DETAIL_INLINE void clear() {
+    each<N * N, N * N>([&](int entry) { a_[entry] = 0; });
+    each<N>([&](int k) { pivot_row_[k] = 0; });
+  }
+
+  /// A singular matrix gives solutions that are not finite. Diagonal entry `k` stays the pivot where
+  /// `stays(k, its magnitude)`.
+  template <class Stays>
+  ODEFUSE_DETAIL_INLINE void factor(Stays stays) {
     range(0, [&](int k) {
       V largest = abs(at(k, k));
+      const auto free = !stays(k, largest);
       V row = T(k);
       range(k + 1, [&](int r) {
-        const auto better = abs(at(r, k)) > largest;
+        const auto better = free && abs(at(r, k)) > largest;
         assign_where(better, largest, abs(at(r, k)));
         assign_where(better, row, T(r));
       });
@@ -45,6 +53,18 @@ class DenseLu {
         range(k + 1, [&](int c) { at(r, c) -= multiplier * at(k, c); });
       });
     });
+  }
+
+  ODEFUSE_DETAIL_INLINE const V& inverse_pivot(int k) const { return a_[k * N + k]; }
+
+  /// Of the factorised matrix times `scale`.
+  ODEFUSE_DETAIL_INLINE V determinant_sign(const V& scale) const {
+    V sign = 1;
+    range(0, [&](int k) {
+      assign_where(inverse_pivot(k) * scale < 0, sign, -sign);
+      assign_where(pivot_row_[k] != T(k), sign, -sign);
+    });
+    return sign;
   }
 
   /// Each of the `parts` of `x` is a right-hand side.

@@ -114,9 +114,11 @@ class Tally {
         shape.stiff_legs[failure.leg] ? "" : concat("; if it is stiff there, ", stiff_cure(shape));
     switch (failure.status) {
       case Status::invalid_input:
-        return "t0, t1 and y0 must be finite (t1 may be infinite with a stopping event), cutoffs and jumps must not be NaN, and a save grid must be monotonic";
+        return "t0, t1 and y0 must be finite (t1 may be infinite with a stopping event), cutoffs and jumps "
+               "must not be NaN, and a save grid must be monotonic";
       case Status::non_finite:
-        return "look for a NaN parameter, a function outside its domain, a solution that blows up, a fixed step that is too long, or an endless span whose event never comes";
+        return "look for a NaN parameter, a function outside its domain, a solution that blows up, a fixed "
+               "step that is too long, or an endless span whose event never comes";
       case Status::step_too_small:
         return "the solution may blow up there, or jump where jumps_at does not say so" + or_stiff;
       case Status::max_steps:

@@ -15,6 +15,28 @@ struct GuessRow {
       Method::tableau.a[Stage][J] + Method::tableau.a[Stage][Stage] * Method::tableau.predictor[Stage][J];
 };
 
+template <class Method>
+struct RoughnessRow {
+  static constexpr int count = Method::step_stages;
+  template <int J>
+  static constexpr double weight = Method::tableau.roughness[J];
+};
+
+template <class V>
+struct EsdirkHistory {
+  PivotHistory<V> pivots;
+  V roughness;  ///< the squared norm in the last step that was found smooth
+  V h;          ///< the size of that step
+
+  auto fields(auto visit) { return visit(pivots, roughness, h); }
+
+  ODEFUSE_DETAIL_INLINE void reset(int lane, const auto& info) {
+    pivots.reset(lane, info);
+    set_lane(roughness, lane, 0);
+    set_lane(h, lane, 1);
+  }
+};
+
 template <class Method, class System, class V, int Stride>
 class EsdirkStep : public Step<System, V> {
   using Base = Step<System, V>;
@@ -67,7 +89,7 @@ class EsdirkStep : public Step<System, V> {
         [&](int i) { k_.set(count - 1, i, this->f_new[i] = (this->y_new[i] - known[i]) * inv_gamma_h_); });
     this->solved = solver.solved;
     this->retry = solver.retry;
-    count_where(solver.retry, lanes.own.count);
+    count_where(solver.retry, lanes.own.pivots.failures);
     if constexpr (Controller::adaptive) {
       const auto errors = weights<ErrorRow<Method>, ErrorRow<Closing>>(h_);
       if constexpr (Method::filter_error) {
@@ -78,6 +100,10 @@ class EsdirkStep : public Step<System, V> {
       this->error_norm_squared = wrms_norm_squared(controller, lanes.y, this->y_new, [&](int i) {
         return Method::filter_error ? known[i] : sum(errors, i);
       });
+      const Mask passing = this->solved && this->error_norm_squared <= 1;
+      this->doubtful = passing && solver.refreshed;
+      if constexpr (Method::has_roughness)
+        this->doubtful = this->doubtful || find_rough(system, controller, lanes, passing, known);
     }
   }
 
@@ -93,7 +119,10 @@ class EsdirkStep : public Step<System, V> {
         matrix.solve(system, filtered);
       });
     });
-    return interpolant_error(*this, system, controller, lanes, interval, checked);
+    const V error = interpolant_error(*this, system, controller, lanes, interval, checked);
+    if constexpr (Method::has_roughness && Controller::adaptive)
+      remember_roughness(lanes, checked && error <= 1);
+    return error;
   }
 
   ODEFUSE_DETAIL_INLINE void defect_to_error(const System& system, State& defect) const {
@@ -110,6 +139,31 @@ class EsdirkStep : public Step<System, V> {
   }
 
  private:
+  static constexpr double least_roughness = 3;  ///< in tolerances
+  static constexpr double roughness_growth = 3;
+  static constexpr double most_trusted_step_ratio = 1.3;
+
+  /// An error estimate can be all but blind to a jump or a kink of f in a part of the step. A difference of
+  /// the stages of one order less is not. Returns the lanes in which it has grown more than h explains.
+  template <class Controller, class Lanes>
+  ODEFUSE_DETAIL_INLINE Mask find_rough(const System& system, const Controller& controller,
+                                        const Lanes& lanes, const Mask& passing, State& scratch) {
+    const auto row = weights<RoughnessRow<Method>, RoughnessRow<Closing>>(h_ * inv_gamma_h_);
+    each<N>([&](int i) { scratch[i] = sum(row, i); });
+    matrix.solve(system, scratch);  // Stiff components forget a jump.
+    roughness_ = wrms_norm_squared(controller, lanes.y, this->y_new, [&](int i) { return scratch[i]; });
+    const V growth = pow(min(h_ / lanes.own.h, T(most_trusted_step_ratio)), 2 * (Method::error_order - 1));
+    const V expected = T(roughness_growth * roughness_growth) * growth * lanes.own.roughness;
+    const Mask rough = passing && roughness_ > max(expected, T(least_roughness * least_roughness));
+    remember_roughness(lanes, passing && !rough);
+    return rough;
+  }
+
+  ODEFUSE_DETAIL_INLINE void remember_roughness(const auto& lanes, const Mask& smooth) const {
+    assign_where(smooth, lanes.own.roughness, roughness_);
+    assign_where(smooth, lanes.own.h, h_);
+  }
+
   /// A weight of the method, or of the closing method in lanes where a stage would pass the next tstop.
   template <class Row, class ClosingRow, int J>
   ODEFUSE_DETAIL_INLINE V weight() const {
@@ -150,6 +204,7 @@ class EsdirkStep : public Step<System, V> {
   Stages k_;
   V h_;
   V inv_gamma_h_;  ///< 1 / (gamma h)
+  V roughness_;
   Mask closing_;
 };
 
@@ -163,7 +218,9 @@ struct EsdirkMethod : TableauMethod<Given> {
   static constexpr bool stiff = true;
   static constexpr bool estimates_stiffness = false;
   template <class V>
-  using State = PivotFailures<V>;
+  using State = EsdirkHistory<V>;
+  static constexpr bool doubts_steps = true;
+  static constexpr bool has_roughness = Given.roughness[0] != 0;
   static constexpr double reach = furthest_node(Given.c);
   static constexpr bool filter_error = Given.filter_error;
   template <int Stage>

@@ -38,19 +38,19 @@ template <const auto& Given, int Stages, int Degree>
 constexpr bool usable(std::type_identity<ExplicitTableau<Stages, Degree>> /*kind*/) {
   if constexpr (!fits_explicit_stepper<Given>()) {
     return false;
-  } else if constexpr (!has_stated_orders<Given>()) {
-    return false;
-  } else {
+  } else if constexpr (has_stated_orders<Given>()) {
     constexpr bool interpolates = Degree == 0 || dense_order(Given) >= min(Given.order, 2);
     static_assert(interpolates,
                   "odefuse: the polynomials of dense must equal b at theta = 1, and be of order 2 at least");
     return interpolates;
+  } else {
+    return false;
   }
 }
 
 template <const auto& Given, int Stages>
 constexpr bool usable(std::type_identity<EsdirkTableau<Stages>> /*kind*/) {
-  if constexpr (!fits_esdirk_stepper<Given, Stages>()) {
+  if constexpr (!fits_esdirk_stepper<Given, Stages>()) {  // NOLINT(bugprone-branch-clone)
     return false;
   } else if constexpr (!last_stage_is_result(Given)) {
     static_assert(never<decltype(Given)>,

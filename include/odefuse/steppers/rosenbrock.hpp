@@ -1,8 +1,8 @@
 // The stepper of the Rosenbrock methods: one Jacobian, one factorisation and no iteration.
 #pragma once
 
-#include "odefuse/steppers/step.hpp"
-#include "odefuse/system/iteration_matrix.hpp"
+#include "odefuse/steppers/end_check.hpp"
+#include "odefuse/steppers/rosenbrock_refinement.hpp"
 
 namespace odefuse::detail {
 
@@ -16,7 +16,7 @@ struct CouplingRow {
   /// Whether the stage's input is that of the stage before it, plus that stage.
   static constexpr bool extends = [] {
     for (int j = 0; j + 1 < Stage; ++j) {
-      if (Method::tableau.a[Stage][j] != Method::tableau.a[Stage - 1][j]) return false;
+      if (Method::tableau.a[Stage][j] != Method::tableau.a[Stage > 0 ? Stage - 1 : 0][j]) return false;
     }
     return Stage > 1 && Method::tableau.a[Stage][Stage > 0 ? Stage - 1 : 0] == 1;
   }();
@@ -36,6 +36,19 @@ struct ResultRow {
   }();
 };
 
+template <class V>
+struct RosenbrockHistory {
+  PivotHistory<V> pivots;
+  V residual;  ///< its squared norm at the ends of recent steps
+
+  auto fields(auto visit) { return visit(pivots, residual); }
+
+  ODEFUSE_DETAIL_INLINE void reset(int lane, const auto& info) {
+    pivots.reset(lane, info);
+    set_lane(residual, lane, 0);
+  }
+};
+
 template <class Method, class System, class V, int Stride>
 class RosenbrockStep : public Step<System, V> {
   using Base = Step<System, V>;
@@ -46,10 +59,6 @@ class RosenbrockStep : public Step<System, V> {
   static constexpr int N = System::N;
   static constexpr int last = Method::stages - 1;
   using Stages = Rows<S, N, Method::stages, System::small, Stride>;
-
-  static constexpr double repeats_within = 0.1;
-  static constexpr double still_below = 0.1;
-  static constexpr double faded_below = 0.5;
 
  public:
   using State = typename Base::State;
@@ -71,13 +80,15 @@ class RosenbrockStep : public Step<System, V> {
     const V inverse_h = 1 / interval.h;
     const V t = interval.at(0);
     const Point<System, V> at{system, active, t, lanes.y, lanes.p};
-    this->retry = matrix.factor(at, inverse_h * T(1 / Method::gamma), controller, lanes.own);
+    this->retry = matrix.factor(at, inverse_h * T(1 / Method::gamma), controller, lanes.own.pivots);
     this->solved = active && !this->retry;
-    count_where(this->retry, lanes.own.count);
+    count_where(this->retry, lanes.own.pivots.failures);
     State rate;
     time_derivative(at, lanes.f, interval, rate);
 
     State& y = this->y_new;
+    // The last stage leaves sum coupling[last][j] k[j] / h in the place of df/dt.
+    State& coupled = rate;
     static_for<Method::stages>([&](auto index) {
       constexpr int I = decltype(index)::value;
       using Row = CouplingRow<Method, I>;
@@ -91,8 +102,10 @@ class RosenbrockStep : public Step<System, V> {
           system.evaluate(active, interval.at(T(Row::node)), y, lanes.p, k);
         }
         each<N>([&](int i) {
-          if constexpr (I > 0) k[i] += inverse_h * combine<Row>(k_, i);
+          const S sum = combine<Row>(k_, i);
+          if constexpr (I > 0) k[i] += inverse_h * sum;
           if constexpr (Row::time_weight != 0) k[i] += (T(Row::time_weight) * interval.h) * rate[i];
+          if constexpr (I == last) coupled[i] = inverse_h * sum;
         });
         solve(at, lanes.f, k);
       });
@@ -100,13 +113,28 @@ class RosenbrockStep : public Step<System, V> {
     each<N>([&](int i) {
       y[i] = ResultRow<Method>::extends ? y[i] + k_(last, i) : lanes.y[i] + combine<ResultRow<Method>>(k_, i);
     });
-    system.evaluate(active, interval.at(1), y, lanes.p, this->f_new);
+    const V t_end = interval.at(1);
+    system.evaluate(active, t_end, y, lanes.p, this->f_new);
     count_where(active, lanes.work.rhs_calls, Method::stages);
     count_where(active, lanes.work.factorisations);
     if constexpr (Controller::adaptive) {
       this->error_norm_squared =
           wrms_norm_squared(controller, lanes.y, y, [&](int i) { return combine<ErrorRow<Method>>(k_, i); });
-      add_stagnation_error({system, active, interval.at(1), y, lanes.p}, controller, lanes.y, interval.h);
+      // A stiffly accurate method ends with y' = k[last] / (gamma h) - coupled. Any other has only its chord.
+      const V gamma_h = T(Method::gamma) * interval.h;
+      State& residual = coupled;
+      each<N>([&](int i) {
+        residual[i] = ResultRow<Method>::extends
+                          ? gamma_h * (this->f_new[i] + coupled[i]) - k_(last, i)
+                          : gamma_h * this->f_new[i] - T(Method::gamma) * (y[i] - lanes.y[i]);
+      });
+      check_residual(at, t_end, residual, controller, lanes.own);
+      if constexpr (System::exact_jacobian) {
+        const Mask drifts = this->solved && this->error_norm_squared <= 1 &&
+                            needs_refinement(matrix, system, controller, lanes.y, y);
+        if (any(drifts)) refine(at, drifts, lanes.f, interval, residual);
+        count_where(drifts, lanes.work.rhs_calls, Method::stages);
+      }
     }
   }
 
@@ -127,82 +155,37 @@ class RosenbrockStep : public Step<System, V> {
   }
 
  private:
-  /// Sets `stalled` to k[last] where |k[j] - k[last]| < repeats_within |k[last]| for the last three stages,
-  /// which correct the result as Newton's method would, and to 0 elsewhere. Returns the lanes that have any.
-  ODEFUSE_DETAIL_INLINE Mask find_repeating_corrections(const Mask& active, State& stalled) const {
-    const auto repeats = [&](int stage, int i, int k) {
-      const S earlier = k_(stage, i);
-      const S latest = k_(last, i);
-      return abs(dual_part(earlier, k) - dual_part(latest, k)) <
-             T(repeats_within) * abs(dual_part(latest, k));
-    };
-    Mask suspect = no_lanes<V>();
-    each<N>([&](int i) { each_dual_part<S>([&](int k) { suspect = suspect || repeats(last - 2, i, k); }); });
-    if (!any(suspect && active)) return no_lanes<V>();
-    return keep_where(
-               stalled, [&](int i) { return k_(last, i); },
-               [&](int i, int k) { return repeats(last - 2, i, k) && repeats(last - 1, i, k); }) &&
-           active;
-  }
-
-  /// For other methods: sets `stalled` to h f1 where |y1 - y0| < still_below |h f1|.
-  ODEFUSE_DETAIL_INLINE Mask find_still_components(const Mask& active, const State& y0, const V& h,
-                                                   State& stalled) const {
-    return keep_where(
-               stalled, [&](int i) { return h * this->f_new[i]; },
-               [&](int i, int k) {
-                 return abs(dual_part(this->y_new[i], k) - dual_part(y0[i], k)) <
-                        T(still_below) * abs(h * dual_part(this->f_new[i], k));
-               }) &&
-           active;
-  }
-
-  /// x[i] = value(i), with zero in each part k that fails `test(i, k)`. Returns the lanes that are not all
-  /// zero.
-  ODEFUSE_DETAIL_INLINE static Mask keep_where(State& x, auto value, auto test) {
-    Mask some = no_lanes<V>();
-    each<N>([&](int i) {
-      x[i] = value(i);
-      each_dual_part<S>([&](int k) {
-        assign_where(!test(i, k), dual_part(x[i], k), 0);
-        some = some || dual_part(x[i], k) != 0;
-      });
+  ODEFUSE_DETAIL_INLINE void refine(const Point<System, V>& at, const Mask& drifts, const State& f,
+                                    const StepInterval<V>& interval, State& correction) {
+    Borrowed<System::small, State> slope = f;
+    Borrowed<System::small, Matrix> factors = matrix;
+    const Stages k = k_;
+    call_cold(at, drifts, correction, [&, interval](const Point<System, V>& point, State& out) {
+      find_refinement<Method, ResultRow<Method>>(point, slope, interval, factors, k, out);
     });
-    return some;
+    each<N>([&](int i) {
+      V& y = dual_part(this->y_new[i], 0);
+      assign_where(drifts && isfinite(value_of(correction[i])), y, y + value_of(correction[i]));
+    });
   }
 
-  /// If the Jacobian J0 at the start of the step is far larger than J1 at its `end`, as where stiffness fades
-  /// or sqrt(y) leaves a tiny y, all stages are small, and so is the error estimate of a wrong result. A
-  /// stalled component x has all of its motion, h f1, as its error if |(I - gamma h J0)^-1 (I - gamma h J1)
-  /// x| < faded_below |x|.
+  /// The residual costs nothing, and only an unusual one leads to `check_end`.
   template <class Controller>
-  ODEFUSE_DETAIL_INLINE void add_stagnation_error(const Point<System, V>& end, const Controller& controller,
-                                                  const State& y0, const V& h) {
-    State stalled;
-    Mask suspect;
-    if constexpr (ResultRow<Method>::extends && CouplingRow<Method, last>::extends &&
-                  CouplingRow<Method, (last > 0 ? last - 1 : 0)>::extends) {
-      suspect = find_repeating_corrections(end.active, stalled);
-    } else {
-      suspect = find_still_components(end.active, y0, h, stalled);
+  ODEFUSE_DETAIL_INLINE void check_residual(const Point<System, V>& start, const V& t_end, State& residual,
+                                            const Controller& controller, RosenbrockHistory<V>& own) {
+    V& error = this->error_norm_squared;
+    const V square = wrms_norm_squared(controller, start.y, this->y_new, [&](int i) { return residual[i]; });
+    const V usual = T(EndCheckTuning::usual_growth * EndCheckTuning::usual_growth) * own.residual;
+    if (const Mask suspect =
+            this->solved && error <= 1 && is_suspect(square, usual, EndCheckTuning::notable_residual);
+        any(suspect)) {
+      const V at_end =
+          check_end(matrix, start, Point<System, V>{start.system, suspect, t_end, this->y_new, start.p},
+                    this->f_new, residual, square, controller, own.pivots);
+      assign_where(at_end > 1, error, at_end);
     }
-    if (!any(suspect)) return;
-
-    State image = stalled;
-    call_cold(end, suspect, image,
-              [f = this->f_new](const auto& point, State& x) { multiply_by_jacobian(point, f, x); });
-    each<N>([&](int i) { image[i] = stalled[i] - image[i] * (T(Method::gamma) * h); });
-    matrix.filter(end.system, image);
-    const auto missed = [&](int i) {
-      S motion = h * this->f_new[i];
-      each_dual_part<S>([&](int k) {
-        assign_where(!(abs(dual_part(image[i], k)) < T(faded_below) * abs(dual_part(stalled[i], k))),
-                     dual_part(motion, k), 0);
-      });
-      return motion;
-    };
-    this->error_norm_squared =
-        max(this->error_norm_squared, wrms_norm_squared(controller, y0, this->y_new, missed));
+    assign_where(this->solved && error <= 1, own.residual,
+                 max(square, T(EndCheckTuning::memory * EndCheckTuning::memory) * own.residual));
   }
 
   /// The method's order needs the exact Jacobian, so with dual numbers its derivatives go to the right-hand
@@ -227,7 +210,7 @@ struct RosenbrockMethod : TableauMethod<Given> {
   static constexpr bool stiff = true;
   static constexpr bool estimates_stiffness = false;
   template <class V>
-  using State = PivotFailures<V>;
+  using State = RosenbrockHistory<V>;
   static constexpr double gamma = Given.gamma;
   template <class System, class V, int Stride>
   using Stepper = RosenbrockStep<RosenbrockMethod, System, V, Stride>;

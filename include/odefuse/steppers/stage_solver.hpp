@@ -24,8 +24,9 @@ class StageSolver {
   using State = Vec<S, N>;
 
  public:
-  Mask solved;                 ///< the lanes in which every stage has been solved
-  Mask retry = no_lanes<V>();  ///< those that failed on a bad pivot
+  Mask solved;                     ///< the lanes in which every stage has been solved
+  Mask retry = no_lanes<V>();      ///< those that failed on a bad pivot
+  Mask refreshed = no_lanes<V>();  ///< those whose first Jacobian did not last
 
   ODEFUSE_DETAIL_INLINE StageSolver(const System& system, const Controller& controller, const Lanes& lanes,
                                     Matrix& matrix, const MaskOf<V>& active, const V& t, const V& inv_gamma_h)
@@ -37,6 +38,7 @@ class StageSolver {
         active_(active),
         inv_gamma_h_(inv_gamma_h),
         stale_(active),
+        t_start_(t),
         t_(t),
         y_(lanes.y) {}
 
@@ -149,6 +151,7 @@ class StageSolver {
       if (Controller::adaptive && iteration > 0)
         stagnant = find_stagnant(newton.pending, correction, y, parts);
       stale_ = newton.test_convergence(strict, fresh, skip_rate_test, stagnant, solved);
+      refreshed = refreshed || stale_;
       if (Controller::adaptive && any(newton.pending))
         each<N>([&](int i) {
           parts.each([&](int k) { dual_part(previous_[i], k) = dual_part(correction[i], k); });
@@ -165,12 +168,42 @@ class StageSolver {
     assign_where(fresh, history_.rate, 0);
     assign_where(fresh, history_.from, t);
     assign_where(fresh, history_.to, t);
-    const Mask bad =
-        fresh && matrix_.factor({system_, active_, t_, y_, lanes_.p}, inv_gamma_h_, controller_, lanes_.own);
+    const Mask bad = fresh && matrix_.factor({system_, active_, t_, y_, lanes_.p}, inv_gamma_h_, controller_,
+                                             lanes_.own.pivots);
     count_where(fresh, lanes_.work.factorisations);
     retry = retry || bad;
-    solved = solved && !bad;
-    return bad;
+    Mask failed = bad;
+    if constexpr (Controller::adaptive) failed = failed || find_change_of_stability(fresh && !bad);
+    solved = solved && !failed;
+    return failed;
+  }
+
+  /// The lanes in which the matrix is more unstable than it would be at the start of the step.
+  ODEFUSE_DETAIL_INLINE Mask find_change_of_stability(const Mask& fresh) {
+    V& known = lanes_.own.pivots.instability;
+    const V here = matrix_.instability(system_);
+    const Mask risen = fresh && here > known;
+    assign_where(fresh, known, min(known, here));
+    if (!any(risen)) return risen;
+    struct {
+      Matrix matrix;
+      Mask active;
+      V t_start, t;
+      Borrowed<System::small, State> y_start, y;
+      Borrowed<System::small, Vec<S, System::P>> p;
+      PivotHistory<V> history;
+    } at{matrix_.storage(), active_, t_start_, t_, lanes_.y, y_, lanes_.p, lanes_.own.pivots};
+    call_noinline([&at, &system = system_, &controller = controller_] {
+      at.matrix.factor({system, at.active, at.t_start, at.y_start, at.p}, at.matrix.inv_gamma_h(), controller,
+                       at.history);
+      const V at_start = at.matrix.instability(system);
+      if constexpr (N > max_tiny_matrix)
+        at.matrix.factor({system, at.active, at.t, at.y, at.p}, at.matrix.inv_gamma_h(), controller,
+                         at.history);
+      at.history.instability = at_start;
+    });
+    assign_where(risen, known, at.history.instability);
+    return risen && here > known;
   }
 
   const System& system_;
@@ -180,6 +213,7 @@ class StageSolver {
   Mask active_;
   V inv_gamma_h_;
   Mask stale_;
+  V t_start_;
   V t_;  ///< where each lane's Jacobian is taken
   State y_;
   State previous_{};  ///< the last correction

@@ -38,6 +38,7 @@ struct Step {
   V error_norm_squared;  ///< the squared norm of the estimate; NaN if the attempt failed outright
   Mask solved;           ///< false where an implicit stage was not solved
   Mask retry;            ///< where that may go better at the same step size
+  Mask doubtful;         ///< where the estimate alone is not to be trusted, if the method `doubts_steps`
 };
 
 template <class Method, int Stage>
@@ -89,6 +90,7 @@ struct TableauMethod {
   static constexpr int step_stages = tableau.step_stages;
   static constexpr int error_order = tableau.error_order;
   static constexpr bool stochastic = false;
+  static constexpr bool doubts_steps = false;
   static constexpr bool estimates_error = [] {
     bool found = false;
     for (const double weight : Given.error) found = found || weight != 0;

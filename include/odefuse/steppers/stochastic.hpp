@@ -164,6 +164,7 @@ template <int WeakOrder>
 struct StochasticMethod {
   static constexpr bool stiff = false;
   static constexpr bool stochastic = true;
+  static constexpr bool doubts_steps = false;
   static constexpr bool estimates_error = false;
   static constexpr bool estimates_stiffness = false;
   static constexpr int weak_order = WeakOrder;

@@ -33,6 +33,7 @@ struct ExplicitCoefficients : Coefficients<Stages, DenseTerms> {
 template <int Stages, int DenseTerms>
 struct EsdirkCoefficients : Coefficients<Stages, DenseTerms> {
   double predictor[Stages][Stages];  ///< guesses a stage's slope from the earlier ones
+  double roughness[Stages] = {};     ///< a difference of the stages that sees a jump anywhere in the step
   bool filter_error = false;         ///< whether the error estimate grows without limit with the stiffness
 };
 

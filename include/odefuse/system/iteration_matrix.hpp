@@ -12,26 +12,30 @@ struct NoSparsePlan {
   ODEFUSE_DETAIL_INLINE static constexpr int entry_count() { return 0; }
 };
 
-/// The steps of this leg that a bad fixed pivot has spoilt.
+/// What the factorisations of this leg have shown.
 template <class V>
-struct PivotFailures {
-  V count;
+struct PivotHistory {
+  V failures;     ///< steps that a bad fixed pivot has spoilt
+  V instability;  ///< the most that the solution is known to have
 
-  auto fields(auto visit) { return visit(count); }
-  ODEFUSE_DETAIL_INLINE void reset(int lane, const auto& /*info*/) { set_lane(count, lane, 0); }
+  auto fields(auto visit) { return visit(failures, instability); }
+  ODEFUSE_DETAIL_INLINE void reset(int lane, const auto& /*info*/) {
+    set_lane(failures, lane, 0);
+    set_lane(instability, lane, 0);
+  }
 };
 
 /// What the stiff steppers ask of their matrix. It owns the factors, and lives for one attempt.
 template <class X, class System, class V, class Tolerances, class S = Over<typename System::Scalar, V>>
-concept LinearSolver =
-    requires(X matrix, const System& system, Point<System, V> at, V inv_gamma_h, const Tolerances& tolerances,
-             PivotFailures<V> failures, Vec<S, System::N> x) {
-      { X::arena_bytes(0) } -> std::same_as<std::size_t>;
-      { matrix.factor(at, inv_gamma_h, tolerances, failures) } -> std::same_as<MaskOf<V>>;
-      matrix.solve(system, x);
-      matrix.template solve_parts<0, 1>(system, x);
-      matrix.filter(system, x);
-    };
+concept LinearSolver = requires(X matrix, const System& system, Point<System, V> at, V inv_gamma_h,
+                                const Tolerances& tolerances, PivotHistory<V> history, Vec<S, System::N> x) {
+  { X::arena_bytes(0) } -> std::same_as<std::size_t>;
+  { matrix.factor(at, inv_gamma_h, tolerances, history) } -> std::same_as<MaskOf<V>>;
+  matrix.solve(system, x);
+  matrix.template solve_parts<0, 1>(system, x);
+  matrix.filter(system, x);
+  { matrix.instability(system) } -> std::same_as<V>;
+};
 
 template <class System, class V, int Stride>
 class IterationMatrix {
@@ -57,23 +61,26 @@ class IterationMatrix {
   template <class Controller>
   ODEFUSE_DETAIL_INLINE Mask factor(const Point<System, V>& at, const V& inv_gamma_h,
                                     const Controller& controller,
-                                    [[maybe_unused]] const PivotFailures<V>& failures) {
+                                    [[maybe_unused]] const PivotHistory<V>& history) {
     inv_gamma_h_ = inv_gamma_h;
     Mask bad = no_lanes<V>();
     const auto factor_dense = [&](const Point<System, V>& point) {
-      assemble(point, DensePlan<N>{}, dense_.entries(), inv_gamma_h, controller);
-      dense_.factor();
+      growing_ = assemble(point, DensePlan<N>{}, dense_.entries(), inv_gamma_h, controller);
+      // An exchange would mix the rounding of another row into a state that is exactly zero.
+      dense_.factor([&](int k, const V& pivot) {
+        return value_of(point.y[k]) == 0 && pivot > T(root_epsilon<T>) * abs(inv_gamma_h);
+      });
     };
     if constexpr (may_be_sparse) {
       const SparsePlan& plan = at.system.plan;
-      dense_lanes_ = plan.sparse() ? at.active && failures.count >= tolerated_pivot_failures : at.active;
+      dense_lanes_ = plan.sparse() ? at.active && history.failures >= tolerated_pivot_failures : at.active;
       if (any(dense_lanes_))
         call_noinline([&] { factor_dense({at.system, dense_lanes_, at.t, at.y, at.p}); });
       if (!plan.sparse()) return bad;
       call_noinline([&] {
         auto entries = sparse_;
         for (int entry = 0; entry < plan.entry_count(); ++entry) entries[entry] = 0;
-        assemble(at, plan, entries, inv_gamma_h, controller);
+        growing_ = assemble(at, plan, entries, inv_gamma_h, controller);
         bad = at.active && !dense_lanes_ && !sparse_factor<N>(plan, entries, inv_gamma_h);
       });
     } else {
@@ -104,6 +111,48 @@ class IterationMatrix {
     solve(system, x);
   }
 
+  /// A matrix to factorise anew. Unless it is tiny it shares this one's storage, and so overwrites its
+  /// factors.
+  ODEFUSE_DETAIL_INLINE IterationMatrix storage() const {
+    IterationMatrix other = *this;
+    if constexpr (N <= max_tiny_matrix) other.dense_.clear();
+    other.growing_ = 0;
+    return other;
+  }
+
+  ODEFUSE_DETAIL_INLINE V inv_gamma_h() const { return inv_gamma_h_; }
+
+  /// Calls `body(i, 1 / pivot)` for the pivot in each column.
+  template <class Body>
+  ODEFUSE_DETAIL_INLINE void each_inverse_pivot([[maybe_unused]] const System& system, Body body) const {
+    if constexpr (may_be_sparse) {
+      if (system.plan.sparse()) {
+        const bool mixed = any(dense_lanes_);
+        return system.plan.template walk<LuPhase::diagonal>([&](LuInstruction op) {
+          body(op.first, mixed ? select(dense_lanes_, dense_.inverse_pivot(op.first), sparse_[op.entry])
+                               : sparse_[op.entry]);
+        });
+      }
+    }
+    each<N>([&](int i) { body(i, dense_.inverse_pivot(i)); });
+  }
+
+  /// A number that rises when a mode comes to grow faster than 1 / (gamma h). It is 1 if det(I - gamma h J) <
+  /// 0, plus 2 for each negative entry of that diagonal, as the determinant misses two modes that cross
+  /// together.
+  ODEFUSE_DETAIL_INLINE V instability([[maybe_unused]] const System& system) const {
+    V sign = 1;
+    if constexpr (may_be_sparse) {
+      if (system.plan.sparse())
+        system.plan.template walk<LuPhase::diagonal>(
+            [&](LuInstruction op) { assign_where(sparse_[op.entry] * inv_gamma_h_ < 0, sign, -sign); });
+      if (any(dense_lanes_)) assign_where(dense_lanes_, sign, dense_.determinant_sign(inv_gamma_h_));
+    } else {
+      sign = dense_.determinant_sign(inv_gamma_h_);
+    }
+    return 2 * growing_ + select(sign < 0, T(1), T(0));
+  }
+
  private:
   template <int First, int Count, class S>
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void solve_noinline([[maybe_unused]] const System& system,
@@ -123,9 +172,10 @@ class IterationMatrix {
     }
   }
 
+  /// Returns the count for `growing_`.
   template <class Form, class Entries, class Controller>
-  ODEFUSE_DETAIL_INLINE static void assemble(const Point<System, V>& at, const Form& plan, Entries& a,
-                                             const V& inv_gamma_h, const Controller& controller) {
+  ODEFUSE_DETAIL_INLINE static V assemble(const Point<System, V>& at, const Form& plan, Entries& a,
+                                          const V& inv_gamma_h, const Controller& controller) {
     constexpr bool tiny_matrix = N <= max_tiny_matrix;
     const auto each_entry = [&](auto body) {
       if constexpr (tiny_matrix) {
@@ -156,13 +206,17 @@ class IterationMatrix {
         jacobian_by_differences(point, plan, entries, 1 / inv_gamma_h, controller);
       });
     }
-    plan.template walk<LuPhase::diagonal>([&](LuInstruction op) { a[op.entry] += inv_gamma_h; });
+    V growing = 0;
+    plan.template walk<LuPhase::diagonal>(
+        [&](LuInstruction op) { count_where((a[op.entry] += inv_gamma_h) * inv_gamma_h < 0, growing); });
+    return growing;
   }
 
   Dense dense_;
   Strided<V, Stride> sparse_{};
   Mask dense_lanes_{};
   V inv_gamma_h_{};
+  V growing_{};  ///< the number of states with gamma h J[i][i] > 1
 };
 
 }  // namespace odefuse::detail

@@ -1,0 +1,128 @@
+// Tests whether the matrix of a stiff step still holds at the step's end. If the Jacobian J0 in it is far
+// larger than J1 there, as where stiffness fades or sqrt(y) leaves a tiny y, it divides every correction and
+// error estimate down to nothing, and the result is wrong. If J1 is unstable where J0 was not, the step has
+// followed a branch that no solution takes. docs/numerics.md has the test.
+#pragma once
+
+#include "odefuse/control/norm.hpp"
+#include "odefuse/system/iteration_matrix.hpp"
+
+namespace odefuse::detail {
+
+struct EndCheckTuning {
+  // Residuals, in tolerances. One that is small may be so by chance, so they are far below the errors at
+  // stake.
+  static constexpr double notable_residual = 25;  ///< even if recent steps had as much
+  static constexpr double notable_leftover = 3;   ///< after the iteration, however much that removed
+  static constexpr double negligible_residual = 0.1;
+
+  static constexpr double usual_growth = 3;   ///< of the residual, over that of recent steps
+  static constexpr double memory = 0.5;       ///< the weight of one step ago in that
+  static constexpr double slow_above = 0.5;   ///< a rate of convergence
+  static constexpr double faded_above = 3;    ///< how much more the matrix at the end corrects
+  static constexpr double faded_weight = 20;  ///< of that correction, as the method's order is then lost
+};
+
+/// Whether a residual matters, given its squared norm and the most that would be usual. A `notable` one
+/// always does.
+template <class V>
+ODEFUSE_DETAIL_INLINE MaskOf<V> is_suspect(const V& square, const V& usual, double notable) {
+  using T = RealOf<V>;
+  using Tuning = EndCheckTuning;
+  return square >
+         clamp(usual, T(Tuning::negligible_residual * Tuning::negligible_residual), T(notable * notable));
+}
+
+/// One Newton iteration on the equations as they are linearised at `end`, where the slope is `f`. It updates
+/// `residual`, which is gamma h (f - y'), and returns the squared norm of its correction.
+template <class Matrix, class System, class V, class State, class Controller>
+ODEFUSE_DETAIL_INLINE V iterate_at_end(const Matrix& matrix, const State& y0, const Point<System, V>& end,
+                                       const State& f, State& residual, const Controller& controller) {
+  V square;
+  call_noinline_if<!System::small>([&] {
+    State x = residual;
+    matrix.filter(end.system, x);
+    square = wrms_norm_squared(controller, y0, end.y, [&](int i) { return x[i]; });
+    each<System::N>([&](int i) { residual[i] -= x[i]; });
+    multiply_by_jacobian(end, f, x);
+    const V gamma_h = 1 / matrix.inv_gamma_h();
+    each<System::N>([&](int i) { residual[i] += gamma_h * x[i]; });
+  });
+  return square;
+}
+
+/// The arguments of the rare second half of the test. A small system has copies, so that this path does not
+/// push the stepper's variables out of registers.
+template <class Matrix, class System, class V, class S = Over<typename System::Scalar, V>>
+struct StaleStep {
+  using T = RealOf<V>;
+  using State = Vec<S, System::N>;
+  using Tuning = EndCheckTuning;
+
+  Matrix matrix;
+  PivotHistory<V> history;
+  MaskOf<V> active;
+  V inv_gamma_h, t0, t1;
+  Borrowed<System::small, State> y0, y1, f1;
+  Borrowed<System::small, Vec<S, System::P>> p;
+  std::conditional_t<System::small, State, State&> residual;
+  V error;  ///< squared; at first that of the correction with the old matrix
+
+  /// Judges the residual by the matrix at the end, and then restores the old one.
+  template <class Controller>
+  ODEFUSE_DETAIL_INLINE void judge(const System& system, const Controller& controller) {
+    const auto square = [&] {
+      return wrms_norm_squared(controller, y0, y1, [&](int i) { return residual[i]; });
+    };
+    const Point<System, V> end{system, active, t1, y1, p};
+    const auto singular = matrix.factor(end, inv_gamma_h, controller, history);
+    const V instability = matrix.instability(system);
+    const V faded = T(Tuning::faded_above * Tuning::faded_above) * error;
+    V unexplained = 0;
+    if constexpr (System::exact_jacobian) {
+      matrix.filter(system, residual);
+      error = square();
+    } else {
+      // What even this matrix leaves shows a Jacobian that is wrong.
+      const V before = square();
+      error = iterate_at_end(matrix, y0, end, f1, residual, controller);
+      assign_where(square() > T(Tuning::slow_above * Tuning::slow_above) * before, unexplained, before);
+    }
+    error =
+        max(unexplained, select(error > faded, T(Tuning::faded_weight * Tuning::faded_weight), T(1)) * error);
+    matrix.factor(Point<System, V>{system, active, t0, y0, p}, inv_gamma_h, controller, history);
+    assign_where(singular || instability > matrix.instability(system), error, infinity<T>);
+  }
+};
+
+/// `matrix` was factorised at `start`, and the lanes of `end` are the suspect ones. `square` is the squared
+/// norm of `residual`. Returns their squared error norm, which is infinite after a change of stability.
+template <class Matrix, class System, class V, class State, class Controller>
+ODEFUSE_DETAIL_INLINE V check_end(const Matrix& matrix, const Point<System, V>& start,
+                                  const Point<System, V>& end, const State& f_end, State& residual,
+                                  const V& square, const Controller& controller,
+                                  const PivotHistory<V>& history) {
+  const V correction = iterate_at_end(matrix, start.y, end, f_end, residual, controller);
+  const V left = wrms_norm_squared(controller, start.y, end.y, [&](int i) { return residual[i]; });
+  const auto stale =
+      end.active &&
+      is_suspect(left, V(RealOf<V>(EndCheckTuning::slow_above * EndCheckTuning::slow_above) * square),
+                 EndCheckTuning::notable_leftover);
+  if (!any(stale)) return 0;
+  StaleStep<Matrix, System, V> step{matrix.storage(),
+                                    history,
+                                    start.active,
+                                    matrix.inv_gamma_h(),
+                                    start.t,
+                                    end.t,
+                                    start.y,
+                                    end.y,
+                                    f_end,
+                                    end.p,
+                                    residual,
+                                    correction};
+  call_noinline([&step, &controller, &system = end.system] { step.judge(system, controller); });
+  return select(stale, step.error, RealOf<V>(0));
+}
+
+}  // namespace odefuse::detail

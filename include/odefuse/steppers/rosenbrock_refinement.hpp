@@ -1,0 +1,93 @@
+// Iterative refinement of a whole Rosenbrock step. Where gamma h |J| is huge, the LU rounds away part of
+// I / (gamma h), and linear invariants drift by epsilon gamma h |J| |y1 - y0| a step. Newton's iteration
+// would correct that, and a Rosenbrock method has none. The weights b of the untransformed method give
+//   y1 - y0 = h sum b[i] (f[i] + h d[i] df/dt) + h J sum b[i] k[i],
+// whose residual is free of that rounding if the product with J comes from the right-hand side itself.
+#pragma once
+
+#include "odefuse/steppers/step.hpp"
+#include "odefuse/system/iteration_matrix.hpp"
+
+namespace odefuse::detail {
+
+struct RefinementTuning {
+  static constexpr double notable_drift = 0.1;  ///< in atols, as the states that it enters may decay to that
+  static constexpr double least_magnification = 100;  ///< of the state's own rounding
+};
+
+/// The weights of the untransformed method, which solve b (I / gamma - coupling) = the tableau's b.
+template <class Method>
+struct ClassicalRow {
+  static constexpr int count = Method::stages;
+  static constexpr auto weights = [] {
+    struct {
+      double b[count];
+      double b_dot_d;
+    } row{};
+    for (int j = count - 1; j >= 0; --j) {
+      double sum = Method::tableau.b[j];
+      for (int i = j + 1; i < count; ++i) sum += row.b[i] * Method::tableau.coupling[i][j];
+      row.b[j] = Method::tableau.gamma * sum;
+      row.b_dot_d += row.b[j] * Method::tableau.d[j];
+    }
+    return row;
+  }();
+  template <int J>
+  static constexpr double weight = weights.b[J];
+  static constexpr double time_weight = weights.b_dot_d;
+};
+
+/// The lanes in which the drift matters.
+template <class Matrix, class System, class State, class Controller,
+          class V = ValueOf<typename State::value_type>>
+ODEFUSE_DETAIL_INLINE MaskOf<V> needs_refinement(const Matrix& matrix, const System& system,
+                                                 const Controller& controller, const State& y0,
+                                                 const State& y1) {
+  using T = RealOf<V>;
+  using Tuning = RefinementTuning;
+  MaskOf<V> drifts = no_lanes<V>();
+  matrix.each_inverse_pivot(system, [&](int i, const V& inverse) {
+    const V harmless = max(T(Tuning::notable_drift / double{epsilon<T>}) * controller.atol(i),
+                           T(Tuning::least_magnification) * abs(value_of(y0[i])));
+    drifts =
+        drifts || abs(value_of(y1[i]) - value_of(y0[i])) > harmless * abs(inverse * matrix.inv_gamma_h());
+  });
+  return drifts;
+}
+
+/// Sets `sum` to the correction to the values of y1. `Result` is the row that gives y1 - y0.
+template <class Method, class Result, class System, class V, class Matrix, class Stages, class State>
+ODEFUSE_DETAIL_INLINE void find_refinement(const Point<System, V>& at, const State& f,
+                                           const StepInterval<V>& interval, const Matrix& matrix,
+                                           const Stages& k, State& sum) {
+  using T = RealOf<V>;
+  using Row = ClassicalRow<Method>;
+  constexpr int N = System::N;
+  each<N>([&](int i) { sum[i] = combine<Row>(k, i); });
+  call_noinline_if<!System::small>([&] { multiply_by_jacobian(at, f, sum); });
+  call_noinline_if<!System::small>([&] {
+    State rate;
+    time_derivative(at, f, interval, rate);
+    each<N>([&](int i) { sum[i] += T(Row::time_weight) * interval.h * rate[i]; });
+  });
+  // A loop, so that there is one copy of the right-hand side.
+  for (int stage = 0; stage < Method::stages; ++stage) {
+    State y;
+    State slope;
+    T fraction = 0;
+    T weight = 0;
+    static_for<Method::stages>([&](auto j) {
+      constexpr int I = decltype(j)::value;
+      if (stage != I) return;
+      each<N>([&](int i) { y[i] = at.y[i] + combine<StageRow<Method, I>>(k, i); });
+      fraction = T(node<Method, I>);
+      weight = T(Row::template weight<I>);
+    });
+    at.system.evaluate(at.active, interval.at(fraction), y, at.p, slope);
+    each<N>([&](int i) { sum[i] += weight * slope[i]; });
+  }
+  each<N>([&](int i) { sum[i] = interval.h * sum[i] - combine<Result>(k, i); });
+  matrix.filter(at.system, sum);
+}
+
+}  // namespace odefuse::detail
