@@ -64,11 +64,16 @@ if(ODEFUSE_SANITIZED)
 endif()
 
 add_gtest(allocation_test allocation_test.cpp)
+file(GLOB search_sources CONFIGURE_DEPENDS search/*.cpp)
+add_gtest(search_test ${search_sources})
+set_source_files_properties(${search_sources} PROPERTIES COMPILE_OPTIONS "${quick_flags}")
 
 # Full optimisation is for the suites on bit reproducibility, on the reference problems and on large ensembles.
 list(FILTER unit_sources EXCLUDE REGEX "tolerance_test|number_test|right_hand_side_test")
 set_source_files_properties(${unit_sources} backend/zoo_events.cpp backend/zoo_float.cpp backend/zoo_fixed.cpp
-                            backend/advance_test.cpp backend/own_switch_test.cpp backend/derivative_test.cpp backend/output_test.cpp threads_test.cpp interop/write_files.cpp
+                            backend/advance_test.cpp backend/own_switch_test.cpp backend/sign_test.cpp
+                            backend/stiff_trap_test.cpp backend/coincidence_test.cpp
+                            backend/derivative_test.cpp backend/output_test.cpp threads_test.cpp interop/write_files.cpp
                             PROPERTIES COMPILE_OPTIONS "${quick_flags}")
 
 if(MPI_CXX_FOUND)

@@ -2,8 +2,8 @@
 
 python tools/mask_spills.py binary-or-object ...
 
-GCC 12 emits that where it merges a comparison with the widening of its mask; scalar/isa.hpp prevents it. This reads
-the disassembly in address order and so needs no AVX-512 processor. It does not follow jumps: a find is a place to look.
+GCC 12 emits that where it merges a comparison with the widening of its mask; scalar/isa.hpp prevents it. This follows
+the jumps in the disassembly, and so needs no AVX-512 processor. A find is a place to look.
 """
 
 import re
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 SLOT = re.compile(r"-?(?:0x[0-9a-f]+)?\(%r[bs]p\)")
 MASK_BYTES = {"kmovb": 1, "kmovw": 2, "kmovd": 4, "kmovq": 8}
@@ -27,19 +28,43 @@ def bytes_read(mnemonic: str, operands: list[str]) -> int:
     return MASK_BYTES.get(mnemonic, 0)
 
 
-def faults(listing: Iterable[str]) -> Iterator[str]:
-    """The lines of objdump's listing that read more of a slot than the mask that was last stored there."""
-    spilled: dict[str, int] = {}
+class Instruction(NamedTuple):
+    address: str
+    mnemonic: str
+    operands: list[str]
+    text: str
+
+
+def parse(listing: Iterable[str]) -> Iterator[Instruction]:
     for line in listing:
-        mnemonic, _, rest = line.partition("\t")[2].strip().partition(" ")
-        if mnemonic == "ret":
-            spilled.clear()
-        operands = rest.strip().split(",")
-        for slot in filter(SLOT.fullmatch, operands):
-            if bytes_read(mnemonic, operands) > spilled.get(slot, 8):
-                yield line.strip()
-            if slot == operands[-1] and not mnemonic.startswith(("cmp", "test")):
-                spilled[slot] = MASK_BYTES.get(mnemonic, 8)
+        address, tab, text = line.partition(":\t")
+        if tab:
+            mnemonic, _, rest = text.strip().partition(" ")
+            yield Instruction(address.strip(), mnemonic, rest.strip().split(","), line.strip())
+
+
+def faults(listing: Iterable[str]) -> Iterator[str]:
+    """The lines of objdump's listing that read more of a slot than a mask whose store can reach them."""
+    code = list(parse(listing))
+    position = {instruction.address: n for n, instruction in enumerate(code)}
+    seen: set[tuple[str, int, int]] = set()
+    for start, spill in enumerate(code):
+        slot, size = spill.operands[-1], MASK_BYTES.get(spill.mnemonic, 8)
+        pending = [start + 1] if size < 4 and SLOT.fullmatch(slot) else []
+        while pending:
+            n = pending.pop()
+            if n == len(code) or (slot, size, n) in seen:
+                continue
+            seen.add((slot, size, n))
+            _, mnemonic, operands, text = code[n]
+            if slot in operands and bytes_read(mnemonic, operands) > size:
+                yield text
+            if operands[-1] == slot and not mnemonic.startswith(("cmp", "test")):
+                continue
+            if mnemonic.startswith("j") and (target := operands[0].removeprefix("0x").split(" ")[0]) in position:
+                pending.append(position[target])
+            if mnemonic not in ("jmp", "ret", "leave", "ud2") and (mnemonic, operands) != ("mov", ["%rsp", "%rbp"]):
+                pending.append(n + 1)
 
 
 def scan(path: str) -> list[str]:

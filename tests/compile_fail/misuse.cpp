@@ -84,6 +84,13 @@ int main() {
 #elif CASE == 26  // the same noise in every call
   const auto r =
       of::prepare<of::Ivp<double, 2>>(of::sde(f, f, 1), of::EulerMaruyama{}, of::Fixed{}).advance(0, 1, {});
+#elif CASE == 27  // declare it as of::Number<decltype(dy)>
+  const auto r = of::ensemble_solve(
+      [](auto, const auto& y, const auto& p, auto& dy) {
+        auto x = p[0];
+        dy[0] = x *= y[0];
+      },
+      ivps, of::Rodas5P{});
 #else
   const auto r =
       of::ensemble_solve([](double, const State&, const of::Vec<double, 1>&, State&) {}, ivps, of::Tsit5{});

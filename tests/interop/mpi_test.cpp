@@ -54,6 +54,28 @@ TEST(Mpi, GatheredResultHasTheBitsOfOneProcess) {
                   EmulatedGpu{.memory_limit = 5000});
 }
 
+TEST(Mpi, RanksWithDifferentEnsemblesOfOneSizeAreRefused) {
+  if (world(MPI_Comm_size) == 1) return;
+  std::vector<Ivp> ivps = sweep(100);
+  ivps[57].p[0] = world(MPI_Comm_rank);
+  EXPECT_TRUE(mentions(refusal([&] {
+                         return of::mpi::ensemble_solve(MPI_COMM_WORLD, Decay{}, ivps, of::Tsit5{},
+                                                        of::save_at({0.5}), of::Cpu{});
+                       }),
+                       "the ranks differ in their trajectories"));
+}
+
+TEST(Mpi, RanksThatShareCoresDivideThem) {
+  cpu_set_t before;
+  cpu_set_t all;
+  ASSERT_EQ(sched_getaffinity(0, sizeof before, &before), 0);
+  std::memset(&all, 0xff, sizeof all);
+  ASSERT_EQ(sched_setaffinity(0, sizeof all, &all), 0);
+  EXPECT_EQ(of::mpi::backend_for<of::Cpu>(MPI_COMM_WORLD).threads,
+            std::max(of::detail::usable_cores() / world(MPI_Comm_size), 1));
+  sched_setaffinity(0, sizeof before, &before);
+}
+
 TEST(Mpi, EachRankMakesItsOwnGpuCurrent) {
   const auto gpu = of::mpi::backend_for<EmulatedGpu>(MPI_COMM_WORLD);
   EXPECT_EQ(gpu.device, world(MPI_Comm_rank) % 2);

@@ -39,5 +39,17 @@ def test_failed_trajectory_is_nan_and_alone():
 
 
 def test_wrong_shape_is_an_error():
-    with pytest.raises(Exception, match="it needs 48"):
+    with pytest.raises(Exception, match=r"shape \[47\]; it needs .* \[48\]"):
         boltzmann.solve(jnp.zeros(47)).block_until_ready()
+
+
+def test_transposed_arrays_are_errors():
+    def call(operand, result):
+        shapes = jax.ShapeDtypeStruct(result, jnp.float64), jax.ShapeDtypeStruct((2,), jnp.int32)
+        return jax.ffi.ffi_call("boltzmann_solve", shapes)(jnp.zeros(operand), times=np.zeros(3))[0].block_until_ready()
+
+    assert call((2, 48), (2, 3, 45)).shape == (2, 3, 45)
+    with pytest.raises(Exception, match=r"the operand has the shape \[48, 2\]"):
+        call((48, 2), (2, 3, 45))
+    with pytest.raises(Exception, match="the result has the shape"):
+        call((2, 48), (3, 2, 45))

@@ -89,8 +89,8 @@ struct Equations {
 };
 
 template <class S, int N>
-of::Vec<S, N> exact(const Ivp<S, N>& ivp, double time) {
-  const S t = S(time) * ivp.p[sense];
+of::Vec<S, N> exact(const Ivp<S, N>& ivp, const S& time) {
+  const S t = time * ivp.p[sense];
   of::Vec<S, 3> x;
   for (int i = 0; i < 3; ++i) {
     const S* q = &ivp.p[i * per_direction];
@@ -147,7 +147,7 @@ Ivp<S, N> draw(Kind kind, std::uint64_t seed, double decades) {
     if (kind == Kind::bends) q[bend] = size / 50;
   }
   ivp.t1 = span * ivp.p[sense];
-  ivp.y0 = exact(ivp, 0);
+  ivp.y0 = exact(ivp, S(0));
   return ivp;
 }
 

@@ -18,6 +18,13 @@ def test_misuse_gives_one_error_that_says_what_is_expected(compile_with, root, c
     assert all(words in error for error in errors)
 
 
+@pytest.mark.parametrize("case", [1, 2, 3])
+def test_state_taken_for_a_plain_number_shows_the_cure(compile_with, root, case):
+    source = FOLDER / "plain_maths.cpp"
+    _, output = compile_with("CXX", f"-I{root}/include", "-fsyntax-only", f"-DCASE={case}", source)
+    assert "write_auto_not_double_and_of_exp_of_max_not_std" in output.split("error:")[1]
+
+
 @pytest.mark.parametrize("flag", ["-ffast-math", "-Ofast", "-ffinite-math-only"])
 def test_fast_math_is_refused_with_the_reason(compile_with, root, flag):
     status, output = compile_with("CXX", flag, "-fsyntax-only", root / "include/odefuse/core/config.hpp")

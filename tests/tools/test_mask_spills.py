@@ -21,6 +21,8 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an
         ("kmovb %k1,8(%rsp); kmovb 8(%rsp),%k2", 0),
         ("kmovb %k1,8(%rsp); mov 16(%rsp),%eax", 0),
         ("kmovb %k1,8(%rsp); mov %ecx,8(%rsp); mov 8(%rsp),%eax", 0),
+        ("kmovb %k1,8(%rsp); jmp 1f; mov 8(%rsp),%eax; 1: ret", 0),
+        ("1: mov 8(%rsp),%eax; kmovb %k1,8(%rsp); jne 1b; ret", 1),
         ("kmovb %k1,8(%rsp); ret; mov 8(%rsp),%eax", 0),
     ],
 )

@@ -57,9 +57,14 @@ TEST(RightHandSide, WrongJacobianIsNoSuccess) {
   const auto wrong = [](double /*t*/, const State& /*y*/, const Parameters& /*p*/, of::Vec<State, 3>& j) {
     j[0][0] = -1e12;
   };
-  const auto r = of::solve(of::with_jacobian(f, wrong), Ivp{0, 2, {1, 0, 0}}, of::Kvaerno5{},
-                           of::Adaptive{.max_steps = 2000});
-  EXPECT_TRUE(!r.ok() || near(r.y(0)[0], std::exp(-2.0), 1e-5)) << r.y(0)[0];
+  const auto check = [&](auto method) {
+    const auto end = of::solve_inline(of::with_jacobian(f, wrong), Ivp{0, 2, {1, 0, 0}}, method,
+                                      of::Adaptive{.max_steps = 2000});
+    EXPECT_TRUE(!end.ok() || near(end.y[0], std::exp(-2.0), 1e-5)) << method.name << " " << end.y[0];
+  };
+  check(of::Kvaerno3{});
+  check(of::Kvaerno5{});
+  check(of::Rodas5P{});
 }
 
 TEST(RightHandSide, UsersOwnJacobianIsUsed) {
@@ -120,7 +125,7 @@ TEST(RightHandSide, MayOwnDataIndexItAndUseStandardAlgorithms) {
   }
 }
 
-TEST(RightHandSide, BoltzmannMatchesItsPublishedCheckValues) {
+TEST(RightHandSide, BoltzmannMatchesTheCheckValuesOfItsReferenceSolution) {
   namespace b = problems::boltzmann;
   const b::Cosmology cosmology;
   of::Vec<double, 45> y;

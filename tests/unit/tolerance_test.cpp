@@ -56,10 +56,23 @@ TEST(Tolerance, Pollu) { track<Pollu>(100, sweep<Pollu>(), of::Kvaerno5{}, of::R
 TEST(Tolerance, VanDerPol) {
   track<VanDerPol>(100, std::vector{VanDerPol::ivp()}, of::Kvaerno5{}, of::Rodas5P{});
 }
-TEST(Tolerance, Pleiades) { track<Pleiades>(1e4, std::vector{Pleiades::ivp()}, of::Tsit5{}, of::Vern9{}); }
-// The orbit magnifies errors about 1e4 times, and two components end at zero, where the measure adds 1e4
-// more.
-TEST(Tolerance, Arenstorf) { track<Arenstorf>(3e8, std::vector{Arenstorf::ivp()}, of::Tsit5{}, of::Vern7{}); }
+TEST(Tolerance, Pleiades) { track<Pleiades>(1e3, std::vector{Pleiades::ivp()}, of::Tsit5{}, of::Vern9{}); }
+
+// The orbit is symmetric, so after half a period it crosses the axis at a right angle, on the far side of the
+// Earth.
+TEST(Tolerance, Arenstorf) {
+  auto half = Arenstorf::ivp();
+  half.t1 /= 2;
+  const auto with = [&](auto method) {
+    expect_tracking(method.name, 1e3, [&](double rtol) {
+      const auto y =
+          of::solve(Apart<Arenstorf>{}, half, method, of::Adaptive{.rtol = rtol, .atol = 1e-4 * rtol}).y(0);
+      return y[0] < -1 ? std::hypot(y[1], y[2]) : 1e9;
+    });
+  };
+  with(of::Tsit5{});
+  with(of::Vern7{});
+}
 
 TEST(Tolerance, Boltzmann) {
   const boltzmann::Cosmology cosmology;

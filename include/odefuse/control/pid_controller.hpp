@@ -102,12 +102,9 @@ struct PidController {
     count_where(reject, history.rejections_in_a_row);
   }
 
-  /// h <= 2 epsilon min(|t|, |t - last tstop|): time is resolved as finely after a tstop as near zero.
   template <class Batch, class Mask>
   ODEFUSE_DETAIL_INLINE Mask gives_up(Batch& batch, const Mask& active, const Mask& /*hopeless*/) const {
-    const auto& time = batch.lanes.time;
-    const auto scale = min(abs(time.t), abs((time.t - time.last_tstop) + time.t_low));
-    return active && (batch.lanes.h <= max(T(2 * epsilon<T>) * scale, T(tiny<T>)) ||
+    return active && (batch.lanes.h <= batch.lanes.time.resolution() ||
                       history_of(batch).rejections_in_a_row >= Tuning::most_rejections);
   }
 

@@ -12,6 +12,11 @@
 namespace odefuse {
 namespace detail {
 
+/// The compiler's first message about `double x = y[0]`, `std::exp(y[0])` or `std::max(y[0], 0.0)` names the
+/// number's type and nothing else of the library's, so the name of that type's namespace is the cure.
+namespace write_auto_not_double_and_of_exp_of_max_not_std {}
+namespace scalars = write_auto_not_double_and_of_exp_of_max_not_std;
+
 template <class X>
 using Floating = std::conditional_t<std::is_integral_v<X>, double, X>;
 
@@ -36,10 +41,10 @@ ODEFUSE_DETAIL_INLINE constexpr X compute(const X& x, const Rest&... rest) {
     }                                               \
   };
 
-#define ODEFUSE_DETAIL_PUBLISH(name) \
-  using detail::name;                \
-  namespace detail::scalars {        \
-  using detail::name;                \
+#define ODEFUSE_DETAIL_PUBLISH(name)                                  \
+  using detail::name;                                                 \
+  namespace detail::write_auto_not_double_and_of_exp_of_max_not_std { \
+  using detail::name;                                                 \
   }
 
 #define ODEFUSE_DETAIL_UNARY(name)                        \

@@ -17,6 +17,7 @@ enum class Status : std::uint8_t {
   too_many_events,  ///< events piled up, or passed their cap
   no_convergence,   ///< an implicit step of fixed size could not be solved
   log_full,         ///< the event log or the step record reached its capacity
+  chattering,       ///< the right-hand side jumps back and forth, and the budget would not suffice
   not_run = 255,    ///< the solve was cancelled first
 };
 
@@ -52,6 +53,8 @@ constexpr const char* to_string(Status status) {
       return "no_convergence";
     case Status::log_full:
       return "log_full";
+    case Status::chattering:
+      return "chattering";
     case Status::not_run:
       break;
   }

@@ -82,6 +82,9 @@ class Vec {
  private:
   // Optimised builds skip the check even without NDEBUG: it would sit in every inner loop.
   ODEFUSE_HD static constexpr std::ptrdiff_t checked(std::ptrdiff_t i) {
+    if constexpr (requires { typename T::IsTracer; }) {
+      if (i < 0 || i >= N) T::index_outside();
+    }
 #if !defined(__OPTIMIZE__) && !defined(__CUDA_ARCH__)
     assert(i >= 0 && i < N && "odefuse: index outside the Vec; check the sizes in Ivp<T, N, P>");
 #endif

@@ -96,39 +96,72 @@ struct Events : Part {
   template <class Driver>
   ODEFUSE_DETAIL_INLINE void handle_interrupt(Driver& driver) const {
     auto& own = state_of<State<typename Driver::V>>(driver.batch.states);
-    const auto fired = static_cast<unsigned>(driver.get(own.fired));
     const bool arrived =
         driver.now() == driver.get(driver.lanes.time.next_tstop) && driver.get(driver.lanes.time.t_low) == 0;
+    Vec<S, count> roots{};
+    each_fired(driver,
+               [&](const auto& condition, int e) { roots[e] = time_of_root(driver, *condition.test); });
+    // The state moves from one root to the next, which differ in their derivatives alone.
     S time = driver.now();
-    bool stopped = false;
-    each_item(conditions, [&](const auto& condition, auto e) {
-      using Watched = std::remove_cvref_t<decltype(condition)>;
-      if (driver.finished() || (fired >> e.value & 1U) == 0) return;
-      if (lowest_bit(fired) == e.value) {
-        time = arrived && !Watched::stops ? driver.info.next_tstop : time_of_root(driver, *condition.test);
-        driver.halt_at(time);
-      }
+    const auto move_to = [&](const S& next) {
+      driver.halt_at(next - (time - driver.now()));
+      time = next;
+    };
+    int stopper = -1;
+    each_fired(driver, [&]<class Watched>(const Watched& condition, int e) {
+      if (driver.finished()) return;
+      move_to(roots[e]);
       if constexpr (Watched::switches) {
         driver.template state<SwitchFlags>().set(driver.lane, condition.action.last, true);
         driver.set(driver.lanes.h, 0);
-      } else if (const Status status = count_event(driver, own.roots[e.value], e.value, time);
+      } else if (const Status status = count_event(driver, own.roots[e], e, time);
                  status != Status::success) {
         driver.finish(status, time);
       } else if constexpr (Watched::stops) {
-        stopped = true;
+        stopper = stopper < 0 ? e : stopper;
       } else {
         detail::take_action(driver, condition.action, time);
       }
     });
     if (driver.finished()) return;
-    if (stopped) {
+    if (stopper >= 0) {
+      each<count>([&](int e) {
+        if (e == stopper) move_to(roots[e]);
+      });
       driver.config.observer.on_point(driver, rounding_at(driver.now(), driver.info.t0));
       return driver.finish(Status::stopped, time);
     }
-    return arrived ? driver.reach_tstop(time) : driver.restart(time, false);
+    if (!arrived) return driver.restart(time, false);
+    move_to(S(driver.info.next_tstop));
+    driver.reach_tstop(time);
+  }
+
+  ODEFUSE_DETAIL_INLINE void each_occurrence(auto& driver, bool /*at_tstop*/, const auto& visit) const {
+    if (driver.get(driver.lanes.phase) != Phase::interrupted) return;
+    each_fired(driver, [&]<class Watched>(const Watched& condition, int /*e*/) {
+      const S root = time_of_root(driver, *condition.test);
+      visit(root, Watched::stops ? Occurrence::end : Occurrence::change,
+            [&]([[maybe_unused]] auto& y, [[maybe_unused]] std::uint32_t& sides) {
+              if constexpr (Watched::switches) {
+                sides |= 1U << condition.action.last;
+              } else if constexpr (!Watched::stops) {
+                (*condition.action)(root, y,
+                                    static_cast<const decltype(I::p)&>(lane_of(driver.lanes.p, driver.lane)));
+              }
+            });
+    });
   }
 
  private:
+  template <class Driver>
+  ODEFUSE_DETAIL_INLINE void each_fired(Driver& driver, const auto& body) const {
+    const auto fired =
+        static_cast<unsigned>(driver.get(state_of<State<typename Driver::V>>(driver.batch.states).fired));
+    each_item(conditions, [&](const auto& condition, auto e) {
+      if ((fired >> e.value & 1U) != 0) body(condition, int{e.value});
+    });
+  }
+
   /// The conditions at t, and after an Euler step, which shows on which side one leaves its root: back, as at
   /// a bounce, or onward. That step grows while rounding hides the side, or the same root would fire again.
   template <class Leg, class V>

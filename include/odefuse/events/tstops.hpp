@@ -56,6 +56,17 @@ struct Tstops : Part {
     each_time_near(driver, next.t, [&](const S& due) { next.consider(due); });
   }
 
+  ODEFUSE_DETAIL_INLINE void each_occurrence(auto& driver, bool at_tstop, const auto& visit) const {
+    if (!at_tstop) return;
+    each_time_near(driver, driver.now(), [&](const S& due) {
+      if (due != driver.now()) return;
+      visit(due, Occurrence::change, [&]([[maybe_unused]] auto& y, std::uint32_t& /*sides*/) {
+        if constexpr (!std::is_same_v<Action, Nothing>)
+          (*action)(due, y, static_cast<const decltype(I::p)&>(lane_of(driver.lanes.p, driver.lane)));
+      });
+    });
+  }
+
  private:
   template <class Driver>
   ODEFUSE_DETAIL_INLINE static I& kept_ivp(Driver& driver) {

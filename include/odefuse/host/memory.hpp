@@ -4,48 +4,42 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
-#include <limits>
 #include <memory>
 #include <new>
+#include <utility>
 
 #if defined(__linux__)
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 #include <unistd.h>
 #endif
 
+#include "odefuse/host/cgroup.hpp"
 #include "odefuse/host/errors.hpp"
 
 namespace odefuse::detail {
 
-inline constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
-
-/// The number that `format` finds on a line of a system file, or `unlimited`.
-ODEFUSE_DETAIL_COLD inline std::size_t read_system_figure(const char* path, const char* format) {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path, "r"), &std::fclose);
-  char line[256];
-  while (file && std::fgets(line, sizeof line, file.get()) != nullptr) {
-    std::size_t figure = 0;
-    if (std::sscanf(line, format, &figure) == 1) return figure;
-  }
-  return unlimited;
-}
-
-/// What the kernel could hand out without swapping, within a container's limit. `unlimited` if unknown.
+/// What the kernel could hand out without swapping, within the limits of the job and of `ulimit`. `unlimited`
+/// if unknown.
 ODEFUSE_DETAIL_COLD inline std::size_t available_memory() {
   const std::size_t kibibytes = read_system_figure("/proc/meminfo", "MemAvailable: %zu");
-  std::size_t bytes = kibibytes == unlimited ? unlimited : kibibytes * 1024;
-  for (const char* limit : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    const std::size_t allowed = read_system_figure(limit, "%zu");
-    if (allowed < bytes) bytes = allowed;
+  std::size_t bytes = std::min(kibibytes == unlimited ? unlimited : kibibytes * 1024, cgroup_free_bytes());
+#if defined(__linux__)
+  for (const auto& [resource, format] : {std::pair{RLIMIT_AS, "VmSize: %zu"}, {RLIMIT_DATA, "VmData: %zu"}}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
+    const std::size_t used = 1024 * read_system_figure("/proc/self/status", format, 0);
+    bytes = std::min<std::size_t>(bytes, limit.rlim_cur - std::min<std::size_t>(used, limit.rlim_cur));
   }
+#endif
   return bytes;
 }
 
 /// Linux grants any allocation and kills the process that then uses too much, so this asks first.
 ODEFUSE_DETAIL_COLD inline void require_memory(std::size_t bytes, const char* purpose, const char* cure) {
-  if (bytes < std::size_t{64} << 20) return;
+  constexpr std::size_t worth_asking = std::size_t{16} << 20;
+  if (bytes < worth_asking) return;
   const std::size_t available = available_memory();
   if (bytes > available)
     throw_invalid_argument(purpose, " needs ", bytes, " bytes, and ", available, " are available; ", cure);

@@ -27,6 +27,7 @@ template <int N, int P>
 struct TracedLists {
   SparseShape shape;
   std::vector<LuInstruction> ops;
+  WhyDense why_dense = WhyDense::fill;
 
   template <class F>
   explicit TracedLists(const F& f) {
@@ -35,18 +36,19 @@ struct TracedLists {
       Vec<Tracer<N>, N> y, dy;
     };
     const auto scratch = std::make_unique<Scratch>();
-    PathWalker& walker = PathWalker::current() = PathWalker{};
-    do {
+    const bool complete = PathWalker::walk(why_dense, [&] {
       try {
         trace<N, P>(f, scratch->pattern, scratch->y, scratch->dy);
       } catch (...) {  // NOLINT(bugprone-empty-catch)
                        // A path that throws gives no value, so it adds no entry.
       }
-    } while (walker.advance());
-    if (!walker.complete()) return;
+    });
+    if (!complete) return;
     const auto analysis = std::make_unique<Symbolic<N>>(scratch->pattern);
+    if (!analysis->beats_dense()) return;
     // No entries at all may mean that the functor threw for a reason of its own.
-    if (!analysis->beats_dense() || analysis->shape().start[LuPhase::entries + 1] == N) return;
+    why_dense = WhyDense::no_entries;
+    if (analysis->shape().start[LuPhase::entries + 1] == N) return;
     shape = analysis->shape();
     ops.resize(shape.start[LuPhase::count]);
     analysis->write(ops.data());
@@ -109,7 +111,7 @@ template <class I, class F, class Executor>
 SparsePlanFor<I, F> find_sparse_plan([[maybe_unused]] const F& f, [[maybe_unused]] Executor& executor) {
   if constexpr (std::is_same_v<SparsePlanFor<I, F>, ListedPlan>) {
     TracedLists<IvpShape<I>::states, IvpShape<I>::parameters> lists(f);
-    return {lists.shape, executor.upload("sparsity lists", std::move(lists.ops))};
+    return {lists.shape, executor.upload("sparsity lists", std::move(lists.ops)), lists.why_dense};
   } else {
     return {};
   }

@@ -14,17 +14,23 @@
 #include <sched.h>
 #endif
 
-#include "odefuse/core/config.hpp"
+#include "odefuse/host/cgroup.hpp"
 
 namespace odefuse::detail {
 
 /// The cores that this process may run on, which under a batch system are fewer than the machine's.
-inline int usable_cores() {
+inline int allowed_cores() {
 #if defined(__linux__)
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
 #endif
   return std::thread::hardware_concurrency() > 0 ? static_cast<int>(std::thread::hardware_concurrency()) : 1;
+}
+
+/// Those, within the job's quota of processor time, which is read once.
+inline int usable_cores() {
+  static const std::size_t quota = cgroup_cores();
+  return static_cast<int>(std::min<std::size_t>(allowed_cores(), quota));
 }
 
 /// Helpers for the calling thread. Any of them may come late or never, so work must come from a common queue.

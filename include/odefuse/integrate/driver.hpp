@@ -13,6 +13,7 @@ class Driver {
   using Scalar = typename Config::Scalar;
   using T = typename Config::T;
   using V = typename Batch::V;
+  static constexpr int most_attempts_before_flush = 4096;
 
   const Config& config;
   Batch& batch;
@@ -48,6 +49,8 @@ class Driver {
 
   ODEFUSE_DETAIL_INLINE void handle_halt() {
     flush_counts();
+    if (get(lanes.phase) == Phase::paused || get(lanes.phase) == Phase::restarting)
+      config.each_part([&](const auto& part) { part.review(*this); });
     const auto phase = static_cast<int>(get(lanes.phase));
     if (phase == Phase::arrived) {
       const Scalar time = info.next_tstop;
@@ -55,8 +58,8 @@ class Driver {
       reach_tstop(time);
     } else if (phase == Phase::interrupted) {
       config.each_part([&](const auto& part) { part.handle_interrupt(*this); });
-    } else if (phase == Phase::paused) {
-      resume(Phase::running, now());
+    } else if (phase == Phase::paused || phase == Phase::starting) {
+      resume(phase == Phase::paused ? Phase::running : Phase::starting, now());
     } else if (Config::legs > 1 && phase == Phase::restarting) {
       restart(now(), false);
     } else {
@@ -119,8 +122,6 @@ class Driver {
   ODEFUSE_DETAIL_INLINE bool finished() const { return get(lanes.phase) == Phase::vacant; }
 
  private:
-  static constexpr int most_attempts_before_flush = 4096;
-
   ODEFUSE_DETAIL_INLINE void clear_counts() {
     set(lanes.work.accepted, 0);
     set(lanes.work.rejected, 0);
@@ -175,7 +176,7 @@ class Driver {
     std::int64_t left = -(info.stats.accepted + info.stats.rejected);
     config.solver.visit(info.leg, [&](const auto& leg) { left += leg.controller.max_steps; });
     if (left <= 0) return finish(Status::max_steps, time);
-    set(lanes.work.attempts_before_flush, min(left, most_attempts_before_flush));
+    set(lanes.work.attempts_before_flush, min(left, int{most_attempts_before_flush}));
     set(lanes.phase, phase);
   }
 

@@ -76,6 +76,7 @@ struct Integrator {
   static constexpr int P = IvpShape<I>::parameters;
   static constexpr int legs = Solver::legs;
   static constexpr bool reads_every_step = (Parts::reads_every_step || ...);
+  static constexpr bool vets_steps = (Parts::vets_steps || ...);
   static constexpr bool shortens_steps = (Parts::shortens_steps || ...);
   static constexpr bool may_stop = (Parts::may_stop || ...);
 

@@ -63,7 +63,11 @@ class Attempt {
     V error = non_finite;
     if constexpr (adaptive) error += select(step.solved, step.error_norm_squared, T(infinity<T>));
     // Written as error <= 1 so that a NaN rejects the step.
-    const Mask step_ok = step.solved && error <= 1;
+    const Mask passed = step.solved && error <= 1;
+    Verdict<V> verdict{passed, T(0), T(infinity<T>)};
+    if constexpr (Config::vets_steps)
+      config.each_part([&](const auto& part) { part.vet(leg, batch, step, interval, verdict); });
+    const Mask& step_ok = verdict.ok;
     if constexpr (Config::reads_every_step || reads_some_steps || doubts_steps) {
       const V dense_error = prepare_dense(config, leg, batch, view, step, interval, step_ok);
       non_finite += select(dense_error >= 0, T(0), dense_error);
@@ -73,7 +77,8 @@ class Attempt {
     const Mask reject = active && !accept;
     count_where(accept, lanes.work.accepted);
     count_where(reject, lanes.work.rejected);
-    lanes.set_phase(active && lanes.work.accepted + lanes.work.rejected >= lanes.work.attempts_before_flush,
+    const Mask running = Config::vets_steps ? active && lanes.phase == Phase::running : active;
+    lanes.set_phase(running && lanes.work.accepted + lanes.work.rejected >= lanes.work.attempts_before_flush,
                     Phase::paused);
 
     leg.controller.template choose_next_step<Leg::Method::error_order>(batch, accept, reject, abs(interval.h),
@@ -84,7 +89,12 @@ class Attempt {
       if constexpr (doubts_steps) sound = sound && !step.doubtful;
       assign_where(sound, lanes.h, max(lanes.h, config.observer.distance_to_output(batch)));
     }
-    if (const Mask stuck = leg.controller.gives_up(batch, active, reject && !step.retry); any(stuck)) {
+    Mask hopeless = reject && !step.retry;
+    if constexpr (Config::vets_steps) {
+      assign_where(passed, lanes.h, min(select(verdict.next_h > 0, verdict.next_h, lanes.h), verdict.most_h));
+      hopeless = hopeless && !(passed && !step_ok);
+    }
+    if (const Mask stuck = leg.controller.gives_up(batch, active, hopeless); any(stuck)) {
       lanes.set_phase(stuck, Phase::failure(Leg::Controller::failure));
       lanes.set_phase(stuck && !(non_finite == 0), Phase::failure(Status::non_finite));
     }

@@ -1,6 +1,6 @@
-// A part is a feature that follows a trajectory: switching, tstops, events, sensitivities or output. The loop
-// and the driver know parts only by the hooks below, which they call for each part in turn. A part derives
-// from `Part`, hides the hooks that it needs, and names its own states, which it alone resets.
+// A part is a feature that follows a trajectory: switching, tstops, events, sensitivities, constraints or
+// output. The loop and the driver know parts only by the hooks below, which they call for each part in turn.
+// A part derives from `Part`, hides the hooks that it needs, and names its own states, which it alone resets.
 #pragma once
 
 #include "odefuse/state/lane_state.hpp"
@@ -19,10 +19,26 @@ struct StepEnd {
   MaskOf<V> arrived;  ///< at the next tstop
 };
 
+/// Something that happens at a halt. `apply(y, sides)` does it to a state, and to a bit for each switch.
+enum class Occurrence : std::uint8_t {
+  earlier,  ///< it happened before this halt, and only sets the sides
+  change,
+  end,
+};
+
+/// What parts say of an attempt that its method has passed.
+template <class V>
+struct Verdict {
+  MaskOf<V> ok;  ///< a part that takes a lane out sets its `next_h`
+  V next_h;      ///< in place of the controller's choice, unless it is 0
+  V most_h;      ///< a bound on that choice
+};
+
 struct Part {
   template <class V>
   using States = StateList<>;
   static constexpr bool reads_every_step = false;  ///< whether it needs every step's interpolant
+  static constexpr bool vets_steps = false;
   static constexpr bool shortens_steps = false;
   static constexpr bool may_stop = false;  ///< whether it can end a span that has no end
 
@@ -39,6 +55,11 @@ struct Part {
   ODEFUSE_DETAIL_INLINE void start_from(auto& /*driver*/, const auto& /*time*/) const {}
   ODEFUSE_DETAIL_INLINE void halt_at(auto& /*driver*/, const auto& /*time*/) const {}
   ODEFUSE_DETAIL_INLINE void handle_interrupt(auto& /*driver*/) const {}
+  /// When a lane halts only to pause or to restart. It may have a paused lane start again.
+  ODEFUSE_DETAIL_INLINE void review(auto& /*driver*/) const {}
+  /// Calls `visit(time, occurrence, apply)` for all that the part does at this halt; see coincidences.hpp.
+  ODEFUSE_DETAIL_INLINE void each_occurrence(auto& /*driver*/, bool /*at_tstop*/,
+                                             const auto& /*visit*/) const {}
 
   // Called by the loop, for the lanes of a mask.
 
@@ -50,6 +71,9 @@ struct Part {
                                            auto& /*f*/) const {}
   ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, auto& /*batch*/,
                                          const auto& /*starting*/) const {}
+  /// May reject an attempt, or correct its result.
+  ODEFUSE_DETAIL_INLINE void vet(const auto& /*leg*/, auto& /*batch*/, auto& /*step*/,
+                                 const auto& /*interval*/, auto& /*verdict*/) const {}
   /// May end an accepted step early, in the state `y` with the slope `f`.
   ODEFUSE_DETAIL_INLINE void shorten(const auto& /*leg*/, auto& /*batch*/, const auto& /*step*/,
                                      auto& /*end*/, auto& /*y*/, auto& /*f*/) const {}

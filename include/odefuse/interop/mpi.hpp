@@ -10,6 +10,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -71,14 +72,31 @@ class Ranks {
     throw std::runtime_error(concat("odefuse: rank ", culprit, " failed: ", message));
   }
 
-  /// Ranks that disagree on what they solve would wait for each other's messages for ever.
-  void require_same(std::uint64_t count, const OutputShape& shape) const {
-    std::uint64_t bounds[] = {count, shape.row_bytes(), ~count, ~std::uint64_t{shape.row_bytes()}};
-    check(MPI_Allreduce(MPI_IN_PLACE, bounds, 4, MPI_UINT64_T, MPI_MAX, comm_));
-    if (bounds[0] != ~bounds[2] || bounds[1] != ~bounds[3]) {
+  /// For the ranks of one node. Each core is divided among those that may run on it, and the job's quota
+  /// among all.
+  int share_of_cores() const {
+    double share = static_cast<double>(allowed_cores()) / size_;
+#if defined(__linux__)
+    cpu_set_t allowed{};
+    const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    std::vector<int> users(CPU_SETSIZE);
+    for (int core = 0; core < CPU_SETSIZE; ++core) users[core] = CPU_ISSET(core, &allowed) ? 1 : 0;
+    check(MPI_Allreduce(MPI_IN_PLACE, users.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, comm_));
+    if (known) share = 1e-9;  // against rounding down a whole number
+    for (int core = 0; core < CPU_SETSIZE; ++core) share += CPU_ISSET(core, &allowed) ? 1.0 / users[core] : 0;
+#endif
+    return std::max(static_cast<int>(std::min(share, static_cast<double>(cgroup_cores()) / size_)), 1);
+  }
+
+  /// Ranks that disagree on what they solve would wait for each other's messages for ever, or return a
+  /// mixture.
+  void require_same(std::uint64_t count, const OutputShape& shape, std::uint64_t digest) const {
+    std::uint64_t bounds[] = {count,  shape.row_bytes(), digest, ~count, ~std::uint64_t{shape.row_bytes()},
+                              ~digest};
+    check(MPI_Allreduce(MPI_IN_PLACE, bounds, 6, MPI_UINT64_T, MPI_MAX, comm_));
+    if (bounds[0] != ~bounds[3] || bounds[1] != ~bounds[4] || bounds[2] != ~bounds[5]) {
       throw_invalid_argument(
-          "the ranks differ in their number of trajectories or in what they save; give every rank the whole "
-          "ensemble");
+          "the ranks differ in their trajectories or in what they save; give every rank the whole ensemble");
     }
   }
 
@@ -118,6 +136,30 @@ class Ranks {
   int size_ = 1;
 };
 
+/// A hash of the save times and of evenly spaced trajectories, as far as the host can read them.
+template <class Planned, class Source>
+std::uint64_t digest_of(const Planned& plan, const Source& source) {
+  constexpr std::uint64_t most_samples = Source::stored ? 1 << 20 : 256;
+  std::uint64_t digest = 0;
+  const auto add = [&](const auto* numbers, std::size_t count) {
+    digest = digest * 31 +
+             std::hash<std::string_view>{}({reinterpret_cast<const char*>(numbers), count * sizeof *numbers});
+  };
+  if (plan.times()) add(plan.times()->data(), plan.times()->size());
+  bool readable = std::is_same_v<typename Planned::Backend, Cpu>;
+  if constexpr (Source::stored) readable = !source.on_device;
+  const std::uint64_t samples = readable ? std::min(source.count, most_samples) : 0;
+  for (std::uint64_t n = 0; n < samples; ++n) {
+    const std::uint64_t index = n + 1 == samples ? source.count - 1 : n * (source.count / samples);
+    const auto& ivp = source(index, index);
+    add(&ivp.t0, 1);
+    add(&ivp.t1, 1);
+    add(ivp.y0.data(), ivp.y0.size());
+    add(ivp.p.data(), ivp.p.size());
+  }
+  return digest;
+}
+
 }  // namespace detail
 
 namespace mpi {
@@ -139,8 +181,7 @@ Backend backend_for(MPI_Comm comm) {
       if (devices > 0) detail::Executor<Backend>::make_current(backend);
     });
   } else {
-    backend.threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / neighbours.size(), 1,
-                                 detail::usable_cores());
+    backend.threads = neighbours.share_of_cores();
   }
   return backend;
 }
@@ -156,18 +197,20 @@ template <class F, Trajectories Range, Solver S, detail::SolveOption... Options>
   const Ranks ranks(comm);
   std::optional<Plan<IvpOf<Range>, F, S, Options...>> plan;
   std::optional<Task<decltype(source_of(trajectories))>> task;
+  std::uint64_t digest = 0;
   Storage whole;
   Storage own;
   Block inbox;
   ranks.together([&] {
     task.emplace(plan.emplace(f, solver, options...).task(trajectories, options...));
+    digest = digest_of(*plan, task->source);
     if (plan->shape().growing_paths())
       throw_invalid_argument(
           "across ranks, save_steps and save_dense need a capacity, as in save_dense(1000)");
     whole = Storage(plan->shape(), ranks.rank() == 0 ? task->count() : 0);
     inbox = allocate_block(ranks.rank() == 0 && ranks.size() > 1 ? Ranks::piece_bytes : 0);
   });
-  ranks.require_same(task->count(), plan->shape());
+  ranks.require_same(task->count(), plan->shape(), digest);
   ranks.together([&] { own = plan->solve(*task, ranks.partition_of(ranks.rank())); });
   for (int column = 0; column < Column::count; ++column)
     ranks.gather(own, column, task->count(), whole, inbox.get());
@@ -185,8 +228,9 @@ template <class F, Trajectories Range, Solver S, std::copyable R, detail::SolveO
   const Ranks ranks(comm);
   std::optional<Plan<IvpOf<Range>, F, S, Options...>> plan;
   std::optional<Task<decltype(source_of(trajectories))>> task;
+  std::uint64_t digest = 0;
   ranks.together([&] { task.emplace(plan.emplace(f, solver, options...).task(trajectories, options...)); });
-  ranks.require_same(task->count(), plan->shape());
+  ranks.require_same(task->count(), plan->shape(), digest);
   Reduced<R> own;
   Reduced<R> theirs;
   Reduced<R> total;

@@ -33,6 +33,7 @@ class DenseLu {
   /// `stays(k, its magnitude)`.
   template <class Stays>
   ODEFUSE_DETAIL_INLINE void factor(Stays stays) {
+    exchanged_ = false;
     range(0, [&](int k) {
       V largest = abs(at(k, k));
       const auto free = !stays(k, largest);
@@ -43,6 +44,7 @@ class DenseLu {
         assign_where(better, row, T(r));
       });
       pivot_row_[k] = row;
+      exchanged_ = exchanged_ || any(row != T(k));
       each_exchange(k, [&](const auto& lanes, int r) {
         range(k, [&](int c) { exchange(lanes, at(k, c), at(r, c)); });
       });
@@ -107,7 +109,7 @@ class DenseLu {
   /// Calls `body(lanes, r)` for the lanes that exchange row `k` with row `r`.
   template <class Body>
   ODEFUSE_DETAIL_INLINE void each_exchange(int k, Body body) const {
-    if (!tiny_matrix && !any(pivot_row_[k] != T(k))) return;
+    if (!exchanged_ || (!tiny_matrix && !any(pivot_row_[k] != T(k)))) return;
     range(k + 1, [&](int r) {
       const auto lanes = pivot_row_[k] == T(r);
       if (tiny_matrix || any(lanes)) body(lanes, r);
@@ -122,6 +124,7 @@ class DenseLu {
 
   Entries a_;
   Pivots pivot_row_;
+  bool exchanged_ = false;  ///< in any lane; most stiff matrices need no exchange
 };
 
 }  // namespace odefuse::detail

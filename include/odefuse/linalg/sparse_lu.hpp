@@ -13,6 +13,7 @@ struct ListedPlan {
   static constexpr int tangents = 4;
   SparseShape shape;
   const LuInstruction* ops = nullptr;
+  WhyDense why_dense = WhyDense::fill;
 
   ODEFUSE_DETAIL_INLINE bool sparse() const { return ops != nullptr; }
   ODEFUSE_DETAIL_INLINE int colours() const { return shape.colours; }

@@ -14,6 +14,7 @@ struct Kind {
   struct TimedAction;
   struct Event;
   struct EventLimits;
+  struct Signs;
   struct SaveTimes;
   struct SaveProjection;
   struct Path;

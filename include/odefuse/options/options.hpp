@@ -1,4 +1,4 @@
-// The options for saving, tstops, events and lanes.
+// The options for saving, tstops, events, signs and lanes.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +12,7 @@
 #include "odefuse/options/step_options.hpp"
 #include "odefuse/output/columns.hpp"
 #include "odefuse/output/slots.hpp"
+#include "odefuse/system/signs.hpp"
 
 namespace odefuse {
 namespace detail {
@@ -48,6 +49,20 @@ struct PathOption {
   using OptionKind = Kind::Path;
   static constexpr PathKind kind = Path;
   std::int64_t capacity = 0;
+};
+
+struct SignsOption {
+  using OptionKind = Kind::Signs;
+  bool all = false;
+  NonNegative<max_states> listed = {};
+  std::int64_t lowest = 0;  ///< of the indices that were listed
+  std::int64_t highest = 0;
+
+  ODEFUSE_HD void add(std::int64_t index) {
+    lowest = min(lowest, index);
+    highest = max(highest, index);
+    if (index >= 0 && index < max_states) listed.add(static_cast<int>(index));
+  }
 };
 
 template <>
@@ -140,6 +155,24 @@ inline constexpr detail::Stop stop{};
 template <class Test, class Action>
 ODEFUSE_HD auto event(Test condition, Action action, Crossing crossing = Crossing::any) {
   return detail::move_into<detail::EventOption<Test, Action>>(condition, action, crossing);
+}
+
+/// Keeps every state from becoming negative, by shortening steps.
+ODEFUSE_HD inline detail::SignsOption non_negative() { return {true}; }
+
+/// The same for the states with these indices.
+ODEFUSE_HD inline detail::SignsOption non_negative(std::initializer_list<int> states) {
+  detail::SignsOption option;
+  for (const int index : states) option.add(index);
+  return option;
+}
+
+template <detail::NumberRange Range>
+  requires std::is_integral_v<std::remove_cvref_t<decltype(*std::begin(std::declval<const Range&>()))>>
+detail::SignsOption non_negative(const Range& states) {
+  detail::SignsOption option;
+  for (const auto index : states) option.add(static_cast<std::int64_t>(index));
+  return option;
 }
 
 /// Solves on plain numbers, not on SIMD packs: faster for a single trajectory, and with other bits.

@@ -6,6 +6,7 @@
 #include "odefuse/output/columns.hpp"
 #include "odefuse/output/slots.hpp"
 #include "odefuse/steppers/step.hpp"
+#include "odefuse/system/iteration_matrix.hpp"
 
 namespace odefuse::detail {
 
@@ -14,8 +15,10 @@ struct OutputCursor {
   V next_save;  ///< moved inside the span; NaN, which is never due, if there is none
   PerLane<SlotCursor, V> slots;
   PerLane<std::int32_t, V> path_rows;
+  PerLane<std::uint32_t, V> started_negative;  ///< bit i % 32 for state i
+  PerLane<std::uint8_t, V> notes;
 
-  auto fields(auto visit) { return visit(next_save, slots, path_rows); }
+  auto fields(auto visit) { return visit(next_save, slots, path_rows, started_negative, notes); }
 };
 
 /// A slot has `Width` numbers.
@@ -32,6 +35,7 @@ struct ColumnObserver : Observer {
   static constexpr bool own_grid = has_output_times && !std::is_same_v<SaveTimes, TimeList<T>>;
   static constexpr PathKind path = Path;
   static constexpr int path_terms = Path == PathKind::dense ? Integrator::Solver::dense_terms : 0;
+  static constexpr int path_width = PathRow{N, path_terms}.width();
   static constexpr bool reads_every_step = Path == PathKind::dense;
 
   SaveTimes when;
@@ -48,11 +52,15 @@ struct ColumnObserver : Observer {
     }
   }
 
-  ODEFUSE_DETAIL_INLINE void initialise(auto& driver, [[maybe_unused]] const auto& ivp, bool& valid) const {
+  ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& ivp, bool& valid) const {
     auto& cursor = driver.template state<OutputCursor>();
     const std::uint64_t row = driver.info.row;
     cursor.slots[driver.lane] = {};
     cursor.path_rows[driver.lane] = 0;
+    cursor.notes[driver.lane] = 0;
+    std::uint32_t negative = 0;
+    each<N>([&](int i) { negative |= ivp.y0[i] < 0 ? 1U << (i % 32) : 0; });
+    cursor.started_negative[driver.lane] = negative;
     if constexpr (legs > 1) {
       for (int leg = 0; leg < legs; ++leg) store(leg_stats(row, leg), {.t_end = missing<S>()});
     }
@@ -74,6 +82,17 @@ struct ColumnObserver : Observer {
         if (!any(due)) return;
         each_lane(due, [&](int lane) { write_next_slot(batch, lane, batch.lanes.y); });
       }
+    }
+  }
+
+  /// The next step starts from the last row of the path. By now its derivatives are those at a fixed time.
+  ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, [[maybe_unused]] auto& batch,
+                                         [[maybe_unused]] const auto& starting) const {
+    if constexpr (Path != PathKind::none && derivatives_of<S> > 0) {
+      each_lane(starting && !batch.lanes.time.at_tstop(), [&](int lane) {
+        S* row = path_row(batch.info[lane].row, cursor_of(batch).path_rows[lane] - 1);
+        each<N>([&](int i) { row[PathRow::state + i] = lane_of(batch.lanes.y[i], lane); });
+      });
     }
   }
 
@@ -147,7 +166,15 @@ struct ColumnObserver : Observer {
     if constexpr (legs > 1) add_counts(leg_stats(driver.info.row, driver.info.leg), driver.info.stats, -1);
   }
 
-  ODEFUSE_DETAIL_INLINE void leave_leg([[maybe_unused]] auto& driver, [[maybe_unused]] const S& time) const {
+  ODEFUSE_DETAIL_INLINE void leave_leg(auto& driver, [[maybe_unused]] const S& time) const {
+    driver.config.solver.visit(driver.info.leg, [&]<class Leg>([[maybe_unused]] const Leg& leg) {
+      if constexpr (Leg::Method::stiff && N > max_tiny_matrix) {
+        const auto& own =
+            state_of<typename Leg::template StepperState<decltype(driver.lanes.h)>>(driver.batch.states);
+        if (driver.get(own.pivots.failures) >= tolerated_pivot_failures)
+          cursor_of(driver.batch).notes[driver.lane] |= Note::pivoted;
+      }
+    });
     if constexpr (legs > 1) {
       Stats<S>& share = leg_stats(driver.info.row, driver.info.leg);
       add_counts(share, driver.info.stats, 1);
@@ -178,7 +205,8 @@ struct ColumnObserver : Observer {
     record.status = info.status;
     record.leg = static_cast<std::uint8_t>(max(info.leg, 0));
     record.stability_limited_leg = static_cast<std::uint8_t>(info.stability_limited_leg);
-    record.unused = 0;
+    record.notes =
+        cursor.notes[driver.lane] | (!is_ok(info.status) && reached_zero(driver) ? Note::reached_zero : 0);
   }
 
  private:
@@ -227,14 +255,34 @@ struct ColumnObserver : Observer {
     find_next_save(batch, lane);
   }
 
+  ODEFUSE_DETAIL_INLINE S* path_row(std::uint64_t row, std::int32_t point) const {
+    return out.template path_row<S>(row, point, path_capacity, path_width);
+  }
+
+  /// A state that is falling counts if it would reach zero within a small part of the time that has passed.
+  ODEFUSE_DETAIL_INLINE static bool reached_zero(auto& driver) {
+    constexpr double soon = 1e-4;
+    if (driver.info.stats.accepted + driver.info.stats.rejected == 0) return false;
+    const T ahead = T(soon) * (driver.now() - driver.info.t0);
+    bool reached = false;
+    each<N>([&](int i) {
+      const T y = driver.get(value_of(driver.lanes.y[i]));
+      const T slope = driver.get(value_of(driver.lanes.f[i]));
+      const bool below =
+          y < 0 || y + ahead * slope < 0 || (y == 0 && driver.get(driver.lanes.time.direction) * slope < 0);
+      reached =
+          reached || (below && (cursor_of(driver.batch).started_negative[driver.lane] >> (i % 32) & 1U) == 0);
+    });
+    return reached;
+  }
+
   /// Starts a row of a trajectory's path with `t` and one lane of `y`. Returns null if the path is full.
   ODEFUSE_DETAIL_INLINE S* add_path_row(auto& batch, int lane, T t, const auto& y) const {
-    constexpr int width = PathRow{N, path_terms}.width();
     std::int32_t& rows = cursor_of(batch).path_rows[lane];
-    S* row = out.template path_row<S>(batch.info[lane].row, rows, path_capacity, width);
+    S* row = path_row(batch.info[lane].row, rows);
     if (row == nullptr) return row;
     ++rows;
-    for (int i = 0; i < width; ++i) row[i] = 0;
+    for (int i = 0; i < path_width; ++i) row[i] = 0;
     row[PathRow::time] = t;
     each<N>([&](int i) { row[PathRow::state + i] = lane_of(y[i], lane); });
     return row;

@@ -35,6 +35,14 @@ ODEFUSE_DETAIL_INLINE void add_counts(Stats<S>& to, const Stats<S>& from, int si
   to.events += sign * from.events;
 }
 
+/// What `summary()` should know of a trajectory.
+struct Note {
+  enum : std::uint8_t {
+    reached_zero = 1,  ///< it failed with a state at or below zero that had not started there
+    pivoted = 2,       ///< its sparse LU gave way to a dense one
+  };
+};
+
 /// Aligned so that a GPU can write 16 bytes of it at a time.
 template <class S>
 struct alignas(16) Record {
@@ -45,13 +53,13 @@ struct alignas(16) Record {
   Status status = Status::not_run;
   std::uint8_t leg = 0;                    ///< the last one
   std::uint8_t stability_limited_leg = 0;  ///< 1 + an explicit leg that stability held back, or 0
-  std::uint8_t unused = 0;                 ///< completes the word
+  std::uint8_t notes = 0;                  ///< a sum of `Note`s
 };
 
 struct OutputColumns {
   void* column[Column::count] = {};
 
-  /// On the CPU a path grows as it needs to: returns room for `bytes` more of one row's path.
+  /// On the CPU a path grows as it needs to: makes one row's path `bytes` long at least, and returns it.
   void* (*grow_path)(void* paths, std::uint64_t row, std::size_t bytes) = nullptr;
   void* paths = nullptr;
 
@@ -60,12 +68,14 @@ struct OutputColumns {
     return static_cast<X*>(column[which]) + row * each;
   }
 
-  /// Room for `width` more numbers in a path that has `used` rows of them, or null if it is full.
+  /// Row `used` of a path, of `width` numbers, or null if it has no room for that.
   template <class S>
   ODEFUSE_DETAIL_INLINE S* path_row(std::uint64_t row, std::int32_t used, std::int32_t capacity,
                                     std::size_t width) const {
 #if !defined(__CUDA_ARCH__)
-    if (capacity == 0) return static_cast<S*>(grow_path(paths, row, width * sizeof(S)));
+    if (capacity == 0)
+      return static_cast<S*>(grow_path(paths, row, (used + std::size_t{1}) * width * sizeof(S))) +
+             used * width;
 #endif
     return used < capacity ? at<S>(Column::path, row, capacity * width) + used * width : nullptr;
   }

@@ -7,6 +7,7 @@
 #include "odefuse/host/errors.hpp"
 #include "odefuse/output/columns.hpp"
 #include "odefuse/steppers/step.hpp"
+#include "odefuse/system/signs.hpp"
 
 namespace odefuse {
 
@@ -18,6 +19,7 @@ class Result;
 template <class T, int N>
 class Path {
   using Real = detail::RealOf<T>;
+  using Signs = detail::NonNegative<detail::max_states>;
 
  public:
   std::size_t size() const { return size_; }
@@ -65,6 +67,7 @@ class Path {
           detail::lerp(row(end - 1)[detail::PathRow::state + i], step[layout_.full_state() + i], theta) +
           theta * (1 - theta) * sum;
     }
+    signs_->clip(state);
     return state;
   }
 
@@ -72,7 +75,8 @@ class Path {
   template <class, int, int>
   friend class Result;
 
-  Path(const T* rows, std::size_t size, detail::PathRow layout) : rows_(rows), size_(size), layout_(layout) {}
+  Path(const T* rows, std::size_t size, detail::PathRow layout, const Signs& signs)
+      : rows_(rows), size_(size), layout_(layout), signs_(&signs) {}
 
   const T* row(std::size_t point) const {
     if (point >= size_)
@@ -83,6 +87,7 @@ class Path {
   const T* rows_;
   std::size_t size_;
   detail::PathRow layout_;
+  const Signs* signs_;
 };
 
 }  // namespace odefuse

@@ -109,7 +109,7 @@ class Result {
     const auto points = static_cast<std::size_t>(record(i).path_rows);
     return {shape.growing_paths() ? reinterpret_cast<const T*>(storage().paths[i].data())
                                   : row<T>(Column::path, i),
-            points, shape.path_row};
+            points, shape.path_row, shape.signs};
   }
 
  private:

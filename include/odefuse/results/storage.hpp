@@ -7,6 +7,7 @@
 
 #include "odefuse/host/memory.hpp"
 #include "odefuse/output/columns.hpp"
+#include "odefuse/results/jacobian_route.hpp"
 #include "odefuse/results/memory_plan.hpp"
 #include "odefuse/switching/switch.hpp"
 
@@ -26,6 +27,10 @@ struct OutputShape {
   std::size_t legs = 0;
   const char* leg_names[max_legs] = {};
   bool stiff_legs[max_legs] = {};
+  bool automatic_legs[max_legs] = {};
+  JacobianRoute jacobians[max_legs] = {};
+  bool constrained = false;
+  NonNegative<max_states> signs = {};
 
   bool growing_paths() const { return path != PathKind::none && bytes[Column::path] == 0; }
   std::size_t row_bytes() const {
@@ -52,9 +57,15 @@ ODEFUSE_DETAIL_COLD OutputShape shape_of(const Config& config) {
   shape.bytes[Column::times] = Output::own_grid ? shape.slots * sizeof(typename Config::T) : 0;
   shape.bytes[Column::event_log] = config.observer.log_capacity * sizeof(LoggedEvent<S, Config::N>);
   shape.bytes[Column::path] = config.observer.path_capacity * sizeof(S) * shape.path_row.width();
-  each_leg(config.solver, [&]<class Leg>(const Leg& /*leg*/) {
+  each_leg(config.solver, [&]<class Leg>([[maybe_unused]] const Leg& leg) {
     shape.leg_names[Leg::index] = Leg::name;
     shape.stiff_legs[Leg::index] = Leg::Method::stiff;
+    shape.automatic_legs[Leg::index] = Leg::automatic;
+    if constexpr (Leg::Method::stiff) shape.jacobians[Leg::index] = jacobian_route(leg.system);
+    if constexpr (Leg::System::Signs::constrained) {
+      shape.constrained = true;
+      std::memcpy(shape.signs.bits, leg.system.signs.bits, sizeof leg.system.signs.bits);
+    }
   });
   return shape;
 }
@@ -122,8 +133,8 @@ struct Storage {
 
 inline void* grow_path(void* paths, std::uint64_t row, std::size_t bytes) {
   std::vector<char>& path = static_cast<std::vector<char>*>(paths)[row];
-  path.resize(path.size() + bytes);
-  return path.data() + path.size() - bytes;
+  if (bytes > path.size()) path.resize(bytes);
+  return path.data();
 }
 
 /// Gives the rows that a cancelled solve left as `not_run` the content that they promise.

@@ -73,7 +73,7 @@ ODEFUSE_DETAIL_INLINE Vec<X, 2> slopes(atan2_tag /*function*/, const X& a, const
 
 template <class X>
 ODEFUSE_DETAIL_INLINE Vec<X, 2> slopes(hypot_tag /*function*/, const X& a, const X& b, const X& v) {
-  return {a / v, b / v};
+  return {select(v == 0, X(0), a / v), select(v == 0, X(0), b / v)};  // The mean of its one-sided slopes.
 }
 
 template <class X>

@@ -10,7 +10,17 @@ namespace detail {
 
 inline constexpr int unrolled_derivatives = 12;
 
-namespace scalars {
+/// False, after a message, if `x *= y` would have to drop the derivatives of `y`.
+template <class X, class Y>
+ODEFUSE_HD constexpr bool holds() {
+  constexpr bool fits = !Custom<Y> || std::is_convertible_v<const Y&, X>;
+  static_assert(fits,
+                "odefuse: t, y and p may differ in type, and a variable that is declared auto keeps its "
+                "first; declare it as of::Number<decltype(dy)>");
+  return fits;
+}
+
+namespace write_auto_not_double_and_of_exp_of_max_not_std {
 
 /// The derivatives of a pack. GCC makes a `memcpy` of an array's own copy, which keeps them out of registers.
 template <class X, int K>
@@ -29,7 +39,7 @@ struct Gradient {
   ODEFUSE_DETAIL_INLINE constexpr const X& operator[](int k) const { return items[k]; }
 };
 
-}  // namespace scalars
+}  // namespace write_auto_not_double_and_of_exp_of_max_not_std
 }  // namespace detail
 
 /// A value with `K` derivatives. Leave `Role` alone: it keeps the library's own derivatives apart from yours.
@@ -102,10 +112,17 @@ struct Dual {
   ODEFUSE_DETAIL_MIXED(/, const Dual&, U, a.value / constant(b), a.grad[k] * (1 / constant(b)))
 #undef ODEFUSE_DETAIL_MIXED
 
-#define ODEFUSE_DETAIL_COMPOUND(op)                               \
-  template <class U>                                              \
-  ODEFUSE_DETAIL_INLINE constexpr Dual& operator op##=(U other) { \
-    return *this = *this op other;                                \
+#define ODEFUSE_DETAIL_COMPOUND(op)                                                        \
+  template <class U>                                                                       \
+  ODEFUSE_DETAIL_INLINE constexpr Dual& operator op##=(U other) {                          \
+    if constexpr (detail::holds<Dual, U>()) *this = *this op other;                        \
+    return *this;                                                                          \
+  }                                                                                        \
+  template <detail::Numeric U>                                                             \
+    requires(detail::derivatives_of<U> == 0)                                               \
+  ODEFUSE_DETAIL_INLINE friend constexpr U& operator op##=(U & x, const Dual& /*other*/) { \
+    detail::holds<U, Dual>();                                                              \
+    return x;                                                                              \
   }
   ODEFUSE_DETAIL_COMPOUND(+)
   ODEFUSE_DETAIL_COMPOUND(-)
@@ -186,9 +203,9 @@ struct Dual {
 
 namespace detail {
 
-namespace scalars {
+namespace write_auto_not_double_and_of_exp_of_max_not_std {
 struct OwnDerivative {};
-}  // namespace scalars
+}  // namespace write_auto_not_double_and_of_exp_of_max_not_std
 
 /// The dual number with which the library differentiates a user's function.
 template <class X, int K>

@@ -28,10 +28,10 @@
 
 namespace odefuse::detail {
 
-namespace scalars {
+namespace write_auto_not_double_and_of_exp_of_max_not_std {
 template <class T, int Halves, int Bytes = vector_bytes>
 struct Pack;
-}  // namespace scalars
+}  // namespace write_auto_not_double_and_of_exp_of_max_not_std
 using scalars::Pack;
 
 namespace masks {

@@ -46,12 +46,35 @@ struct TimeSensitivity : Part {
     wanted = wanted || (starting && state_of<State<typename Batch::V>>(batch.states).span_varies > 0);
   }
 
+  /// A slope that was inferred from a very short step is mostly rounding. The right-hand side's own is better
+  /// in all but the stiff components, where it magnifies the error of the state.
+  template <class Leg>
+  ODEFUSE_DETAIL_INLINE void after_step([[maybe_unused]] const Leg& leg, [[maybe_unused]] auto& batch,
+                                        [[maybe_unused]] const auto& step,
+                                        [[maybe_unused]] const auto& end) const {
+    if constexpr (requires { Leg::Method::infers_slope; }) {
+      auto& lanes = batch.lanes;
+      const auto arrived = end.accepted && end.arrived && !end.shortened;
+      if (!any(arrived)) return;
+      decltype(lanes.f) defect;
+      leg.system.evaluate(arrived, lanes.time.rhs_time(), lanes.y, lanes.p, defect);
+      count_where(arrived, lanes.work.rhs_calls);
+      each<N>([&](int i) { defect[i] -= lanes.f[i]; });
+      step.matrix.filter(leg.system, defect);
+      each<N>([&](int i) {
+        assign_where(arrived && isfinite(value_of(defect[i])), dual_part(lanes.f[i], 0),
+                     value_of(lanes.f[i]) + value_of(defect[i]));
+      });
+    }
+  }
+
   template <class Batch>
   ODEFUSE_DETAIL_INLINE void correct_start(const auto& leg, Batch& batch, const auto& starting,
                                            auto& f) const {
     auto& lanes = batch.lanes;
-    const auto& dt = state_of<State<typename Batch::V>>(batch.states).t_start_sensitivity;
+    auto& dt = state_of<State<typename Batch::V>>(batch.states).t_start_sensitivity;
     each<N>([&](int i) { assign_where(starting, lanes.y[i], lanes.y[i] - value_of(f[i]) * dt); });
+    assign_where(starting, dt, 0);
     leg.system.evaluate(starting, lanes.time.rhs_time(), lanes.y, lanes.p, f);
     count_where(starting, lanes.work.rhs_calls);
   }

@@ -5,15 +5,13 @@
 
 namespace odefuse::detail {
 
-inline constexpr int max_numbers = 1024;  ///< states, as a step keeps some vectors of them on the stack
-
 /// False, after one short message, if the arguments cannot make a solve.
 template <class I, class F, class... Options>
 ODEFUSE_HD constexpr bool check_arguments() {
   using S = ScalarOf<I>;
   constexpr int N = IvpShape<I>::states;
   constexpr bool number = std::is_same_v<RealOf<S>, float> || std::is_same_v<RealOf<S>, double>;
-  constexpr bool sized = N >= 1 && N <= max_numbers && N * (derivatives_of<S> + 1) <= 2 * max_numbers;
+  constexpr bool sized = N >= 1 && N <= max_states && N * (derivatives_of<S> + 1) <= 2 * max_states;
   static_assert(number, "odefuse: the number type of an Ivp must be float, double or a Dual of one of them");
   static_assert(
       sized,

@@ -163,7 +163,7 @@ template <class F, detail::IsIvp I, Solver S, detail::SolveOption... Options>
                                                             const Options&... options) {
   using namespace detail;
   constexpr bool fitting = (OfAnyKind<Options, Kind::Steps, Kind::Jumps, Kind::TimedAction, Kind::Event,
-                                      Kind::EventLimits, Kind::Lanes> &&
+                                      Kind::EventLimits, Kind::Signs, Kind::Lanes> &&
                             ...);
   static_assert(fitting,
                 "odefuse: solve_inline returns the end state where it is called, so it takes no option for "

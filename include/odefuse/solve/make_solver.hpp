@@ -29,13 +29,13 @@ struct Unwrapped<WithNoise<F, Diffusion, Noises>> {
   ODEFUSE_HD static const F& function(const WithNoise<F, Diffusion, Noises>& wrapped) { return wrapped.f; }
 };
 
-template <class I, class Scheme, class F, class Setup>
-ODEFUSE_HD auto make_system(const F& f, Setup& setup) {
+template <class I, class Scheme, class F, class Signs, class Setup>
+ODEFUSE_HD auto make_system(const F& f, const Signs& signs, Setup& setup) {
   using Function = typename Unwrapped<F>::Function;
   const FunctorRef<Function> held = setup.hold(static_cast<const Function&>(Unwrapped<F>::function(f)));
   const auto system = [&](auto plan, auto jacobian, auto noise) {
-    return System<I, Function, decltype(plan), decltype(jacobian), decltype(noise)>{held, plan, jacobian,
-                                                                                    noise};
+    return System<I, Function, decltype(plan), decltype(jacobian), decltype(noise), Signs>{
+        held, plan, jacobian, noise, signs};
   };
   static_assert(
       RightHandSide<Function, I>,
@@ -89,14 +89,14 @@ struct MadeSolver {
 };
 
 /// Makes solvers for the trajectories `I`, with the solve's own equations and steps as defaults.
-template <class I, class F, class Steps, class Setup>
+template <class I, class F, class Steps, class Signs, class Setup>
 class SolverMaker {
   using S = ScalarOf<I>;
   using T = RealOf<S>;
 
  public:
-  ODEFUSE_HD SolverMaker(const F& f, const Steps& steps, Setup& setup)
-      : f_(f), steps_(steps), setup_(setup) {}
+  ODEFUSE_HD SolverMaker(const F& f, const Steps& steps, const Signs& signs, Setup& setup)
+      : f_(f), steps_(steps), signs_(signs), setup_(setup) {}
 
   /// `First` is the number of the solver's first leg.
   template <int First, OneLeg Spec>
@@ -178,7 +178,7 @@ class SolverMaker {
                   "odefuse: a tableau without b_embedded is solved at fixed steps; add Fixed{.step = ...}");
     static_assert(!fixed || !Automatic, "odefuse: auto_switch needs Adaptive steps");
     const auto controller = make_controller<T, IvpShape<I>::states>(steps, setup_);
-    const auto system = make_system<I, Scheme>(f, setup_);
+    const auto system = make_system<I, Scheme>(f, signs_, setup_);
     using Made = Leg<Index, M, Scheme, std::remove_const_t<decltype(system)>,
                      std::remove_const_t<decltype(controller)>, Automatic>;
     return Made{system, controller, static_cast<T>(limit)};
@@ -186,6 +186,7 @@ class SolverMaker {
 
   const F& f_;
   const Steps& steps_;
+  Signs signs_;
   Setup& setup_;
 };
 

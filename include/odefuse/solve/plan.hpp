@@ -55,6 +55,7 @@ class Plan {
 
   Runner& executor() { return executor_; }
   const Core& integrator() const { return config_; }
+  const std::shared_ptr<const std::vector<double>>& times() const { return times_; }
   const OutputShape& shape() const { return shape_; }
 
   /// Of the options it takes the first `into` and the first for progress.

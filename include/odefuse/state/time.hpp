@@ -37,6 +37,12 @@ struct TimeState {
   ODEFUSE_DETAIL_INLINE V distance_to(const V& time) const { return direction * ((time - t) - t_low); }
   ODEFUSE_DETAIL_INLINE MaskOf<V> at_tstop() const { return t == next_tstop && t_low == 0; }
 
+  /// 2 epsilon min(|t|, |t - last tstop|): time is resolved as finely after a tstop as near zero.
+  ODEFUSE_DETAIL_INLINE V resolution() const {
+    using T = RealOf<V>;
+    return max(T(2 * epsilon<T>) * min(abs(t), abs((t - last_tstop) + t_low)), T(tiny<T>));
+  }
+
   ODEFUSE_DETAIL_INLINE StepInterval<V> interval(const V& size, const V& remaining) const {
     return {t, t_low, direction * size, remaining, t_min, t_max};
   }

@@ -60,7 +60,7 @@ class EsdirkStep : public Step<System, V> {
   }
 
   ODEFUSE_DETAIL_INLINE EsdirkStep(const System& system, Arena<Stride>& arena)
-      : matrix(system, arena), k_(arena) {}
+      : Base(system), matrix(system, arena), k_(arena) {}
 
   template <class Controller, class Lanes>
   ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Controller& controller, const Lanes& lanes,
@@ -220,6 +220,7 @@ struct EsdirkMethod : TableauMethod<Given> {
   template <class V>
   using State = EsdirkHistory<V>;
   static constexpr bool doubts_steps = true;
+  static constexpr bool infers_slope = true;  ///< `f_new` is a difference of states over h, not a value of f
   static constexpr bool has_roughness = Given.roughness[0] != 0;
   static constexpr double reach = furthest_node(Given.c);
   static constexpr bool filter_error = Given.filter_error;

@@ -30,7 +30,7 @@ class ExplicitStep : public Step<System, V> {
     return Stages::arena_bytes;
   }
 
-  ODEFUSE_DETAIL_INLINE ExplicitStep(const System& /*system*/, Arena<Stride>& arena) : k_(arena) {}
+  ODEFUSE_DETAIL_INLINE ExplicitStep(const System& system, Arena<Stride>& arena) : Base(system), k_(arena) {}
 
   template <class Controller, class Lanes>
   ODEFUSE_DETAIL_INLINE void attempt(const System& system, [[maybe_unused]] const Controller& controller,
@@ -96,6 +96,16 @@ class ExplicitStep : public Step<System, V> {
     const V states = wrms_norm_squared(controller, this->y_new, this->y_new,
                                        [&](int i) { return h_ * combine<LastGapRow<Method>>(k_, i); });
     return slopes > T(edge * edge) * states;
+  }
+
+  /// The lanes whose slope has changed by less than the fraction `steady` over the step.
+  template <class Controller>
+  ODEFUSE_DETAIL_INLINE Mask slope_is_steady(const Controller& controller, T steady) const {
+    const auto square = [&](auto slope) {
+      return wrms_norm_squared(controller, this->y_new, this->y_new, [&](int i) { return h_ * slope(i); });
+    };
+    return square([&](int i) { return k_(last, i) - k_(0, i); }) <
+           steady * steady * square([&](int i) { return k_(last, i); });
   }
 
  private:

@@ -71,7 +71,7 @@ class RosenbrockStep : public Step<System, V> {
   }
 
   ODEFUSE_DETAIL_INLINE RosenbrockStep(const System& system, Arena<Stride>& arena)
-      : matrix(system, arena), k_(arena) {}
+      : Base(system), matrix(system, arena), k_(arena) {}
 
   template <class Controller, class Lanes>
   ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Controller& controller, const Lanes& lanes,

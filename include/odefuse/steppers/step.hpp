@@ -39,6 +39,9 @@ struct Step {
   Mask solved;           ///< false where an implicit stage was not solved
   Mask retry;            ///< where that may go better at the same step size
   Mask doubtful;         ///< where the estimate alone is not to be trusted, if the method `doubts_steps`
+  typename System::Signs signs;
+
+  ODEFUSE_DETAIL_INLINE explicit Step(const System& system) : signs(system.signs) {}
 };
 
 template <class Method, int Stage>
@@ -120,6 +123,7 @@ template <class Stepper, class State, class V>
 ODEFUSE_DETAIL_INLINE void interpolate(const Stepper& step, const State& y0, const V& theta, State& y) {
   step.dense(dense_basis<Stepper::dense_terms>(theta),
              [&](int i, const auto& sum) { y[i] = lerp(y0[i], step.y_new[i], theta) + sum; });
+  step.signs.clip(y);
 }
 
 /// The interpolant's derivative in time.

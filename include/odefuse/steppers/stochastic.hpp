@@ -43,7 +43,7 @@ class StochasticStep : public Step<System, V> {
   ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int /*sparse_entries*/) { return 0; }
 
   template <class Arena>
-  ODEFUSE_DETAIL_INLINE StochasticStep(const System& /*system*/, Arena& /*arena*/) {}
+  ODEFUSE_DETAIL_INLINE StochasticStep(const System& system, Arena& /*arena*/) : Base(system) {}
 
   template <class Controller, class Lanes>
   ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Controller& /*controller*/,
@@ -72,6 +72,8 @@ class StochasticStep : public Step<System, V> {
       }
     });
     if constexpr (WeakOrder == 2) correct(system, lanes, interval, active, g, dw);
+    // To reject a step for its noise would bias the distribution.
+    system.signs.clip(this->y_new);
     system.evaluate(active, interval.at(1), this->y_new, lanes.p, this->f_new);
     count_where(active, lanes.work.rhs_calls, WeakOrder);
     each_lane(active, [&](int lane) { ++lanes.own.step[lane]; });
@@ -101,7 +103,8 @@ class StochasticStep : public Step<System, V> {
 
   template <class Lanes>
   ODEFUSE_DETAIL_INLINE static Diffusion<S> diffusion(const System& system, const Lanes& lanes,
-                                                      const Mask& active, const V& t, const State& y) {
+                                                      const Mask& active, const V& t, State y) {
+    system.signs.clip(y);
     using I = typename System::Ivp;
     using G = std::remove_cvref_t<decltype(*system.noise.diffusion)>;
     static_assert(CallableWith<G, I, ScalarOf<I>, ScalarOf<I>, ScalarOf<I>, Diffusion<ScalarOf<I>>&>,

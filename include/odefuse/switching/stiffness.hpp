@@ -19,6 +19,12 @@ struct StiffnessTuning {
   static constexpr double stiff_above = 0.8;
   static constexpr double nonstiff_below = 1.5;
 
+  /// At tight tolerances a stiff system holds the explicit steps below that limit. It shows in a slope that
+  /// hardly changes, although h is a fair part of the fastest time scale.
+  static constexpr double mildly_stiff_above = 0.25;
+  static constexpr double steady_within = 0.05;
+  static constexpr double mild_vote = 0.25;
+
   static constexpr int votes_for_stiff = 4;
   static constexpr int votes_for_nonstiff = 2;
   static constexpr int short_visit =
@@ -104,7 +110,14 @@ struct StiffnessTest : Part {
       const auto stiff = is_stiff(leg, batch.lanes, step, due, end.interval.h);
       if constexpr (Leg::automatic) {
         constexpr bool on_stiff_side = Leg::Method::stiff;
-        const auto leave = vote<on_stiff_side>(own, due, stiff) && batch.lanes.phase == Phase::running;
+        auto mild = no_lanes<V>();
+        if constexpr (Leg::Method::estimates_stiffness) {
+          using T = RealOf<V>;
+          mild = step.stability_limited(leg.controller,
+                                        T(Tuning::mildly_stiff_above * Leg::Method::stability_limit));
+          if (any(due && mild)) mild = mild && step.slope_is_steady(leg.controller, T(Tuning::steady_within));
+        }
+        const auto leave = vote<on_stiff_side>(own, due, stiff, mild) && batch.lanes.phase == Phase::running;
         auto& flags = state_of<SwitchFlags<V>>(batch.states);
         each_lane(leave,
                   [&](int lane) { flags.set(lane, Leg::index - (on_stiff_side ? 1 : 0), !on_stiff_side); });
@@ -140,7 +153,8 @@ struct StiffnessTest : Part {
   /// Returns the lanes that should change sides.
   template <bool OnStiffSide, class V>
   ODEFUSE_DETAIL_INLINE static MaskOf<V> vote(StiffnessVotes<V>& own, const MaskOf<V>& due,
-                                              const MaskOf<V>& stiff) {
+                                              const MaskOf<V>& stiff,
+                                              [[maybe_unused]] const MaskOf<V>& mild) {
     using T = RealOf<V>;
     if constexpr (OnStiffSide) {
       assign_where(due, own.votes, select(stiff, T(0), own.votes + 1));
@@ -150,7 +164,9 @@ struct StiffnessTest : Part {
           select(own.tests <= Tuning::short_visit, 2 * own.votes_needed, T(Tuning::votes_for_stiff)));
       return leave;
     } else {
-      assign_where(due, own.votes, select(stiff, own.votes + 1, max(own.votes - 1, T(0))));
+      assign_where(due, own.votes,
+                   select(stiff, own.votes + 1,
+                          select(mild, own.votes + T(Tuning::mild_vote), max(own.votes - 1, T(0)))));
       return due && own.votes >= own.votes_needed;
     }
   }

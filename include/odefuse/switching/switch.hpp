@@ -98,6 +98,17 @@ template <int Index, class Early, class Rule, class Late>
 inline constexpr bool has_flagged_switch<Switch<Index, Early, Rule, Late>> =
     Rule::flagged || has_flagged_switch<Early> || has_flagged_switch<Late>;
 
+/// Bit `s` of `sides` is set if switch `s` is on its second side.
+template <class Tree>
+ODEFUSE_DETAIL_INLINE int leg_on_sides([[maybe_unused]] std::uint32_t sides) {
+  if constexpr (Tree::legs == 1) {
+    return Tree::index;
+  } else {
+    return (sides >> Tree::index & 1U) != 0 ? leg_on_sides<decltype(Tree::late)>(sides)
+                                            : leg_on_sides<decltype(Tree::early)>(sides);
+  }
+}
+
 template <class I, int Switches>
 struct LegSelection : Part {
   using S = ScalarOf<I>;
@@ -124,7 +135,33 @@ struct LegSelection : Part {
     if (driver.info.leg >= 0 && next.leg != driver.info.leg) ++driver.info.stats.switches;
   }
 
+  ODEFUSE_DETAIL_INLINE void each_occurrence(auto& driver, bool at_tstop, const auto& visit) const {
+    const std::uint32_t flags = driver.template state<SwitchFlags>().bits[driver.lane];
+    visit(S(0), Occurrence::earlier, [&](auto& /*y*/, std::uint32_t& sides) { sides |= flags; });
+    constexpr std::uint32_t timed = timed_switches<decltype(driver.config.solver)>();
+    for (int s = 0; s < Switches; ++s) {
+      const S& cutoff = driver.template state<Cutoffs>().times[driver.lane][s];
+      const auto ahead = driver.get(driver.lanes.time.direction) * (value_of(cutoff) - driver.now());
+      // A step may end short of a cutoff by less than the spacing of t.
+      if ((timed >> s & 1U) == 0 || ahead > 0 ||
+          (ahead == 0 && !at_tstop && driver.now() != driver.get(driver.lanes.time.last_tstop)))
+        continue;
+      visit(cutoff, ahead == 0 && at_tstop ? Occurrence::change : Occurrence::earlier,
+            [&](auto& /*y*/, std::uint32_t& sides) { sides |= 1U << s; });
+    }
+  }
+
  private:
+  template <class Tree>
+  ODEFUSE_DETAIL_INLINE static constexpr std::uint32_t timed_switches() {
+    if constexpr (Tree::legs == 1) {
+      return 0;
+    } else {
+      return (decltype(Tree::rule)::flagged ? 0 : 1U << Tree::index) |
+             timed_switches<decltype(Tree::early)>() | timed_switches<decltype(Tree::late)>();
+    }
+  }
+
   template <class Tree>
   ODEFUSE_DETAIL_INLINE static void find_cutoffs([[maybe_unused]] const Tree& tree,
                                                  [[maybe_unused]] const I& ivp,

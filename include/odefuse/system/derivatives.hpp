@@ -15,30 +15,37 @@ struct Point {
   const Vec<S, System::P>& p;
 };
 
-/// A step for a difference in each `y[i]`. One that is too short only adds noise, which error control sees.
-/// One that is too long can overstate the Jacobian without limit, so it is capped by the component's own
-/// scale.
-template <class V, class S, int N, class Controller>
-ODEFUSE_DETAIL_INLINE Vec<V, N> difference_steps(const Vec<S, N>& y, const Vec<S, N>& f, const V& h,
-                                                 const Controller& controller) {
+/// Chooses the step of a difference in `y[i]`. One that is too short only adds noise, which error control
+/// sees. One that is too long can overstate the Jacobian without limit, so it is capped by the component's
+/// own scale.
+template <class V>
+class DifferenceSteps {
   using T = RealOf<V>;
-  constexpr T negligible = tiny<T> / epsilon<T>;
-  // For a component with no scale at all: the least that anything else has.
-  V least = 1;
-  each<N>([&](int i) {
-    const V size = select(abs(value_of(y[i])) > T(negligible), abs(value_of(y[i])), abs(h * value_of(f[i])));
-    assign_where(size > T(negligible), least, min(least, size));
-  });
-  Vec<V, N> steps;
-  each<N>([&](int i) {
-    const V& x = value_of(y[i]);
-    const V own = max(abs(x), controller.atol(i));
-    const V longest = max(T(16 * root_epsilon<T>) * abs(x), T(0.01) * controller.atol(i));
-    const V step = min(T(root_epsilon<T>) * max(own, abs(h * value_of(f[i]))), longest);
-    steps[i] = (x + select(own > T(negligible), step, T(root_epsilon<T>) * least)) - x;
-  });
-  return steps;
-}
+  static constexpr T negligible = tiny<T> / epsilon<T>;
+  static constexpr T most_of_state = 16 * root_epsilon<T>;
+  static constexpr T most_of_atol = T(0.01);
+
+ public:
+  template <class S, int N>
+  ODEFUSE_DETAIL_INLINE DifferenceSteps(const Vec<S, N>& y, const Vec<S, N>& f, const V& h) : h_(h) {
+    each<N>([&](int i) {
+      const V size =
+          select(abs(value_of(y[i])) > T(negligible), abs(value_of(y[i])), abs(h * value_of(f[i])));
+      assign_where(size > T(negligible), least_, min(least_, size));
+    });
+  }
+
+  ODEFUSE_DETAIL_INLINE V operator()(const V& x, const V& slope, T atol) const {
+    const V own = max(abs(x), atol);
+    const V longest = max(T(most_of_state) * abs(x), T(most_of_atol) * atol);
+    const V step = min(T(root_epsilon<T>) * max(own, abs(h_ * slope)), longest);
+    return select(own > T(negligible), step, T(root_epsilon<T>) * least_);
+  }
+
+ private:
+  V h_;
+  V least_ = 1;  ///< for a component with no scale at all: the least that anything else has
+};
 
 /// Every entry of a dense matrix, with a colour for each column, in the form of a sparse plan.
 template <int N>
@@ -101,15 +108,18 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_differences(const Point<System, V>& at, c
   auto base = at.y;
   auto moved = at.y;
   at.system.evaluate(at.active, at.t, y, at.p, base);
-  const auto steps = difference_steps(y, base, h, controller);
+  const DifferenceSteps<V> step(y, base, h);
   for (int colour = 0; colour < plan.colours(); ++colour) {
     plan.template walk<LuPhase::colours>([&](LuInstruction op) {
-      y[op.first] = op.kind == colour ? at.y[op.first] + steps[op.first] : at.y[op.first];
+      const int i = op.first;
+      y[i] = op.kind == colour ? at.y[i] + step(value_of(at.y[i]), value_of(base[i]), controller.atol(i))
+                               : at.y[i];
     });
     at.system.evaluate(at.active, at.t, y, at.p, moved);
     walk_entries<1>(plan, colour, [&](LuInstruction op) {
       assign_where(at.active, a[op.entry],
-                   (value_of(base[op.first]) - value_of(moved[op.first])) / steps[op.second]);
+                   (value_of(base[op.first]) - value_of(moved[op.first])) /
+                       (value_of(y[op.second]) - value_of(at.y[op.second])));
     });
   }
 }
@@ -232,6 +242,20 @@ ODEFUSE_DETAIL_INLINE void add_jacobian_derivatives(const Point<System, V>& at, 
   Vec<S, N> product;
   each<N, unrolled_around_call<S>>([&](int i) { direction[i] = x[i].value; });
   jacobian_product(at, f, direction, product);
+  // As for the Jacobian itself, an infinite slope, such as that of pow(y, n) at 0, gives way to a difference.
+  if (const auto unknown = at.active && !all_finite(product); any(unknown)) {
+    call_cold(at, unknown, product, [f, direction](const auto& point, Vec<S, N>& out) {
+      // At the edge of a function's domain only one of the two ways stays inside.
+      for (int sign = 1; sign >= -1; sign -= 2) {
+        Vec<V, N> way;
+        Vec<S, N> difference;
+        each<N>([&](int i) { way[i] = sign * direction[i]; });
+        product_by_difference(point, f, way, difference);
+        const auto wanted = point.active && !all_finite(out);
+        each<N>([&](int i) { assign_where(wanted, out[i], sign * difference[i]); });
+      }
+    });
+  }
   each<N, unrolled_around_call<S>>(
       [&](int i) { each<derivatives_of<S>>([&](int k) { x[i].grad[k] += product[i].grad[k]; }); });
 }

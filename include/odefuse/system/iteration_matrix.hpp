@@ -12,6 +12,9 @@ struct NoSparsePlan {
   ODEFUSE_DETAIL_INLINE static constexpr int entry_count() { return 0; }
 };
 
+/// After this many a trajectory goes over to the dense LU.
+inline constexpr int tolerated_pivot_failures = 3;
+
 /// What the factorisations of this leg have shown.
 template <class V>
 struct PivotHistory {
@@ -45,7 +48,6 @@ class IterationMatrix {
   using Dense = DenseLu<V, N, Stride>;
   using SparsePlan = decltype(System::plan);
   static constexpr bool may_be_sparse = !std::is_same_v<SparsePlan, NoSparsePlan>;
-  static constexpr int tolerated_pivot_failures = 3;
 
  public:
   ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int sparse_entries) {

@@ -5,6 +5,7 @@
 
 #include "odefuse/linalg/sparse_lu.hpp"
 #include "odefuse/system/call.hpp"
+#include "odefuse/system/signs.hpp"
 #include "odefuse/system/wrappers.hpp"
 
 namespace odefuse::detail {
@@ -12,7 +13,7 @@ namespace odefuse::detail {
 template <class F, class I, class X>
 concept RhsFor = CallableWith<F, I, X, X, X, Vec<X, IvpShape<I>::states>&>;
 
-namespace scalars {
+namespace write_auto_not_double_and_of_exp_of_max_not_std {
 
 /// Can be bound to a reference but not copied, which exposes a `dy` that is taken by value.
 template <class X, int N>
@@ -21,7 +22,7 @@ struct Uncopyable : Vec<X, N> {
   using Vec<X, N>::operator=;
 };
 
-}  // namespace scalars
+}  // namespace write_auto_not_double_and_of_exp_of_max_not_std
 using scalars::Uncopyable;
 
 template <class F, class I, class S = ScalarOf<I>, int N = IvpShape<I>::states>
@@ -42,14 +43,16 @@ struct Noise {
 };
 
 /// `Jacobian` is the user's, as a `FunctorRef`, and `Diffusion` a `Noise`. Either may be `Nothing`.
-template <class I, class F, class SparsePlan, class Jacobian = Nothing, class Diffusion = Nothing>
+template <class I, class F, class SparsePlan, class Jacobian, class Diffusion, class SignRule>
 struct System {
   using Ivp = I;
+  using Signs = SignRule;
   using Scalar = ScalarOf<I>;
   using T = RealOf<Scalar>;
   static constexpr int N = IvpShape<I>::states;
   static constexpr int P = IvpShape<I>::parameters;
   static constexpr bool small = N * (derivatives_of<Scalar> + 1) <= small_size;
+  static constexpr bool generic = RhsFor<F, I, TestScalar<I>>;
   static constexpr bool differentiable = Differentiable<F, I>;
   static constexpr bool has_jacobian = !std::is_same_v<Jacobian, Nothing>;
   static constexpr bool exact_jacobian = differentiable && !has_jacobian;
@@ -58,6 +61,7 @@ struct System {
   SparsePlan plan;
   Jacobian jacobian;
   Diffusion noise;
+  Signs signs;
 
   /// dy = f(t, y, p) in the `active` lanes. Components that `f` leaves alone are zero.
   template <class V, class S>
@@ -98,14 +102,31 @@ struct System {
   }
 
  private:
+  /// A stage may be negative where no result is. Only if f is not defined there does it see zeros instead, as
+  /// that puts a kink into it.
   template <class V, class S>
   ODEFUSE_DETAIL_INLINE void evaluate_here(const MaskOf<V>& active, const V& t, const Vec<S, N>& y,
                                            const Vec<S, P>& p, Vec<S, N>& dy) const {
-    call_lanes<RhsFor<F, I, TestScalar<I>>>(
-        active, S(t), y, p, dy, [&](const auto& time, const auto& state, const auto& parameters, auto& out) {
-          clear(out);
-          (*f)(time, state, parameters, out);
-        });
+    call(active, t, y, p, dy);
+    if constexpr (Signs::constrained) {
+      const MaskOf<V> undefined = active && !all_finite(dy);
+      if (!any(undefined)) return;
+      Vec<S, N> clipped = y;
+      Vec<S, N> slope;
+      signs.clip(clipped);
+      call_noinline([&, t, p] { call(undefined, t, clipped, p, slope); });
+      assign_where(undefined, dy, slope);
+    }
+  }
+
+  template <class V, class S>
+  ODEFUSE_DETAIL_INLINE void call(const MaskOf<V>& active, const V& t, const Vec<S, N>& y, const Vec<S, P>& p,
+                                  Vec<S, N>& dy) const {
+    call_lanes<generic>(active, S(t), y, p, dy,
+                        [&](const auto& time, const auto& state, const auto& parameters, auto& out) {
+                          clear(out);
+                          (*f)(time, state, parameters, out);
+                        });
   }
 
   template <class V, class S>

@@ -1,0 +1,120 @@
+// The part that ends a trajectory which chatters: its right-hand side jumps at a level of the state and
+// pushes it back from both sides, as dry friction does. Every step then crosses the jump, and is as short as
+// the tolerance.
+#pragma once
+
+#include <cstdint>
+
+#include "odefuse/control/norm.hpp"
+#include "odefuse/integrate/integrator.hpp"
+
+namespace odefuse::detail {
+
+template <class V>
+struct ChatterWindow {
+  V start;                             ///< the time at which a run of attempts began
+  PerLane<std::uint32_t, V> attempts;  ///< their count then, modulo 2^32
+  V reach;                             ///< how far to look for a jump when the lane next starts, or 0
+  auto fields(auto visit) { return visit(start, attempts, reach); }
+};
+
+/// Once in some thousand attempts it finds the trajectories that barely move, and are far from finishing
+/// within their budget. Those restart, and end if f jumps just ahead of them.
+struct ChatterTest : Part {
+  static constexpr double hopeless_budgets = 10;
+  static constexpr double most_motion = 1e4;  ///< tolerances a step
+  static constexpr double steps_ahead = 32;
+  static constexpr int bisections = 14;
+
+  template <class V>
+  using States = StateList<ChatterWindow<V>>;
+
+  ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& /*ivp*/, bool& /*valid*/) const {
+    open_window(driver);
+  }
+
+  template <class Driver>
+  ODEFUSE_DETAIL_INLINE void review(Driver& driver) const {
+    using T = typename Driver::T;
+    const auto& lanes = driver.lanes;
+    auto& window = driver.template state<ChatterWindow>();
+    const std::uint32_t attempts = attempts_of(driver) - window.attempts[driver.lane];
+    if (attempts < Driver::most_attempts_before_flush) return;
+    const T mean_step = abs(driver.now() - driver.get(window.start)) / static_cast<T>(attempts);
+    open_window(driver);
+    driver.config.solver.visit(driver.info.leg, [&]<class Leg>([[maybe_unused]] const Leg& leg) {
+      if constexpr (Leg::Controller::adaptive) {
+        const auto& controller = leg.controller;
+        bool stuck = abs(driver.get(lanes.time.next_tstop) - driver.now()) >
+                     T(hopeless_budgets) * static_cast<T>(controller.max_steps) * mean_step;
+        each<Leg::System::N>([&](int i) {
+          const T tolerance = controller.atol(i) + controller.rtol * abs(driver.get(value_of(lanes.y[i])));
+          stuck = stuck && mean_step * abs(driver.get(value_of(lanes.f[i]))) < T(most_motion) * tolerance;
+        });
+        if (!stuck) return;
+        driver.set(window.reach, T(steps_ahead) * max(mean_step, driver.get(lanes.h)));
+        if (driver.get(lanes.phase) == Phase::paused) driver.set(driver.lanes.phase, Phase::starting);
+      }
+    });
+  }
+
+  template <class Leg, class Batch, class V = typename Batch::V>
+  ODEFUSE_DETAIL_INLINE void after_start([[maybe_unused]] const Leg& leg, [[maybe_unused]] Batch& batch,
+                                         [[maybe_unused]] const MaskOf<V>& starting) const {
+    if constexpr (Leg::Controller::adaptive) {
+      V& reach = state_of<ChatterWindow<V>>(batch.states).reach;
+      const auto stuck = starting && reach > 0;
+      if (!any(stuck)) return;
+      call_noinline_if<!Leg::System::small>([&] { look_for_jump(leg, batch.lanes, stuck, reach); });
+      assign_where(stuck, reach, 0);
+    }
+  }
+
+ private:
+  /// Bisects the line y + s f for the place at which f first differs by half of its whole change. If most of
+  /// that change is there too, f jumps.
+  template <class Leg, class V>
+  ODEFUSE_DETAIL_INLINE static void look_for_jump(const Leg& leg, auto& lanes, const MaskOf<V>& stuck,
+                                                  const V& reach) {
+    using T = RealOf<V>;
+    V low = 0;
+    V high = lanes.time.direction * reach;
+    V whole = 0;
+    V below = 0;
+    V above = 0;
+#if defined(__CUDA_ARCH__)
+#pragma unroll 1
+#endif
+    for (int n = 0; n <= bisections; ++n) {
+      const V s = n == 0 ? high : T(0.5) * (low + high);
+      decltype(lanes.y) y;
+      decltype(lanes.y) f;
+      each<Leg::System::N>([&](int i) { y[i] = lanes.y[i] + s * lanes.f[i]; });
+      leg.system.evaluate(stuck, lanes.time.rhs_time(), y, lanes.p, f);
+      const V change = sqrt(wrms_norm_squared(
+          leg.controller, lanes.y, lanes.y, [&](int i) { return reach * (f[i] - lanes.f[i]); },
+          DualParts<1>{0}));
+      if (n == 0) whole = change;
+      const auto passed = change > T(0.5) * whole;
+      assign_where(passed, high, s);
+      assign_where(passed, above, change);
+      assign_where(!passed, low, s);
+      assign_where(!passed, below, change);
+    }
+    count_where(stuck, lanes.work.rhs_calls, bisections + 1);
+    lanes.set_phase(stuck && whole > 1 && above - below > T(0.5) * whole, Phase::failure(Status::chattering));
+  }
+
+  ODEFUSE_DETAIL_INLINE static std::uint32_t attempts_of(const auto& driver) {
+    return static_cast<std::uint32_t>(driver.info.stats.accepted + driver.info.stats.rejected);
+  }
+
+  ODEFUSE_DETAIL_INLINE static void open_window(auto& driver) {
+    auto& window = driver.template state<ChatterWindow>();
+    driver.set(window.start, driver.now());
+    driver.set(window.reach, 0);
+    window.attempts[driver.lane] = attempts_of(driver);
+  }
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,141 @@
+// The part for `non_negative`. A step that ends below zero is rejected and shortened, until it does so by a
+// small part of the tolerance, which is set to zero. So linear invariants hold to the tolerance.
+#pragma once
+
+#include "odefuse/integrate/integrator.hpp"
+#include "odefuse/system/signs.hpp"
+
+namespace odefuse::detail {
+
+struct SignTuning {
+  /// In tolerances: what may be added in all to a state that its equation keeps pushing below zero. Each step
+  /// may use a share of what is left, so such a trajectory soon fails.
+  static constexpr double budget = 0.4;
+  static constexpr double share = 0.25;
+  static constexpr double least_cut = 0.05;  ///< factors on a rejected step
+  static constexpr double most_cut = 0.95;
+
+  // An explicit method would hover at its stability limit over a state that decays to zero at the rate
+  // lambda. So it is held to a step that lets the state decay, and the state ends at zero.
+  static constexpr double small_below = 1e3;  ///< tolerances
+  static constexpr double decay_step = 1.5;   ///< lambda h
+  static constexpr double same_rate_within = 0.1;
+
+  // Any method can hover over a state that falls at a constant rate which ends at zero, as its stages
+  // straddle that jump. So its steps stay short of zero, until the rest is negligible.
+  static constexpr double same_slope_within = 1e-3;
+  static constexpr double approach = 0.9;          ///< of the way to zero
+  static constexpr double negligible_rest = 1e-3;  ///< tolerances
+};
+
+template <class V>
+struct SignDebt {
+  V tolerances;  ///< the part of the budget that has been used
+  auto fields(auto visit) { return visit(tolerances); }
+};
+
+template <int N>
+struct NonNegativity : Part {
+  using Tuning = SignTuning;
+  template <class V>
+  using States = StateList<SignDebt<V>>;
+  static constexpr bool vets_steps = true;
+
+  NonNegative<N> signs;
+
+  ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& ivp, bool& valid) const {
+    driver.set(driver.template state<SignDebt>().tolerances, 0);
+    valid = valid && !signs.violated_by(ivp.y0);
+  }
+
+  /// An action may have left a negative state.
+  ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, auto& batch, const auto& starting) const {
+    batch.lanes.set_phase(starting && signs.violated_by(batch.lanes.y),
+                          Phase::failure(Status::invalid_input));
+  }
+
+  template <class Leg, class V>
+  ODEFUSE_DETAIL_INLINE void vet(const Leg& leg, auto& batch, auto& step, const StepInterval<V>& interval,
+                                 Verdict<V>& verdict) const {
+    using T = RealOf<V>;
+    auto& lanes = batch.lanes;
+    if constexpr (!Leg::Controller::adaptive) verdict.next_h = min(2 * lanes.h, leg.controller.step);
+    if constexpr (Leg::Method::stochastic) return;  // Its stepper has cut off what was negative.
+    MaskOf<V> changed = follow_to_zero(leg, lanes, step, interval.h, verdict);
+    V& debt = state_of<SignDebt<V>>(batch.states).tolerances;
+    const MaskOf<V> negative = verdict.ok && signs.violated_by(step.y_new);
+    assign_where(verdict.ok && !negative, debt, 0);
+    if (any(negative)) {
+      V cut = T(Tuning::most_cut);
+      V pushed = 0;
+      auto too_far = no_lanes<V>();
+      each<N>([&](int i) {
+        if (!signs.has(i)) return;
+        const V& before = value_of(lanes.y[i]);
+        const V& after = value_of(step.y_new[i]);
+        const V depth = -after / tolerance(leg, lanes, i);
+        const auto deep = negative && depth > T(Tuning::share) * (T(Tuning::budget) - debt);
+        assign_where(deep, cut, min(cut, before / (before - after)));
+        assign_where(before == 0 && interval.h * value_of(lanes.f[i]) < 0, pushed, max(pushed, depth));
+        too_far = too_far || deep;
+      });
+      assign_where(too_far, verdict.next_h, max(cut, T(Tuning::least_cut)) * abs(interval.h));
+      assign_where(negative && !too_far, debt, select(pushed > 0, debt + pushed, T(0)));
+      lanes.set_phase(too_far && verdict.next_h <= lanes.time.resolution(),
+                      Phase::failure(Status::step_too_small));
+      verdict.ok = verdict.ok && !too_far;
+      changed = (changed || negative) && verdict.ok;
+      signs.clip(step.y_new);
+    }
+    if (!any(changed)) return;
+    decltype(step.f_new) f;
+    leg.system.evaluate(changed, interval.at(T(1)), step.y_new, lanes.p, f);
+    count_where(changed, lanes.work.rhs_calls);
+    assign_where(changed && all_finite(f), step.f_new, f);
+  }
+
+ private:
+  template <class Leg>
+  ODEFUSE_DETAIL_INLINE static auto tolerance(const Leg& leg, const auto& lanes, int i) {
+    using T = typename Leg::System::T;
+    if constexpr (Leg::Controller::adaptive) {
+      return leg.controller.atol(i) + leg.controller.rtol * value_of(lanes.y[i]);
+    } else {
+      return T(tiny<T>) +
+             T(root_epsilon<T>) * (value_of(lanes.y[i]) + leg.controller.step * abs(value_of(lanes.f[i])));
+    }
+  }
+
+  /// Returns the lanes in which it has set a state to zero.
+  template <class Leg, class V>
+  ODEFUSE_DETAIL_INLINE MaskOf<V> follow_to_zero(const Leg& leg, const auto& lanes, auto& step, const V& h,
+                                                 Verdict<V>& verdict) const {
+    using T = RealOf<V>;
+    auto ended = no_lanes<V>();
+    each<N>([&](int i) {
+      V& y = dual_part(step.y_new[i], 0);
+      const V fall = -h * value_of(step.f_new[i]);
+      const auto fast = verdict.ok && y > 0 && fall > y;
+      if (!signs.has(i) || !any(fast)) return;
+      const V z = fall / y;
+      const V fall_before = -h * value_of(lanes.f[i]);
+      const V size = y / tolerance(leg, lanes, i);
+      const auto low = fast && size < T(Tuning::small_below);
+      const auto runs_out = low && abs(fall - fall_before) < T(Tuning::same_slope_within) * fall;
+      auto decays = no_lanes<V>();
+      if constexpr (!Leg::Method::stiff)
+        decays =
+            low && !runs_out && abs(z - fall_before / value_of(lanes.y[i])) < T(Tuning::same_rate_within) * z;
+      const auto gone = (runs_out && size < T(Tuning::negligible_rest)) ||
+                        (decays && (size < T(epsilon<T> * epsilon<T>) || y < T(tiny<T> / epsilon<T>)));
+      assign_where(
+          (runs_out || decays) && !gone, verdict.most_h,
+          min(verdict.most_h, abs(h) * select(runs_out, T(Tuning::approach), T(Tuning::decay_step)) / z));
+      assign_where(gone, y, 0);
+      ended = ended || gone;
+    });
+    return ended;
+  }
+};
+
+}  // namespace odefuse::detail

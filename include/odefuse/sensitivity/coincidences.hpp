@@ -1,0 +1,191 @@
+// The part for derivatives where several things happen at one time t, and their times have different
+// derivatives.
+//
+// A change epsilon of one seed moves occurrence j to t + epsilon tau[j], so it parts them, and the trajectory
+// follows another slope between each two. For each seed in turn this part goes through them in that order,
+// and takes each slope in the problem that epsilon has changed, where the right-hand side makes its own
+// comparisons rightly. The result is the derivative from the right. If that order gives another state than
+// the order of the options did, it is the one from the left, and if that does too, NaN.
+#pragma once
+
+#include "odefuse/switching/switch.hpp"
+
+namespace odefuse::detail {
+
+template <class I>
+struct Coincidences : Part {
+  using S = ScalarOf<I>;
+  using T = RealOf<S>;
+  static constexpr int N = IvpShape<I>::states;
+
+  /// The derivatives after the halt are those of y + slope dt/dp, for the time t from which the lane goes on.
+  struct Outcome {
+    bool examined;  ///< whether this halt has been; it may call `halt_at` several times
+    bool pending;
+    Vec<S, N> y;
+    Vec<T, N> slope;
+  };
+  template <class V>
+  struct State {
+    PerLane<Outcome, V> outcome;
+    auto fields(auto visit) { return visit(outcome); }
+  };
+  template <class V>
+  using States = StateList<State<V>>;
+
+  ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const I& ivp, bool& valid) const {
+    outcome_of(driver).examined = outcome_of(driver).pending = false;
+    if (valid) resolve(driver, ivp.t0, true);
+  }
+
+  /// It comes before `TimeSensitivity`, and so sees derivatives at a fixed time.
+  ODEFUSE_DETAIL_INLINE void halt_at(auto& driver, const S& time) const {
+    if (!outcome_of(driver).examined) resolve(driver, time, false);
+  }
+
+  ODEFUSE_DETAIL_INLINE void start_from(auto& driver, const S& time) const { deliver(driver, time); }
+
+  ODEFUSE_DETAIL_INLINE void leave_leg(auto& driver, const S& time) const {
+    if (driver.finished()) deliver(driver, time);
+  }
+
+ private:
+  ODEFUSE_DETAIL_INLINE static Outcome& outcome_of(auto& driver) {
+    return driver.template state<State>().outcome[driver.lane];
+  }
+
+  ODEFUSE_DETAIL_INLINE static void deliver(auto& driver, const S& time) {
+    Outcome& outcome = outcome_of(driver);
+    outcome.examined = false;
+    if (!outcome.pending) return;
+    outcome.pending = false;
+    each<N>([&](int i) {
+      S y = outcome.y[i] + outcome.slope[i] * time;
+      y.value = driver.get(value_of(driver.lanes.y[i]));
+      set_lane(driver.lanes.y[i], driver.lane, y);
+    });
+  }
+
+  template <class Driver>
+  ODEFUSE_DETAIL_INLINE static void resolve(Driver& driver, const S& time, bool at_start) {
+    const Halt<Driver> halt{driver, time, at_start};
+    outcome_of(driver).examined = true;
+    bool parted = false;
+    halt.each([&](const S& other, Occurrence what, const auto& /*apply*/) {
+      parted = parted || (what != Occurrence::earlier && !(other.grad == time.grad));
+    });
+    if (parted) call_noinline([&] { halt.find(outcome_of(driver)); });
+  }
+
+  template <class Driver>
+  struct Halt {
+    Driver& driver;
+    S time;
+    bool at_start;
+
+    ODEFUSE_DETAIL_INLINE void each(const auto& visit) const {
+      const bool at_t1 = driver.now() == value_of(driver.info.t1) && driver.get(driver.lanes.time.t_low) == 0;
+      if (at_start && at_t1) return;
+      const bool at_tstop = at_start || (driver.now() == driver.get(driver.lanes.time.next_tstop) &&
+                                         driver.get(driver.lanes.time.t_low) == 0);
+      driver.config.each_part(
+          [&](const auto& part) { part.each_occurrence(driver, at_tstop && !at_t1, visit); });
+      if (at_t1) visit(driver.info.t1, Occurrence::end, [](const auto&... /*nothing*/) {});
+    }
+
+    ODEFUSE_DETAIL_INLINE void find(Outcome& outcome) const {
+      Vec<S, N> expected = lane_of(driver.lanes.y, driver.lane);
+      std::uint32_t sides = 0;
+      each([&](const S& /*time*/, Occurrence /*what*/, const auto& apply) { apply(expected, sides); });
+      outcome.pending = true;
+      outcome.y = expected;
+      for (int k = 0; k < derivatives_of<S>; ++k) {
+        bool same = false;
+        for (T side = 1; side >= -1 && !same; side -= 2) {
+          const Vec<S, N> y = go_through(k, side, outcome.slope);
+          same = true;
+          for (int i = 0; i < N; ++i) {
+            same = same && abs(y[i].value - expected[i].value) <= root_epsilon<T> * abs(expected[i].value);
+            outcome.y[i].grad[k] = y[i].grad[k];
+          }
+        }
+        for (int i = 0; i < N && !same; ++i) outcome.y[i].grad[k] = not_a_number<T>;
+      }
+    }
+
+    /// For seed `k`, with an epsilon of the sign `side`. `slope` becomes the one after the halt, or 0 after
+    /// an end.
+    ODEFUSE_DETAIL_INLINE Vec<S, N> go_through(int k, T side, Vec<T, N>& slope) const {
+      const T onward = side * driver.get(driver.lanes.time.direction);
+      Vec<S, N> y = lane_of(driver.lanes.y, driver.lane);
+      std::uint32_t sides = 0;
+      T widest = at_start ? abs(time.grad[k]) : 0;
+      T tau = at_start ? time.grad[k] : 0;
+      // Before the start only the sides change.
+      each([&](const S& when, Occurrence what, const auto& apply) {
+        Vec<S, N> unborn = y;
+        if (what == Occurrence::earlier || (at_start && onward * when.grad[k] < onward * tau))
+          apply(unborn, sides);
+        if (what != Occurrence::earlier) widest = max(widest, abs(when.grad[k]));
+      });
+      widest = widest > 0 ? widest : 1;
+      const T epsilon_k = side * parting() / widest;
+      for (int i = 0; i < N; ++i) slope[i] = driver.get(value_of(driver.lanes.f[i]));
+      for (bool first = true;; first = false) {
+        T next = infinity<T>;
+        each([&](const S& when, Occurrence what, const auto& /*apply*/) {
+          const T order = onward * when.grad[k];
+          if (what != Occurrence::earlier &&
+              (order > onward * tau || (first && (!at_start || order == onward * tau))))
+            next = min(next, order);
+        });
+        const bool last = isinf(next);
+        const T gap = last ? onward * widest : onward * next - tau;
+        // The second pass starts from a slope on the right side of a root.
+        for (int pass = 0; pass < 2 && (at_start || !first) && gap != 0; ++pass)
+          take_slope(y, k, epsilon_k, tau, gap / 2, sides, slope);
+        for (int i = 0; i < N; ++i) y[i].grad[k] += slope[i] * (last ? -tau : gap);
+        if (last) return y;
+        tau = onward * next;
+        bool ended = false;
+        each([&](const S& when, Occurrence what, const auto& apply) {
+          if (what == Occurrence::earlier || when.grad[k] != tau) return;
+          apply(y, sides);
+          ended = ended || what == Occurrence::end;
+        });
+        if (!ended) continue;
+        slope = Vec<T, N>{};
+        return y;
+      }
+    }
+
+    /// How far apart the occurrences are moved: well above rounding, and far below any change of the slope.
+    ODEFUSE_DETAIL_INLINE T parting() const {
+      const T span = abs(value_of(driver.info.t1) - driver.info.t0);
+      return T(64 * epsilon<T>) * abs(driver.now()) +
+             T(root_epsilon<T> / 256) *
+                 (isfinite(span) ? span : max(abs(driver.now() - driver.info.t0), T(1)));
+    }
+
+    /// The slope at t + epsilon (tau + further), where `y` has its derivative at tau.
+    ODEFUSE_DETAIL_INLINE void take_slope(const Vec<S, N>& y, int k, T epsilon_k, T tau, T further,
+                                          std::uint32_t sides, Vec<T, N>& slope) const {
+      Vec<S, N> moved;
+      Vec<S, N> f;
+      auto p = lane_of(driver.lanes.p, driver.lane);
+      for (int i = 0; i < N; ++i) moved[i] = y[i].value + epsilon_k * (y[i].grad[k] + further * slope[i]);
+      for (S& parameter : p) parameter = parameter.value + epsilon_k * parameter.grad[k];
+      const T t1 = value_of(driver.info.t1);
+      const T t =
+          clamp(driver.now() + epsilon_k * (tau + further), min(driver.info.t0, t1), max(driver.info.t0, t1));
+      const auto& solver = driver.config.solver;
+      solver.visit(leg_on_sides<std::remove_cvref_t<decltype(solver)>>(sides), [&](const auto& leg) {
+        leg.system.signs.clip(moved);
+        leg.system.evaluate(true, t, moved, p, f);
+      });
+      for (int i = 0; i < N; ++i) slope[i] = f[i].value;
+    }
+  };
+};
+
+}  // namespace odefuse::detail

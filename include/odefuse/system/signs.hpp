@@ -1,0 +1,43 @@
+// Which states must not be negative.
+#pragma once
+
+#include <cstdint>
+
+#include "odefuse/core/math.hpp"
+
+namespace odefuse::detail {
+
+struct AnySigns {
+  static constexpr bool constrained = false;
+  ODEFUSE_DETAIL_INLINE static void clip(auto& /*y*/) {}
+};
+
+template <int N>
+struct NonNegative {
+  static constexpr bool constrained = true;
+  std::uint32_t bits[(N + 31) / 32];
+
+  ODEFUSE_DETAIL_INLINE bool has(int i) const { return (bits[i / 32] >> (i % 32) & 1U) != 0; }
+  ODEFUSE_DETAIL_INLINE void add(int i) { bits[i / 32] |= 1U << (i % 32); }
+
+  /// Derivatives and NaNs stay as they are.
+  template <class S, int Count>
+  ODEFUSE_DETAIL_INLINE void clip(Vec<S, Count>& y) const {
+    each<Count>([&](int i) {
+      if (has(i)) assign_where(value_of(y[i]) < 0, dual_part(y[i], 0), 0);
+    });
+  }
+
+  template <class S, int Count>
+  ODEFUSE_DETAIL_INLINE MaskOf<ValueOf<S>> violated_by(const Vec<S, Count>& y) const {
+    auto negative = no_lanes<ValueOf<S>>();
+    each<Count>([&](int i) {
+      if (has(i)) negative = negative || value_of(y[i]) < 0;
+    });
+    return negative;
+  }
+};
+
+inline constexpr int max_states = 1024;  ///< as a step keeps some vectors of them on the stack
+
+}  // namespace odefuse::detail
