@@ -26,7 +26,7 @@ endif()
 
 add_example(quickstart quickstart.cpp)
 set_tests_properties(Example.quickstart PROPERTIES PASS_REGULAR_EXPRESSION "All 1000 trajectories are ok.*\n0\\.01786")
-foreach(name switching saving events monte_carlo own_method)
+foreach(name switching saving events monte_carlo non_negative own_method)
   add_example(${name} ${name}.cpp)
 endforeach()
 
@@ -55,5 +55,5 @@ endif()
 if(BUILD_TESTING)
   # As tests they need to be right, not fast.
   set_source_files_properties(switching.cpp saving.cpp events.cpp right_hand_sides.cpp fit_robertson.cpp ranks.cpp
-                              own_method.cpp reaction_diffusion.cpp jax/handlers.cpp PROPERTIES COMPILE_OPTIONS "${quick_flags}")
+                              non_negative.cpp own_method.cpp reaction_diffusion.cpp jax/handlers.cpp PROPERTIES COMPILE_OPTIONS "${quick_flags}")
 endif()
