@@ -21,8 +21,11 @@ struct Frozen {
   ODEFUSE_HD void operator()(auto /*t*/, const auto& /*y*/, const auto& /*p*/, auto& /*dy*/) const {}
 };
 
+/// It also fires at t = 1, the end of a call.
 struct BelowHalf {
-  ODEFUSE_HD auto operator()(auto /*t*/, const auto& y, const auto& /*p*/) const { return y[0] - 0.5; }
+  ODEFUSE_HD auto operator()(auto t, const auto& y, const auto& /*p*/) const {
+    return of::min(y[0] - 0.5, 1 - t);
+  }
 };
 
 const of::Adaptive tight{.rtol = 1e-8, .atol = 1e-10};
@@ -175,7 +178,7 @@ TYPED_TEST(Prepared, CellsRememberTheSideOfASwitch) {
   EXPECT_TRUE(mentions(refusal([&] { return solver.advance(0, 1, cells); }), "Cells::switches is not set"));
   std::vector<std::uint32_t> sides(40);
   cells.switches = sides;
-  for (int call = 0; call < 4; ++call) EXPECT_TRUE(solver.advance(call / 4.0, (call + 1) / 4.0, cells).ok());
+  for (int call = 0; call < 6; ++call) EXPECT_TRUE(solver.advance(call / 4.0, (call + 1) / 4.0, cells).ok());
   for (int i = 0; i < 40; ++i) EXPECT_TRUE(near(grid.y[i][0], std::max(std::exp(-rate(i)), 0.5)));
 }
 

@@ -152,6 +152,9 @@ TYPED_TEST(Coincidence, OfDosesJumpsAndTheStart) {
       EXPECT_TRUE(has_gradient(doses.y_end()[1], {0, 20 * std::exp(-0.6), 0})) << gap;
     }
     EXPECT_TRUE(has_gradient(run(Model::doses, seeded(3, 0, 1)).y_end()[0], {50 * std::exp(-1.5), 0, 0}));
+    // The length of the span must not matter, and a stiff method can take a long one.
+    EXPECT_TRUE(has_gradient(run(Model::doses, seeded(name[0] == 'T' ? 3 : 1e12, 0, 0)).path()(3)[0],
+                             {50 * std::exp(-1.5), 0, 0}));
     EXPECT_TRUE(
         has_gradient(run(Model::infusion, seeded(6, 0.5, 0.5)).y_end()[1], {2.9655964762, 0.3766408598, 0}));
     for (const double end : {1, 0}) {

@@ -6,7 +6,7 @@ namespace sign_test {
 
 using Ivp = of::Ivp<double, 3, 1>;
 
-enum class Model : std::uint8_t { monod, saturated, drain, pushed, zero_order };
+enum class Model : std::uint8_t { monod, saturated, drain, pushed, zero_order, robertson, pairing };
 
 /// The last state, cos t, is free to be negative.
 struct Equations {
@@ -15,6 +15,13 @@ struct Equations {
   template <class Time, class Y, class P, class Out>
   ODEFUSE_DETAIL_NOINLINE void operator()(const Time& t, const Y& y, const P& p, Out& dy) const {
     switch (model) {
+      case Model::robertson:
+        dy = {1e4 * y[1] * y[2] - 0.04 * y[0], 0, 3e7 * y[1] * y[1]};
+        dy[1] = -dy[0] - dy[2];
+        return;
+      case Model::pairing:
+        dy = {-p[0] * y[0] * y[1], -p[0] * y[0] * y[1], p[0] * y[0] * y[1]};
+        return;
       case Model::monod:
         dy[1] = 0.3 * y[1] * y[0] / (p[0] + y[0]);
         break;
@@ -144,6 +151,18 @@ TYPED_TEST(Signs, FixedStepsAreShortenedAndNoiseIsCutOff) {
                                         std::vector(50, Ivp{0, 3, {0.1, 0, 0}, {1}}), of::Platen2{},
                                         of::Fixed{.step = 0.05}, of::non_negative(), backend());
   for (const auto& end : noisy.values()) EXPECT_GE(end[0], 0);
+}
+
+TYPED_TEST(Signs, ManySmallCorrectionsAddUpToLittle) {
+  if (simulated()) GTEST_SKIP() << "too many steps";
+  const auto loose = of::solve(Equations{Model::robertson}, Ivp{0, 10, {1, 0, 0}}, of::Tsit5{},
+                               of::Adaptive{1e-3, 1e-4}, of::non_negative(), backend())
+                         .y(0);
+  EXPECT_NEAR(loose[0] + loose[1] + loose[2], 1, 1e-3);
+  const auto fixed = of::solve(Equations{Model::pairing}, Ivp{0, 1, {1, 0.9, 0}, {1e10}}, of::Rodas5P{},
+                               of::Fixed{.step = 0.1}, of::non_negative(), backend())
+                         .y(0);
+  EXPECT_TRUE(near(fixed[0], 0.1) && near(fixed[2], 0.9));
 }
 
 TYPED_TEST(Signs, SummaryPointsToTheOption) {

@@ -6,7 +6,7 @@ namespace stiff_trap_test {
 
 using Ivp = of::Ivp<double, 4, 2>;
 
-enum class Model : std::uint8_t { titration, binding, absent, fading, e5, friction, slowing };
+enum class Model : std::uint8_t { titration, binding, absent, fading, e5, friction, slipping, slowing };
 
 struct Equations {
   Model model;
@@ -37,6 +37,9 @@ struct Equations {
         break;
       case Model::friction:
         dy = {y[1], -y[0] - k * of::copysign(1, y[1]), 0, 0};
+        break;
+      case Model::slipping:
+        dy[0] = t - 0.01 * of::copysign(1, y[0]);
         break;
       case Model::slowing:
         dy = {0.2 * (y[1] - y[0]), 10 * y[0] - (60 - y[2] / 8) * y[1] + y[2] / 8, 1, 0};
@@ -135,6 +138,11 @@ TYPED_TEST(StiffTrap, ChatteringEndsPromptlyAndIsNamed) {
     EXPECT_LT(r.stats(0).accepted + r.stats(0).rejected, 20'000) << name;
     EXPECT_TRUE(mentions(r.summary(), "dry friction"));
   }
+}
+
+TYPED_TEST(StiffTrap, ChatteringThatWillSoonEndGoesOn) {
+  // It sticks until t = 0.01.
+  EXPECT_TRUE(near(solve_automatic(Model::slipping, {{0, 10}}, {}).y(0, 0)[0], 9.99 * 9.99 / 2, 1e-6));
 }
 
 // D1 of DETEST, with its published value.

@@ -16,6 +16,13 @@ bool OnCuda::simulated() {
 
 namespace {
 
+TEST(Nvcc, EmptyBracesKeepTheirPlace) {
+  const volatile double rate = 2;
+  const Ivp ivp{0, 1, {}, {+rate}};
+  EXPECT_EQ(ivp.y0[0], 0);
+  EXPECT_EQ(ivp.p[0], 2);
+}
+
 class CudaRuntime : public OnBackend<OnCuda> {
  protected:
   static constexpr std::size_t count = 3000;

@@ -15,15 +15,18 @@ struct ChatterWindow {
   V start;                             ///< the time at which a run of attempts began
   PerLane<std::uint32_t, V> attempts;  ///< their count then, modulo 2^32
   V reach;                             ///< how far to look for a jump when the lane next starts, or 0
-  auto fields(auto visit) { return visit(start, attempts, reach); }
+  V margin;  ///< the weight of the weaker side in the sliding motion at the last look, or -1
+  auto fields(auto visit) { return visit(start, attempts, reach, margin); }
 };
 
 /// Once in some thousand attempts it finds the trajectories that barely move, and are far from finishing
-/// within their budget. Those restart, and end if f jumps just ahead of them.
+/// within their budget. Those restart, and end if f jumps just ahead of them twice running, with no end to
+/// that in sight.
 struct ChatterTest : Part {
   static constexpr double hopeless_budgets = 10;
   static constexpr double most_motion = 1e4;  ///< tolerances a step
   static constexpr double steps_ahead = 32;
+  static constexpr int attempts_between_looks = 4096;
   static constexpr int bisections = 14;
 
   template <class V>
@@ -31,6 +34,7 @@ struct ChatterTest : Part {
 
   ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& /*ivp*/, bool& /*valid*/) const {
     open_window(driver);
+    driver.set(driver.template state<ChatterWindow>().margin, -1);
   }
 
   template <class Driver>
@@ -39,7 +43,7 @@ struct ChatterTest : Part {
     const auto& lanes = driver.lanes;
     auto& window = driver.template state<ChatterWindow>();
     const std::uint32_t attempts = attempts_of(driver) - window.attempts[driver.lane];
-    if (attempts < Driver::most_attempts_before_flush) return;
+    if (attempts < attempts_between_looks) return;
     const T mean_step = abs(driver.now() - driver.get(window.start)) / static_cast<T>(attempts);
     open_window(driver);
     driver.config.solver.visit(driver.info.leg, [&]<class Leg>([[maybe_unused]] const Leg& leg) {
@@ -62,10 +66,12 @@ struct ChatterTest : Part {
   ODEFUSE_DETAIL_INLINE void after_start([[maybe_unused]] const Leg& leg, [[maybe_unused]] Batch& batch,
                                          [[maybe_unused]] const MaskOf<V>& starting) const {
     if constexpr (Leg::Controller::adaptive) {
-      V& reach = state_of<ChatterWindow<V>>(batch.states).reach;
+      auto& window = state_of<ChatterWindow<V>>(batch.states);
+      V& reach = window.reach;
       const auto stuck = starting && reach > 0;
       if (!any(stuck)) return;
-      call_noinline_if<!Leg::System::small>([&] { look_for_jump(leg, batch.lanes, stuck, reach); });
+      call_noinline_if<!Leg::System::small>(
+          [&] { look_for_jump(leg, batch.lanes, stuck, reach, window.margin); });
       assign_where(stuck, reach, 0);
     }
   }
@@ -75,13 +81,18 @@ struct ChatterTest : Part {
   /// that change is there too, f jumps.
   template <class Leg, class V>
   ODEFUSE_DETAIL_INLINE static void look_for_jump(const Leg& leg, auto& lanes, const MaskOf<V>& stuck,
-                                                  const V& reach) {
+                                                  const V& reach, V& last_margin) {
     using T = RealOf<V>;
+    const auto square = [&](const auto& slope) {
+      return wrms_norm_squared(
+          leg.controller, lanes.y, lanes.y, [&](int i) { return reach * slope[i]; }, DualParts<1>{0});
+    };
     V low = 0;
     V high = lanes.time.direction * reach;
     V whole = 0;
     V below = 0;
     V above = 0;
+    V margin = 0;
 #if defined(__CUDA_ARCH__)
 #pragma unroll 1
 #endif
@@ -98,11 +109,19 @@ struct ChatterTest : Part {
       const auto passed = change > T(0.5) * whole;
       assign_where(passed, high, s);
       assign_where(passed, above, change);
+      // Sliding mixes the two slopes with the weights w and 1 - w, where w = -(f . jump) / (jump . jump).
+      const V weight = T(0.5) + (square(lanes.f) - square(f)) / (2 * change * change);
+      assign_where(passed, margin, min(weight, 1 - weight));
       assign_where(!passed, low, s);
       assign_where(!passed, below, change);
     }
     count_where(stuck, lanes.work.rhs_calls, bisections + 1);
-    lanes.set_phase(stuck && whole > 1 && above - below > T(0.5) * whole, Phase::failure(Status::chattering));
+    const auto jumps = stuck && whole > 1 && above - below > T(0.5) * whole;
+    // The sliding ends when the margin reaches zero, which it may do within the budget.
+    const T looks = static_cast<T>(leg.controller.max_steps) / attempts_between_looks;
+    lanes.set_phase(jumps && last_margin != -1 && !(margin > 0 && (last_margin - margin) * looks > margin),
+                    Phase::failure(Status::chattering));
+    assign_where(stuck, last_margin, select(jumps, margin, T(-1)));
   }
 
   ODEFUSE_DETAIL_INLINE static std::uint32_t attempts_of(const auto& driver) {

@@ -8,11 +8,16 @@
 namespace odefuse::detail {
 
 struct SignTuning {
-  /// In tolerances: what may be added in all to a state that its equation keeps pushing below zero. Each step
-  /// may use a share of what is left, so such a trajectory soon fails.
-  static constexpr double budget = 0.4;
-  static constexpr double share = 0.25;
-  static constexpr double least_cut = 0.05;  ///< factors on a rejected step
+  /// A step may end allowance / (1 + added / allowance)^3 tolerances below zero, where `added` is what
+  /// earlier ones have gained that way, in tolerances of the largest state. So n steps gain at most allowance
+  /// (4 n)^(1/4) of those.
+  static constexpr double allowance = 0.1;
+  /// What a run of steps may gain at a state that its equation pushes below zero. Each may have a share of
+  /// what is left, so such a trajectory soon fails.
+  static constexpr double push_budget = 1e-3;
+  static constexpr double push_share = 0.25;
+  static constexpr double fixed_tolerance = 1. / 256;  ///< times root epsilon, times the largest state so far
+  static constexpr double least_cut = 0.05;            ///< factors on a rejected step
   static constexpr double most_cut = 0.95;
 
   // An explicit method would hover at its stability limit over a state that decays to zero at the rate
@@ -30,8 +35,10 @@ struct SignTuning {
 
 template <class V>
 struct SignDebt {
-  V tolerances;  ///< the part of the budget that has been used
-  auto fields(auto visit) { return visit(tolerances); }
+  V added;
+  V pushed;
+  V largest;
+  auto fields(auto visit) { return visit(added, pushed, largest); }
 };
 
 template <int N>
@@ -44,7 +51,10 @@ struct NonNegativity : Part {
   NonNegative<N> signs;
 
   ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& ivp, bool& valid) const {
-    driver.set(driver.template state<SignDebt>().tolerances, 0);
+    auto& debt = driver.template state<SignDebt>();
+    driver.set(debt.added, 0);
+    driver.set(debt.pushed, 0);
+    driver.set(debt.largest, 0);
     valid = valid && !signs.violated_by(ivp.y0);
   }
 
@@ -59,28 +69,40 @@ struct NonNegativity : Part {
                                  Verdict<V>& verdict) const {
     using T = RealOf<V>;
     auto& lanes = batch.lanes;
+    SignDebt<V>& debt = state_of<SignDebt<V>>(batch.states);
     if constexpr (!Leg::Controller::adaptive) verdict.next_h = min(2 * lanes.h, leg.controller.step);
+    V largest = debt.largest;
+    each<N>([&](int i) {
+      if (signs.has(i)) largest = max(largest, value_of(lanes.y[i]));
+    });
+    assign_where(verdict.ok, debt.largest, largest);
     if constexpr (Leg::Method::stochastic) return;  // Its stepper has cut off what was negative.
-    MaskOf<V> changed = follow_to_zero(leg, lanes, step, interval.h, verdict);
-    V& debt = state_of<SignDebt<V>>(batch.states).tolerances;
+    MaskOf<V> changed = follow_to_zero(leg, batch, step, interval.h, verdict);
     const MaskOf<V> negative = verdict.ok && signs.violated_by(step.y_new);
-    assign_where(verdict.ok && !negative, debt, 0);
+    assign_where(verdict.ok && !negative, debt.pushed, 0);
     if (any(negative)) {
       V cut = T(Tuning::most_cut);
+      const V allowed = T(Tuning::allowance) / pow(1 + debt.added / T(Tuning::allowance), 3);
+      V deepest = 0;
       V pushed = 0;
       auto too_far = no_lanes<V>();
       each<N>([&](int i) {
         if (!signs.has(i)) return;
         const V& before = value_of(lanes.y[i]);
         const V& after = value_of(step.y_new[i]);
-        const V depth = -after / tolerance(leg, lanes, i);
-        const auto deep = negative && depth > T(Tuning::share) * (T(Tuning::budget) - debt);
+        const V depth = -after / tolerance(leg, batch, i);
+        const auto pushes = before == 0 && interval.h * value_of(lanes.f[i]) < 0;
+        const auto deep =
+            negative && (depth > allowed ||
+                         (pushes && depth > T(Tuning::push_share) * (T(Tuning::push_budget) - debt.pushed)));
+        deepest = max(deepest, -after / (tolerance(leg, batch, i) + leg.controller.rtol * largest));
         assign_where(deep, cut, min(cut, before / (before - after)));
-        assign_where(before == 0 && interval.h * value_of(lanes.f[i]) < 0, pushed, max(pushed, depth));
+        assign_where(pushes, pushed, max(pushed, depth));
         too_far = too_far || deep;
       });
       assign_where(too_far, verdict.next_h, max(cut, T(Tuning::least_cut)) * abs(interval.h));
-      assign_where(negative && !too_far, debt, select(pushed > 0, debt + pushed, T(0)));
+      assign_where(negative && !too_far, debt.added, debt.added + deepest);
+      assign_where(negative && !too_far, debt.pushed, select(pushed > 0, debt.pushed + pushed, T(0)));
       lanes.set_phase(too_far && verdict.next_h <= lanes.time.resolution(),
                       Phase::failure(Status::step_too_small));
       verdict.ok = verdict.ok && !too_far;
@@ -96,21 +118,23 @@ struct NonNegativity : Part {
 
  private:
   template <class Leg>
-  ODEFUSE_DETAIL_INLINE static auto tolerance(const Leg& leg, const auto& lanes, int i) {
+  ODEFUSE_DETAIL_INLINE static auto tolerance([[maybe_unused]] const Leg& leg, auto& batch,
+                                              [[maybe_unused]] int i) {
     using T = typename Leg::System::T;
     if constexpr (Leg::Controller::adaptive) {
-      return leg.controller.atol(i) + leg.controller.rtol * value_of(lanes.y[i]);
+      return leg.controller.atol(i) + leg.controller.rtol * value_of(batch.lanes.y[i]);
     } else {
-      return T(tiny<T>) +
-             T(root_epsilon<T>) * (value_of(lanes.y[i]) + leg.controller.step * abs(value_of(lanes.f[i])));
+      return T(tiny<T>) + T(Tuning::fixed_tolerance) * root_epsilon<T> *
+                              state_of<SignDebt<decltype(batch.lanes.h)>>(batch.states).largest;
     }
   }
 
   /// Returns the lanes in which it has set a state to zero.
   template <class Leg, class V>
-  ODEFUSE_DETAIL_INLINE MaskOf<V> follow_to_zero(const Leg& leg, const auto& lanes, auto& step, const V& h,
+  ODEFUSE_DETAIL_INLINE MaskOf<V> follow_to_zero(const Leg& leg, auto& batch, auto& step, const V& h,
                                                  Verdict<V>& verdict) const {
     using T = RealOf<V>;
+    const auto& lanes = batch.lanes;
     auto ended = no_lanes<V>();
     each<N>([&](int i) {
       V& y = dual_part(step.y_new[i], 0);
@@ -119,7 +143,7 @@ struct NonNegativity : Part {
       if (!signs.has(i) || !any(fast)) return;
       const V z = fall / y;
       const V fall_before = -h * value_of(lanes.f[i]);
-      const V size = y / tolerance(leg, lanes, i);
+      const V size = y / tolerance(leg, batch, i);
       const auto low = fast && size < T(Tuning::small_below);
       const auto runs_out = low && abs(fall - fall_before) < T(Tuning::same_slope_within) * fall;
       auto decays = no_lanes<V>();

@@ -13,6 +13,7 @@ struct FirstStepTuning {
   static constexpr double longest_step = 0.1;    ///< in spans
   static constexpr double least_motion = 1e-3;   ///< in tolerances a span; below it the state is at rest
   static constexpr double step_at_rest = 1e-3;   ///< in spans, as rest is no evidence for a long step
+  static constexpr int least_resolutions = 64;   ///< of time
   static constexpr double huge = 1e30;           ///< norms are kept between its inverse and it
 };
 
@@ -53,8 +54,10 @@ ODEFUSE_DETAIL_INLINE V choose_first_step(const System& system, const Tolerances
   const V amplitude = max(speed / rate, T(1));
   constexpr T ln2 = T(0.6931);
   const V step = span / rate * exp(rough_log2(amplitude) * (-ln2 / Order));
-  return select(speed > T(Tuning::least_motion), min(step, T(Tuning::longest_step) * span),
-                T(Tuning::step_at_rest) * span);
+  const V chosen = select(speed > T(Tuning::least_motion), min(step, T(Tuning::longest_step) * span),
+                          T(Tuning::step_at_rest) * span);
+  // An event can leave a lane short of its tstop by less than the spacing of t.
+  return max(chosen, min(remaining, Tuning::least_resolutions * lanes.time.resolution()));
 }
 
 }  // namespace odefuse::detail

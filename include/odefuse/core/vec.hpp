@@ -18,11 +18,23 @@ inline constexpr int foreign_size = -1;
 template <class T, std::size_t N>
 inline constexpr int foreign_size<std::array<T, N>> = static_cast<int>(N);
 
+namespace bases {  // of its own, so that argument-dependent lookup finds nothing through it
+
+/// nvcc drops a `{}` for a member whose default constructor is trivial. `Ivp{0, 1, {}, {k}}` would then start
+/// from k.
+template <class T, int N>
+struct KeepsEmptyBraces {
+#if defined(__NVCC__)
+  ODEFUSE_HD constexpr KeepsEmptyBraces() {}
+#endif
+};
+
+}  // namespace bases
 }  // namespace detail
 
 /// `N` numbers. Initialise it with exactly `N` values, or with `{}` for zeros.
 template <class T, int N>
-class Vec {
+class Vec : detail::bases::KeepsEmptyBraces<T, N> {
  public:
   using value_type = T;
 

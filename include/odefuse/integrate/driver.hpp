@@ -13,7 +13,6 @@ class Driver {
   using Scalar = typename Config::Scalar;
   using T = typename Config::T;
   using V = typename Batch::V;
-  static constexpr int most_attempts_before_flush = 4096;
 
   const Config& config;
   Batch& batch;
@@ -122,6 +121,8 @@ class Driver {
   ODEFUSE_DETAIL_INLINE bool finished() const { return get(lanes.phase) == Phase::vacant; }
 
  private:
+  static constexpr int most_attempts_before_flush = 4096;
+
   ODEFUSE_DETAIL_INLINE void clear_counts() {
     set(lanes.work.accepted, 0);
     set(lanes.work.rejected, 0);

@@ -28,7 +28,8 @@ class Ranks {
   explicit Ranks(MPI_Comm comm) {
     int ready = 0;
     check(MPI_Initialized(&ready));
-    if (ready == 0) throw_invalid_argument("MPI is not initialised; call MPI_Init_thread with MPI_THREAD_FUNNELED first");
+    if (ready == 0)
+      throw_invalid_argument("MPI is not initialised; call MPI_Init_thread with MPI_THREAD_FUNNELED first");
     check(MPI_Comm_dup(comm, &comm_));
     check(MPI_Comm_rank(comm_, &rank_));
     check(MPI_Comm_size(comm_, &size_));

@@ -8,6 +8,7 @@
 // the order of the options did, it is the one from the left, and if that does too, NaN.
 #pragma once
 
+#include "odefuse/sensitivity/jumps.hpp"
 #include "odefuse/switching/switch.hpp"
 
 namespace odefuse::detail {
@@ -129,7 +130,7 @@ struct Coincidences : Part {
         if (what != Occurrence::earlier) widest = max(widest, abs(when.grad[k]));
       });
       widest = widest > 0 ? widest : 1;
-      const T epsilon_k = side * parting() / widest;
+      const T epsilon_k = side * parting(k, widest);
       for (int i = 0; i < N; ++i) slope[i] = driver.get(value_of(driver.lanes.f[i]));
       for (bool first = true;; first = false) {
         T next = infinity<T>;
@@ -159,12 +160,20 @@ struct Coincidences : Part {
       }
     }
 
-    /// How far apart the occurrences are moved: well above rounding, and far below any change of the slope.
-    ODEFUSE_DETAIL_INLINE T parting() const {
+    /// The size of epsilon for seed `k`: just enough to show above the rounding of t, of the seeded
+    /// parameters and of a root, so that the slopes hardly change by it.
+    ODEFUSE_DETAIL_INLINE T parting(int k, T widest) const {
+      constexpr int roundings = 256;
+      T by_parameters = 0;
+      for (const S& p : lane_of(driver.lanes.p, driver.lane))
+        by_parameters = max(by_parameters, p.grad[k] == 0 ? 0 : abs(p.value / p.grad[k]));
+      // A parameter that is larger than the span is no time.
       const T span = abs(value_of(driver.info.t1) - driver.info.t0);
-      return T(64 * epsilon<T>) * abs(driver.now()) +
-             T(root_epsilon<T> / 256) *
-                 (isfinite(span) ? span : max(abs(driver.now() - driver.info.t0), T(1)));
+      T time_scale = max(max(abs(driver.now()), abs(driver.info.t0)), min(by_parameters * widest, span));
+      if constexpr (requires { state_of<RootOffset<typename Driver::V>>(driver.batch.states); })
+        time_scale =
+            max(time_scale, abs(driver.get(driver.template state<RootOffset>().span)) / (4 * epsilon<T>));
+      return max(roundings * epsilon<T> * time_scale, tiny<T> / epsilon<T>) / widest;
     }
 
     /// The slope at t + epsilon (tau + further), where `y` has its derivative at tau.
