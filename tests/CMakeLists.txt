@@ -17,8 +17,13 @@ file(GLOB case_sources CONFIGURE_DEPENDS cases/*.cpp)
 set_source_files_properties(${case_sources} PROPERTIES COMPILE_OPTIONS -O0)
 
 if(with_cuda)
-  add_gtest(cuda_tests ${case_sources} cuda/runtime_test.cu cuda/embed_test.cu)
-  foreach(source IN LISTS backend_sources)
+  add_gtest(cuda_tests ${case_sources} cuda/runtime_test.cu $<$<BOOL:${cuda_will_run}>:cuda/embed_test.cu>)
+  set(cuda_sources ${backend_sources})
+  if(NOT cuda_will_run)
+    # Tests that can only be skipped are not worth minutes of compiling. The presets simulator and gpu build them all.
+    list(FILTER cuda_sources INCLUDE REGEX "/zoo_[^/]*$")
+  endif()
+  foreach(source IN LISTS cuda_sources)
     wrap_for_nvcc(wrapper ${source})
     target_sources(cuda_tests PRIVATE ${wrapper})
   endforeach()
@@ -45,8 +50,8 @@ add_gtest(backend_tests ${backend_sources} ${case_sources} $<TARGET_OBJECTS:emul
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 if(ODEFUSE_SANITIZED)
-  # Long solves that exercise no code of their own.
-  list(FILTER unit_sources EXCLUDE REGEX "tolerance_test|sensitivity_test")
+  # Long solves that exercise no code of their own, and limits that a sanitizer would pass.
+  list(FILTER unit_sources EXCLUDE REGEX "tolerance_test|sensitivity_test|limits_test")
 endif()
 if(NOT TARGET Eigen3::Eigen)
   message(FATAL_ERROR "The tests need Eigen 3. ./dev test installs it.")

@@ -20,12 +20,12 @@ inline constexpr int foreign_size<std::array<T, N>> = static_cast<int>(N);
 
 namespace bases {  // of its own, so that argument-dependent lookup finds nothing through it
 
-/// nvcc drops a `{}` for a member whose default constructor is trivial. `Ivp{0, 1, {}, {k}}` would then start
-/// from k.
+/// In host code nvcc drops a `{}` for a member whose default constructor is trivial. `Ivp{0, 1, {}, {k}}`
+/// would then start from k.
 template <class T, int N>
 struct KeepsEmptyBraces {
-#if defined(__NVCC__)
-  ODEFUSE_HD constexpr KeepsEmptyBraces() {}
+#if defined(__NVCC__) && !defined(__CUDA_ARCH__)
+  ODEFUSE_HD constexpr KeepsEmptyBraces() noexcept {}
 #endif
 };
 
@@ -38,7 +38,7 @@ class Vec : detail::bases::KeepsEmptyBraces<T, N> {
  public:
   using value_type = T;
 
-  Vec() = default;
+  Vec() noexcept = default;
 
   template <class... Values>
     requires(sizeof...(Values) > 0 && (std::is_convertible_v<const Values&, T> && ...) &&
