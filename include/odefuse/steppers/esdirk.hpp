@@ -73,7 +73,7 @@ class EsdirkStep : public Step<System, V> {
     k_.set(0, lanes.f);
 
     StageSolver solver(system, controller, lanes, matrix, active, interval.at(0), inv_gamma_h_);
-    State known;
+    State known{};
     // A loop, so that there is one copy of the iteration.
     for (int stage = 1; stage < count; ++stage) {
       V fraction = 0;

@@ -72,7 +72,7 @@ ODEFUSE_DETAIL_INLINE void find_refinement(const Point<System, V>& at, const Sta
   });
   // A loop, so that there is one copy of the right-hand side.
   for (int stage = 0; stage < Method::stages; ++stage) {
-    State y;
+    State y{};
     State slope;
     T fraction = 0;
     T weight = 0;
