@@ -197,6 +197,9 @@ struct ColumnObserver : Observer {
     blank(first + saved, slots());
     auto& end_state = *out.template at<Vec<S, N>>(Column::end_states, info.row);
     each<N>([&](int i) { end_state[i] = lane_of(driver.lanes.y[i], driver.lane); });
+    // Found first, as a branch between the record's stores keeps a GPU from merging them.
+    const std::uint8_t notes =
+        cursor.notes[driver.lane] | (!is_ok(info.status) && reached_zero(driver) ? Note::reached_zero : 0);
     auto& record = *out.template at<Record<S>>(Column::records, info.row);
     store(record.stats, info.stats);
     record.first_saved = first;
@@ -205,8 +208,7 @@ struct ColumnObserver : Observer {
     record.status = info.status;
     record.leg = static_cast<std::uint8_t>(max(info.leg, 0));
     record.stability_limited_leg = static_cast<std::uint8_t>(info.stability_limited_leg);
-    record.notes =
-        cursor.notes[driver.lane] | (!is_ok(info.status) && reached_zero(driver) ? Note::reached_zero : 0);
+    record.notes = notes;
   }
 
  private:

@@ -10,14 +10,19 @@ namespace detail {
 
 inline constexpr int unrolled_derivatives = 12;
 
+/// Free of the types, so that a mistake gives one message however many types the functor is called with.
+template <bool Fits>
+ODEFUSE_HD constexpr bool require_fit() {
+  static_assert(Fits,
+                "odefuse: t, y and p may differ in type, and a variable that is declared auto keeps its "
+                "first; declare it as of::Number<decltype(dy)>");
+  return Fits;
+}
+
 /// False, after a message, if `x *= y` would have to drop the derivatives of `y`.
 template <class X, class Y>
 ODEFUSE_HD constexpr bool holds() {
-  constexpr bool fits = !Custom<Y> || std::is_convertible_v<const Y&, X>;
-  static_assert(fits,
-                "odefuse: t, y and p may differ in type, and a variable that is declared auto keeps its "
-                "first; declare it as of::Number<decltype(dy)>");
-  return fits;
+  return require_fit<!Custom<Y> || std::is_convertible_v<const Y&, X>>();
 }
 
 namespace write_auto_not_double_and_of_exp_of_max_not_std {
