@@ -21,6 +21,7 @@ struct EndCheckTuning {
   static constexpr double slow_above = 0.5;   ///< a rate of convergence
   static constexpr double faded_above = 3;    ///< how much more the matrix at the end corrects
   static constexpr double faded_weight = 20;  ///< of that correction, as the method's order is then lost
+  static constexpr double still_fading_above = 10;  ///< the same ratio, where neither matrix is trusted
 };
 
 /// Whether a residual matters, given its squared norm and the most that would be usual. A `notable` one
@@ -78,16 +79,19 @@ struct StaleStep {
     const auto singular = matrix.factor(end, inv_gamma_h, controller, history);
     const V instability = matrix.instability(system);
     const V faded = T(Tuning::faded_above * Tuning::faded_above) * error;
+    const V still_fading = T(Tuning::still_fading_above * Tuning::still_fading_above) * error;
+    const V before = square();
     V unexplained = 0;
     if constexpr (System::exact_jacobian) {
       matrix.filter(system, residual);
       error = square();
     } else {
       // What even this matrix leaves shows a Jacobian that is wrong.
-      const V before = square();
       error = iterate_at_end(matrix, y0, end, f1, residual, controller);
       assign_where(square() > T(Tuning::slow_above * Tuning::slow_above) * before, unexplained, before);
     }
+    // The Jacobian may fall as far again within this correction, so the residual counts in full.
+    assign_where(error >= still_fading, error, max(error, before));
     error =
         max(unexplained, select(error > faded, T(Tuning::faded_weight * Tuning::faded_weight), T(1)) * error);
     matrix.factor(Point<System, V>{system, active, t0, y0, p}, inv_gamma_h, controller, history);
