@@ -36,7 +36,7 @@ constexpr bool has_stated_orders() {
 
 template <const auto& Given, int Stages, int Degree>
 constexpr bool usable(std::type_identity<ExplicitTableau<Stages, Degree>> /*kind*/) {
-  if constexpr (!fits_explicit_stepper<Given>()) {
+  if constexpr (!fits_explicit_stepper<Given>()) {  // NOLINT(bugprone-branch-clone)
     return false;
   } else if constexpr (has_stated_orders<Given>()) {
     constexpr bool interpolates = Degree == 0 || dense_order(Given) >= min(Given.order, 2);
