@@ -26,7 +26,8 @@ ODEFUSE_DETAIL_COLD inline std::size_t available_memory() {
   const std::size_t kibibytes = read_system_figure("/proc/meminfo", "MemAvailable: %zu");
   std::size_t bytes = std::min(kibibytes == unlimited ? unlimited : kibibytes * 1024, cgroup_free_bytes());
 #if defined(__linux__)
-  for (const auto& [resource, format] : {std::pair{RLIMIT_AS, "VmSize: %zu"}, {RLIMIT_DATA, "VmData: %zu"}}) {
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    const char* format = resource == RLIMIT_AS ? "VmSize: %zu" : "VmData: %zu";
     rlimit limit{};
     if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
     const std::size_t used = 1024 * read_system_figure("/proc/self/status", format, 0);
