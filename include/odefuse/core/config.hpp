@@ -14,6 +14,13 @@
 #define ODEFUSE_HD
 #endif
 
+// Up to Clang 20, a deduction guide serves device code only if it is marked as a function would be.
+#if defined(__CUDA__) && defined(__clang__) && __clang_major__ <= 20
+#define ODEFUSE_DETAIL_GUIDE ODEFUSE_HD
+#else
+#define ODEFUSE_DETAIL_GUIDE
+#endif
+
 // Precedes an ODEFUSE_HD template that calls host code for some arguments, and then never runs on a GPU.
 #if defined(__NVCC__)
 #define ODEFUSE_DETAIL_MAY_CALL_HOST _Pragma("nv_exec_check_disable")

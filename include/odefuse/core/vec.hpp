@@ -107,7 +107,8 @@ class Vec : detail::bases::KeepsEmptyBraces<T, N> {
 };
 
 template <class First, class... Rest>
-Vec(const First&, const Rest&...) -> Vec<std::common_type_t<First, Rest...>, 1 + sizeof...(Rest)>;
+ODEFUSE_DETAIL_GUIDE Vec(const First&, const Rest&...)
+    -> Vec<std::common_type_t<First, Rest...>, 1 + sizeof...(Rest)>;
 
 /// The number type of a `Vec`. `Number<decltype(dy)>` can hold any value in a right-hand side.
 template <class Vector>
