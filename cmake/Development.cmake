@@ -114,4 +114,18 @@ set(ODEFUSE_PYTHON "" CACHE FILEPATH "A Python with the packages of requirements
 if(ODEFUSE_PYTHON)
   execute_process(COMMAND ${ODEFUSE_PYTHON} -c "import jax; print(jax.ffi.include_dir())"
                   OUTPUT_VARIABLE xla_include_dir OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  execute_process(COMMAND ${ODEFUSE_PYTHON} -c "import cantera; print('ON')"
+                  OUTPUT_VARIABLE has_cantera OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 endif()
+
+# Runs `script` with the further arguments and then the path of `header`, unless that is up to date. It is done now,
+# not in the build, so that clang-tidy finds the header too.
+set(generated_dir ${PROJECT_BINARY_DIR}/generated)
+function(generate_header header script)
+  set(script ${PROJECT_SOURCE_DIR}/${script})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
+  if(${script} IS_NEWER_THAN ${generated_dir}/${header})
+    file(MAKE_DIRECTORY ${generated_dir})
+    execute_process(COMMAND ${ODEFUSE_PYTHON} ${script} ${ARGN} ${generated_dir}/${header} COMMAND_ERROR_IS_FATAL ANY)
+  endif()
+endfunction()

@@ -51,9 +51,16 @@ if(xla_include_dir)
   target_link_libraries(jax_boltzmann PRIVATE odefuse_development)
   target_compile_options(jax_boltzmann PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpermissive>)  # XLA's C header, under -Wpedantic
 endif()
+if(has_cantera)
+  generate_header(mechanism.hpp examples/cantera/make_functor.py gri30.yaml)
+  add_executable(ignition cantera/ignition.cpp)
+  target_include_directories(ignition SYSTEM PRIVATE ${generated_dir})
+  target_link_libraries(ignition PRIVATE odefuse_development)
+endif()
 
 if(BUILD_TESTING)
   # As tests they need to be right, not fast.
   set_source_files_properties(switching.cpp saving.cpp events.cpp right_hand_sides.cpp fit_robertson.cpp ranks.cpp
                               non_negative.cpp own_method.cpp reaction_diffusion.cpp jax/handlers.cpp PROPERTIES COMPILE_OPTIONS "${quick_flags}")
+  set_source_files_properties(cantera/ignition.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()

@@ -22,6 +22,7 @@ if(with_cuda)
   if(NOT cuda_will_run)
     # Tests that can only be skipped are not worth minutes of compiling. The presets simulator and gpu build them all.
     list(FILTER cuda_sources INCLUDE REGEX "/zoo_[^/]*$")
+    target_compile_definitions(cuda_tests PRIVATE ODEFUSE_TEST_UNRUN)
   endif()
   foreach(source IN LISTS cuda_sources)
     wrap_for_nvcc(wrapper ${source})
@@ -51,7 +52,7 @@ add_gtest(backend_tests ${backend_sources} ${case_sources} $<TARGET_OBJECTS:emul
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 if(ODEFUSE_SANITIZED)
   # Long solves that exercise no code of their own, and limits that a sanitizer would pass.
-  list(FILTER unit_sources EXCLUDE REGEX "tolerance_test|sensitivity_test|limits_test")
+  list(FILTER unit_sources EXCLUDE REGEX "tolerance_test|sensitivity_test|limits_test|many_numbers_test")
 endif()
 if(NOT TARGET Eigen3::Eigen)
   message(FATAL_ERROR "The tests need Eigen 3. ./dev test installs it.")
@@ -78,7 +79,7 @@ list(FILTER unit_sources EXCLUDE REGEX "tolerance_test|number_test|right_hand_si
 set_source_files_properties(${unit_sources} backend/zoo_events.cpp backend/zoo_float.cpp backend/zoo_fixed.cpp
                             backend/advance_test.cpp backend/own_switch_test.cpp backend/sign_test.cpp
                             backend/stiff_trap_test.cpp backend/coincidence_test.cpp
-                            backend/derivative_test.cpp backend/output_test.cpp threads_test.cpp interop/write_files.cpp
+                            backend/own_jacobian_test.cpp backend/derivative_test.cpp backend/output_test.cpp threads_test.cpp interop/write_files.cpp
                             PROPERTIES COMPILE_OPTIONS "${quick_flags}")
 
 if(MPI_CXX_FOUND)
@@ -108,6 +109,9 @@ if(ODEFUSE_PYTHON)
   add_pytest(Layout tools/test_layout.py)
   add_pytest(MaskSpills tools/test_mask_spills.py)
   add_pytest(GpuSteps tools/test_gpu_steps.py)
+  if(has_cantera AND ODEFUSE_EXAMPLES)
+    add_pytest(Cantera interop/test_cantera.py ODEFUSE_IGNITION=$<TARGET_FILE:ignition>)
+  endif()
   if(xla_include_dir AND ODEFUSE_EXAMPLES)
     add_pytest(Jax interop/test_jax.py ODEFUSE_JAX_LIBRARY=$<TARGET_FILE:jax_boltzmann>)
   endif()

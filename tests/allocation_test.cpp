@@ -74,6 +74,16 @@ TEST(Allocation, AdvanceAndInlineSolvesAllocateNothing) {
   EXPECT_EQ(peak_of([&] { prepared.advance(0, 0.3, cells); }), 0);
   EXPECT_NEAR(y.back()[0], std::exp(-3.0), 1e-6);
 
+  const auto chain = [rates = &p](auto t, const auto& x, const auto& /*p*/, auto& dx) {
+    for (int i = 0; i < 9; ++i) dx[i] = ((*rates)[i] - (t < 1 ? 1 : 2)) * x[i];
+  };
+  const auto recorded = of::prepare<of::Ivp<double, 9>>(chain, of::Rodas3{}, of::Cpu{.threads = 1});
+  std::vector<double> x(9, 1);
+  const of::Cells<double> one{.count = 1, .y = x, .step = step, .status = status};
+  recorded.advance(0, 0, one);
+  EXPECT_EQ(peak_of([&] { recorded.advance(0, 0.3, one); }), 0);
+  EXPECT_NEAR(x[8], std::exp(-0.3), 1e-5);
+
   double end = 0;
   EXPECT_EQ(peak_of([&] {
               end = of::solve_inline(problems::Lorenz{}, Ivp{0, 0.3, {1, 0, 0}, {0}},

@@ -100,7 +100,7 @@ def explicit_dense(method: Method, last: int) -> list[list[float]]:
 
 def rosenbrock_dense(method: Method) -> list[list[float]]:
     q = [[mp.mpf(x) for x in stage] for stage in zip(*method["dense"], strict=True)]
-    return [dense_coefficients([r[0], r[1] - r[0], r[2] - r[1], -r[2]]) for r in q]
+    return [dense_coefficients([x - before for x, before in zip([*r, 0], [0, *r], strict=True)]) for r in q]
 
 
 def stability_limit(method: Method) -> float:

@@ -110,11 +110,13 @@ Solved solve(Model m, const Ivp& ivp) {
   return of::solve(Equations{m}, ivp, Method{}, of::Adaptive{1e-8, 1e-10}, of::event(Level{m, 0}, Kick{m, 0}),
                    of::event(Level{m, 2}, Kick{m, 2}), of::action_at(DoseTime{m, 0}, Dose{m, 0}),
                    of::action_at(DoseTime{m, 1}, Dose{m, 1}), of::jumps_at(Jumps{m}),
-                   of::EventOptions{.samples = 4, .log_capacity = 9}, of::save_dense(2000), backend());
+                   of::EventOptions{.samples = 4, .log_capacity = 9}, of::save_dense(20000), backend());
 }
 
 const std::pair<const char*, Solved (*)(Model, const Ivp&)> solvers[] = {
-    {"Tsit5", solve<of::Tsit5>}, {"Kvaerno5", solve<of::Kvaerno5>}, {"Rodas5P", solve<of::Rodas5P>}};
+    {"Tsit5", solve<of::Tsit5>},       {"Vern7", solve<of::Vern7>},   {"Vern9", solve<of::Vern9>},
+    {"Kvaerno3", solve<of::Kvaerno3>}, {"Rodas3", solve<of::Rodas3>}, {"Kvaerno5", solve<of::Kvaerno5>},
+    {"Rodas5P", solve<of::Rodas5P>}};
 
 Ivp seeded(double t1, double p0, double p1, double p2 = 0) {
   return {0, t1, {}, {D::variable(p0, 0), D::variable(p1, 1), D::variable(p2, 2)}};
@@ -153,8 +155,9 @@ TYPED_TEST(Coincidence, OfDosesJumpsAndTheStart) {
     }
     EXPECT_TRUE(has_gradient(run(Model::doses, seeded(3, 0, 1)).y_end()[0], {50 * std::exp(-1.5), 0, 0}));
     // The length of the span must not matter, and a stiff method can take a long one.
-    EXPECT_TRUE(has_gradient(run(Model::doses, seeded(name[0] == 'T' ? 3 : 1e12, 0, 0)).path()(3)[0],
-                             {50 * std::exp(-1.5), 0, 0}));
+    EXPECT_TRUE(has_gradient(
+        run(Model::doses, seeded(name[0] == 'T' || name[0] == 'V' ? 3 : 1e12, 0, 0)).path()(3)[0],
+        {50 * std::exp(-1.5), 0, 0}));
     EXPECT_TRUE(
         has_gradient(run(Model::infusion, seeded(6, 0.5, 0.5)).y_end()[1], {2.9655964762, 0.3766408598, 0}));
     for (const double end : {1, 0}) {

@@ -72,11 +72,9 @@ Solved solve(Model model, const std::vector<Ivp>& ivps) {
 
 using Automatic = decltype(of::auto_switch(of::Vern9{}, of::Kvaerno3{}));
 const std::pair<const char*, Solved (*)(Model, const std::vector<Ivp>&)> solvers[] = {
-    {"Tsit5", solve<of::Tsit5>},
-    {"Vern7", solve<of::Vern7>},
-    {"Kvaerno5", solve<of::Kvaerno5>},
-    {"Rodas5P", solve<of::Rodas5P>},
-    {"auto_switch", solve<Automatic>}};
+    {"Tsit5", solve<of::Tsit5>},       {"Vern7", solve<of::Vern7>},      {"Vern9", solve<of::Vern9>},
+    {"Kvaerno3", solve<of::Kvaerno3>}, {"Rodas3", solve<of::Rodas3>},    {"Kvaerno5", solve<of::Kvaerno5>},
+    {"Rodas5P", solve<of::Rodas5P>},   {"auto_switch", solve<Automatic>}};
 
 void expect_exhausted(const Solved& r, const std::vector<Ivp>& ivps, const char* name) {
   ASSERT_TRUE(r.ok()) << name << " " << r.summary();

@@ -63,6 +63,7 @@ Solved solve_automatic(Model model, const std::vector<Ivp>& ivps, const of::Adap
 
 const std::pair<const char*, Solve> solvers[] = {{"Kvaerno3", solve<of::Kvaerno3{}>},
                                                  {"Kvaerno5", solve<of::Kvaerno5{}>},
+                                                 {"Rodas3", solve<of::Rodas3{}>},
                                                  {"Rodas5P", solve<of::Rodas5P{}>},
                                                  {"auto_switch", solve_automatic}};
 

@@ -23,7 +23,8 @@ struct Expected {
 
 constexpr Expected expected[] = {{Method::tsit5, 5, 4, 0.04},    {Method::vern7, 7, 6, 0.2},
                                  {Method::vern9, 9, 9, 0.4},     {Method::kvaerno3, 3, 3, 0.02},
-                                 {Method::kvaerno5, 5, 4, 0.05}, {Method::rodas5p, 5, 4, 0.05}};
+                                 {Method::kvaerno5, 5, 4, 0.05}, {Method::rodas3, 3, 2, 0.02},
+                                 {Method::rodas5p, 5, 4, 0.05}};
 
 }  // namespace
 

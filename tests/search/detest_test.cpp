@@ -49,6 +49,7 @@ TEST(Detest, Stiff) {
   };
   with(of::Kvaerno3{});
   with(of::Kvaerno5{});
+  with(of::Rodas3{});
   with(of::Rodas5P{});
   with(of::auto_switch(of::Tsit5{}, of::Rodas5P{}));
 }

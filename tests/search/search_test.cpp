@@ -45,6 +45,7 @@ void search(auto solver, const of::Adaptive& steps, double decades, const auto&.
 
 TEST(Search, Kvaerno3) { search<double, 4>(of::Kvaerno3{}, {}, 8); }
 TEST(Search, Kvaerno5) { search<double, 4>(of::Kvaerno5{}, {}, 8); }
+TEST(Search, Rodas3) { search<double, 4>(of::Rodas3{}, {}, 8); }
 TEST(Search, Rodas5P) { search<double, 4>(of::Rodas5P{}, {}, 8); }
 TEST(Search, AutoSwitch) { search<double, 4>(of::auto_switch(of::Tsit5{}, of::Rodas5P{}), {}, 8); }
 TEST(Search, SparseLu) { search<double, 12>(of::Rodas5P{}, {}, 8); }

@@ -131,17 +131,18 @@ struct Zoo {
   }
 };
 
-enum class Method : std::uint8_t { tsit5, vern7, vern9, kvaerno3, kvaerno5, rodas5p };
+enum class Method : std::uint8_t { tsit5, vern7, vern9, kvaerno3, kvaerno5, rodas3, rodas5p };
 
 inline const char* name_of(Method method) {
-  constexpr const char* names[] = {"Tsit5", "Vern7", "Vern9", "Kvaerno3", "Kvaerno5", "Rodas5P"};
+  constexpr const char* names[] = {"Tsit5", "Vern7", "Vern9", "Kvaerno3", "Kvaerno5", "Rodas3", "Rodas5P"};
   return names[static_cast<int>(method)];
 }
 
 inline constexpr Method explicit_methods[] = {Method::tsit5, Method::vern7, Method::vern9};
-inline constexpr Method stiff_methods[] = {Method::kvaerno3, Method::kvaerno5, Method::rodas5p};
-inline constexpr Method all_methods[] = {Method::tsit5,    Method::vern7,    Method::vern9,
-                                         Method::kvaerno3, Method::kvaerno5, Method::rodas5p};
+inline constexpr Method stiff_methods[] = {Method::kvaerno3, Method::kvaerno5, Method::rodas3,
+                                           Method::rodas5p};
+inline constexpr Method all_methods[] = {Method::tsit5,    Method::vern7,  Method::vern9,  Method::kvaerno3,
+                                         Method::kvaerno5, Method::rodas3, Method::rodas5p};
 
 /// A loop over methods that names the method in every failure.
 #define FOR_METHODS(method, methods)    \

@@ -79,7 +79,9 @@ void check_dense() {
 TEST(DenseLu, EachLanePivotsAroundAZeroDiagonal) {
   check_dense<2>();
   check_dense<4>();
+  check_dense<6>();
   check_dense<23>();
+  check_dense<24>();
 }
 
 TEST(SparseLu, AgreesWithEigenOnRandomPatterns) {
@@ -88,11 +90,8 @@ TEST(SparseLu, AgreesWithEigenOnRandomPatterns) {
   for (int round = 0; round < 5; ++round) {
     Pattern<n> pattern;
     for (int entry = 0; entry < 2 * n; ++entry) pattern.row[random() % n].add(static_cast<int>(random() % n));
-    const Symbolic<n> analysis(pattern);
-    std::vector<LuInstruction> ops(analysis.shape().start[LuPhase::count]);
-    analysis.write(ops.data());
-    if (round > 0) interleave_lists(analysis.shape(), n, ops.data());
-    const ListedPlan layout{analysis.shape(), ops.data()};
+    const LuLists lists(pattern);
+    const ListedPlan layout{lists.shape, lists.ops.data(), lists.sums.data()};
     Systems<n> systems(3, [&](int r, int c) { return pattern.row[r].has(c); });
     std::vector<V> a(layout.entry_count(), V(0));
     std::vector<IndexSet<n>> colours(n);
@@ -102,9 +101,16 @@ TEST(SparseLu, AgreesWithEigenOnRandomPatterns) {
       EXPECT_FALSE(colours[op.first].has(op.kind)) << "two columns of one colour share a row";
       colours[op.first].add(op.kind);
     });
-    EXPECT_FALSE(any(!sparse_factor<n>(layout, a, V(3))));
-    systems.expect_solved_by([&](auto& x, auto parts) { sparse_solve(layout, a, x, parts); });
+    V* entries = a.data();
+    EXPECT_FALSE(any(!sparse_factor<n>(layout, entries, V(3))));
+    systems.expect_solved_by([&](auto& x, auto parts) { layout.substitute(entries, x, parts); });
   }
+}
+
+template <int N, int P>
+LuLists traced(const auto& f) {
+  WhyDense why = WhyDense::fill;
+  return traced_lists<N, P>(f, why);
 }
 
 int nonzeros(const SparseShape& shape) {
@@ -112,20 +118,20 @@ int nonzeros(const SparseShape& shape) {
 }
 
 TEST(Sparsity, OfTheBoltzmannSystem) {
-  const TracedLists<45, 1> lists(problems::boltzmann::Equations{});
+  const LuLists lists = traced<45, 1>(problems::boltzmann::Equations{});
   EXPECT_EQ(nonzeros(lists.shape), 151);
   EXPECT_LE(lists.shape.colours, 13);  // Its fullest row has 12 entries.
 }
 
 TEST(Sparsity, HubIsEliminatedLastSoNothingFillsIn) {
-  const TracedLists<30, 0> lists([](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
+  const LuLists lists = traced<30, 0>([](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
     for (int i = 1; i < 30; ++i) dy[0] += dy[i] = y[0] * y[i];
   });
   EXPECT_EQ(lists.shape.entry_count, 30 + 2 * 29);
 }
 
 TEST(Sparsity, CoversEveryBranchOrIsDense) {
-  const auto entries = [](auto f) { return nonzeros(TracedLists<20, 1>(f).shape); };
+  const auto entries = [](auto f) { return nonzeros(traced<20, 1>(f).shape); };
   EXPECT_EQ(entries([](auto t, const auto& y, const auto& p, auto& dy) {
               dy[0] = t < 1 ? y[1] : y[2];
               if (y[0] > 0 && p[0] > 0) dy[1] = y[3] < y[4] ? y[5] : of::select(y[6] > 0, y[7], y[8]);
@@ -154,7 +160,7 @@ TEST(Sparsity, OnlyConstantFunctorsWithoutMembersOrBranchesAreUnrolled) {
     dy[0] = t < 1 ? y[1] : y[2];
   };
   static_assert(!Unrollable<std::remove_const_t<decltype(branching)>, 20, 1>);
-  EXPECT_EQ(nonzeros(TracedLists<20, 1>(Flagged{true}).shape), 2);
+  EXPECT_EQ(nonzeros(traced<20, 1>(Flagged{true}).shape), 2);
 }
 
 TEST(Sparsity, LaneWhoseFixedPivotsKeepFailingGoesOverToPivoting) {

@@ -37,7 +37,7 @@ struct Equations {
     } else if (extra == Extra::outside && p[0] > 10) {
       dy[rates.size() * 1000] += 1;
     } else if (extra == Extra::many_branches) {
-      for (int i = 0; i < 12; ++i) dy[0] += y[i / 2] < 0 ? 1 : 0;
+      for (int i = 0; i < 12; ++i) dy[0] += y[i / 2] < -2 * i ? 1 : 0;
     } else if (extra == Extra::piecewise) {
       dy[0] += t < -3 ? 1 : t < -2 ? 2 : t < -1 ? 3 : 0;
     }
@@ -53,15 +53,14 @@ TEST(Trace, CodeThatItCannotFollowGetsADenseJacobianAndTheReason) {
     double times_decay;
     const char* words;
   };
-  for (const Case& c :
-       {Case{Extra::none, 0, 1, "sparse Jacobian from dual numbers, in 1 colours, with 6 entries"},
-        {Extra::piecewise, 0, 1, "sparse Jacobian"},
-        {Extra::loop, 0, 1 + 1 + 1. / 2 + 1. / 6, "counts up to one"},
-        {Extra::loop_over_member, 0, 1, "counts up to one"},
-        {Extra::remainder, 0, 2, "to an integer"},
-        {Extra::shifted_index, 2, 2, "to an integer"},
-        {Extra::outside, 0, 1, "indexes outside"},
-        {Extra::many_branches, 0, 1, "more than 10 branches"}}) {
+  for (const Case& c : {Case{Extra::none, 0, 1, "sparse Jacobian from the recorded graph, with 6 entries"},
+                        {Extra::piecewise, 0, 1, "sparse Jacobian"},
+                        {Extra::loop, 0, 1 + 1 + 1. / 2 + 1. / 6, "counts up to one"},
+                        {Extra::loop_over_member, 0, 1, "counts up to one"},
+                        {Extra::remainder, 0, 2, "to an integer"},
+                        {Extra::shifted_index, 2, 2, "to an integer"},
+                        {Extra::outside, 0, 1, "indexes outside"},
+                        {Extra::many_branches, 0, 1, "more than 10 branches"}}) {
     const auto r = of::solve(Equations{c.extra}, ivp, of::Rodas5P{});
     EXPECT_TRUE(near(r.y(0)[c.state], c.times_decay * std::exp(-1.0), 1e-6));
     EXPECT_TRUE(mentions(r.summary(), c.words));

@@ -22,7 +22,9 @@ struct PidTuning {
   static constexpr double factor_without_estimate = 0.3;
   static constexpr int rejections_before_retreat = 6;  ///< in a row; the scale is then taken to be far off
   static constexpr double retreat_factor = 0.02;
-  static constexpr int most_rejections = 60;    ///< in a row
+  static constexpr int most_rejections = 60;  ///< in a row
+  static constexpr double least_step =
+      0x1p-8;  ///< in resolutions of time; a jump in `float` can need so little
   static constexpr double most_stretch = 1.02;  ///< of a step, so that it lands on a tstop
 };
 
@@ -104,7 +106,7 @@ struct PidController {
 
   template <class Batch, class Mask>
   ODEFUSE_DETAIL_INLINE Mask gives_up(Batch& batch, const Mask& active, const Mask& /*hopeless*/) const {
-    return active && (batch.lanes.h <= batch.lanes.time.resolution() ||
+    return active && (batch.lanes.h <= T(Tuning::least_step) * batch.lanes.time.resolution() ||
                       history_of(batch).rejections_in_a_row >= Tuning::most_rejections);
   }
 

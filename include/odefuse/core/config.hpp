@@ -61,6 +61,13 @@
 #define ODEFUSE_DETAIL_HOT ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN
 #endif
 
+// Precedes a loop that is mostly short, which unrolling would slow down.
+#if defined(__CUDA_ARCH__) || defined(__clang__)
+#define ODEFUSE_DETAIL_ROLLED _Pragma("unroll 1")
+#else
+#define ODEFUSE_DETAIL_ROLLED
+#endif
+
 // Host code that runs once for each solve is compiled for size, which is much quicker.
 #if defined(__GNUC__) && !defined(__CUDACC__)
 #define ODEFUSE_DETAIL_COLD __attribute__((cold))

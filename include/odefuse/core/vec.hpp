@@ -94,7 +94,7 @@ class Vec : detail::bases::KeepsEmptyBraces<T, N> {
  private:
   // Optimised builds skip the check even without NDEBUG: it would sit in every inner loop.
   ODEFUSE_HD static constexpr std::ptrdiff_t checked(std::ptrdiff_t i) {
-    if constexpr (requires { typename T::IsTracer; }) {
+    if constexpr (requires { T::index_outside(); }) {
       if (i < 0 || i >= N) T::index_outside();
     }
 #if !defined(__OPTIMIZE__) && !defined(__CUDA_ARCH__)

@@ -6,6 +6,7 @@
 
 #include "odefuse/backend/executor.hpp"
 #include "odefuse/cpu/worker.hpp"
+#include "odefuse/graph/legs.hpp"
 #include "odefuse/host/threads.hpp"
 #include "odefuse/output/cell_observer.hpp"
 
@@ -25,10 +26,14 @@ enum class LaneCount : std::uint8_t { one, packed };
 template <LaneCount Width>
 class CpuExecutor {
   template <class Config>
-  using Value = std::conditional_t<Width == LaneCount::one, typename Config::T, PackFor<Config>>;
+  using Value = std::conditional_t<Width == LaneCount::one ||
+                                       (Config::N * (derivatives_of<typename Config::Scalar> + 1) >
+                                        max_numbers_in_packs),
+                                   typename Config::T, PackFor<Config>>;
 
  public:
   static constexpr std::size_t reduction_bytes = std::size_t{32} << 20;
+  static constexpr bool runs_programs = true;
 
   explicit CpuExecutor(const Cpu& cpu) : threads_(cpu.threads) {
     if (cpu.threads < 0)
@@ -51,10 +56,14 @@ class CpuExecutor {
   template <class X>
   ODEFUSE_DETAIL_COLD const X* upload(const char* purpose, std::vector<X> array) {
     if (array.empty()) return nullptr;
-    add_workspace(plan_, purpose, array.capacity() * sizeof(X));
     const auto kept = std::make_shared<const std::vector<X>>(std::move(array));
-    arrays_.push_back(kept);
+    own(purpose, kept, kept->capacity() * sizeof(X));
     return kept->data();
+  }
+
+  ODEFUSE_DETAIL_COLD void own(const char* purpose, std::shared_ptr<const void> object, std::size_t bytes) {
+    add_workspace(plan_, purpose, bytes);
+    owned_.push_back(std::move(object));
   }
 
   template <class X>
@@ -79,7 +88,8 @@ class CpuExecutor {
     add_workspace(plan, "states in flight",
                   threads * whole_lines(sizeof(Worker<Config, Source, Value<Config>>)));
     add_workspace(plan, "stages and matrices",
-                  threads * whole_lines(arena_bytes<Value<Config>, 1>(config.solver)));
+                  threads * (whole_lines(arena_bytes<Value<Config>, 1>(config.solver)) +
+                             whole_lines(slot_bytes<Value<Config>>(config.solver))));
     return plan;
   }
 
@@ -146,20 +156,23 @@ class CpuExecutor {
     static_assert(std::is_trivially_destructible_v<Thread>);
     const int threads = std::max(threads_for(numbering.rows, Thread::width), 1);
     constexpr std::size_t worker_bytes = whole_lines(sizeof(Thread));
-    const std::size_t each = worker_bytes + whole_lines(arena_bytes<Value<Config>, 1>(config.solver));
+    const std::size_t before_slots = worker_bytes + whole_lines(arena_bytes<Value<Config>, 1>(config.solver));
+    const std::size_t each = before_slots + whole_lines(slot_bytes<Value<Config>>(config.solver));
     reserve(each * (pool_.kept() ? threads_ : threads));
     WorkQueue queue(numbering.rows, threads);
     Recruiter recruiter(pool_, queue, threads - 1);
     pool_.run(monitor.abandon, [&](int thread) {
       char* memory = workspace_.get() + each * thread;
-      (new (memory) Thread(config, source, numbering, queue, memory + worker_bytes))
+      std::conditional_t<has_recorded_leg<typename Config::Solver>(), Config, const Config&> mine = config;
+      give_slots<Value<Config>>(mine.solver, memory + before_slots);
+      (new (memory) Thread(mine, source, numbering, queue, memory + worker_bytes))
           ->run(monitor, thread == 0 && threads > 1 ? &recruiter : nullptr);
     });
   }
 
   int threads_;
   MemoryPlan plan_;
-  std::vector<std::shared_ptr<const void>> arrays_;
+  std::vector<std::shared_ptr<const void>> owned_;
   Block workspace_;
   std::size_t workspace_bytes_ = 0;
   std::uint64_t failed_cells_ = 0;

@@ -68,6 +68,11 @@ struct MustHaveOdefuseHd {
     Vec<Vec<T, N>, N> matrix;
     (*held)(T{}, values_of(ivp.y0), values_of(ivp.p), matrix);
   }
+  template <class Jacobian, int Count>
+  __device__ void extra(const HeldSparseJacobian<Jacobian, Count>& held) {
+    Vec<T, Count> entries;
+    (*held)(T{}, values_of(ivp.y0), values_of(ivp.p), entries);
+  }
   template <class Diffusion, int Noises>
   __device__ void extra(const Noise<Diffusion, Noises>& noise) {
     std::conditional_t<Noises == 0, Vec<S, N>, Vec<Vec<S, Noises>, N>> g;

@@ -6,6 +6,7 @@
 
 #include "odefuse/backend/numbering.hpp"
 #include "odefuse/integrate/single_lane.hpp"
+#include "odefuse/system/signs.hpp"
 
 namespace odefuse::detail {
 
@@ -27,6 +28,9 @@ struct Launch {
 /// votes.
 template <class Config, class Source, class Warp>
 ODEFUSE_DETAIL_INLINE void run_thread(const Launch<Config, Source>& launch, unsigned thread, Warp warp) {
+  static_assert(Config::N * (derivatives_of<typename Config::Scalar> + 1) <= max_numbers_on_gpu,
+                "odefuse: on a GPU a system has at most 4096 numbers with their derivatives; take the "
+                "derivatives in groups");
   using Batch = detail::Batch<Config, typename Config::T>;
   const Config& config = launch.config;
   const int lane = static_cast<int>(thread % warp_size);

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
-#include "odefuse/host/interleave.hpp"
+#include "odefuse/host/lu_lists.hpp"
 #include "odefuse/system/iteration_matrix.hpp"
 
 namespace odefuse::detail {
@@ -23,38 +22,27 @@ constexpr void trace(const F& f, Pattern<N>& pattern, Vec<Tracer<N>, N>& y, Vec<
 
 /// The lists for a functor that is traced while the program runs. They are empty if dense is better, or if
 /// the functor has more paths than can be walked.
-template <int N, int P>
-struct TracedLists {
-  SparseShape shape;
-  std::vector<LuInstruction> ops;
-  WhyDense why_dense = WhyDense::fill;
-
-  template <class F>
-  explicit TracedLists(const F& f) {
-    struct Scratch {
-      Pattern<N> pattern;
-      Vec<Tracer<N>, N> y, dy;
-    };
-    const auto scratch = std::make_unique<Scratch>();
-    const bool complete = PathWalker::walk(why_dense, [&] {
-      try {
-        trace<N, P>(f, scratch->pattern, scratch->y, scratch->dy);
-      } catch (...) {  // NOLINT(bugprone-empty-catch)
-                       // A path that throws gives no value, so it adds no entry.
-      }
-    });
-    if (!complete) return;
-    const auto analysis = std::make_unique<Symbolic<N>>(scratch->pattern);
-    if (!analysis->beats_dense()) return;
-    // No entries at all may mean that the functor threw for a reason of its own.
-    why_dense = WhyDense::no_entries;
-    if (analysis->shape().start[LuPhase::entries + 1] == N) return;
-    shape = analysis->shape();
-    ops.resize(shape.start[LuPhase::count]);
-    analysis->write(ops.data());
-    interleave_lists(shape, N, ops.data());
-  }
-};
+template <int N, int P, class F>
+LuLists traced_lists(const F& f, WhyDense& why_dense) {
+  struct Scratch {
+    Pattern<N> pattern;
+    Vec<Tracer<N>, N> y, dy;
+  };
+  const auto scratch = std::make_unique<Scratch>();
+  const bool complete = PathWalker::walk(why_dense, [&] {
+    try {
+      trace<N, P>(f, scratch->pattern, scratch->y, scratch->dy);
+    } catch (...) {  // NOLINT(bugprone-empty-catch)
+                     // A path that throws gives no value, so it adds no entry.
+    }
+  });
+  if (!complete) return {};
+  LuLists lists(scratch->pattern);
+  if (lists.ops.empty() || !lists.list(LuPhase::entries).empty()) return lists;
+  // No entries at all may mean that the functor threw for a reason of its own.
+  why_dense = WhyDense::no_entries;
+  return {};
+}
 
 template <class F, int N, int P>
 constexpr Symbolic<N> analyse_constant() {
@@ -105,16 +93,5 @@ constexpr auto kind_of_sparse_plan() {
 
 template <class I, class F>
 using SparsePlanFor = decltype(kind_of_sparse_plan<I, F>());
-
-/// `executor` copies an array to wherever the backend can read it.
-template <class I, class F, class Executor>
-SparsePlanFor<I, F> find_sparse_plan([[maybe_unused]] const F& f, [[maybe_unused]] Executor& executor) {
-  if constexpr (std::is_same_v<SparsePlanFor<I, F>, ListedPlan>) {
-    TracedLists<IvpShape<I>::states, IvpShape<I>::parameters> lists(f);
-    return {lists.shape, executor.upload("sparsity lists", std::move(lists.ops)), lists.why_dense};
-  } else {
-    return {};
-  }
-}
 
 }  // namespace odefuse::detail

@@ -43,7 +43,7 @@ struct Leg {
 
 /// Calls `body` with every leg. Unlike `visit` it is host code, and so may `body` be.
 template <class Tree, class Body>
-void each_leg(const Tree& tree, const Body& body) {
+void each_leg(Tree& tree, const Body& body) {
   if constexpr (Tree::legs == 1) {
     body(tree);
   } else {

@@ -1,4 +1,4 @@
-// LU factorisation with partial pivoting. Each lane pivots by itself.
+// Blocked LU factorisation with partial pivoting. Each lane pivots by itself.
 #pragma once
 
 #include "odefuse/core/arena.hpp"
@@ -34,27 +34,14 @@ class DenseLu {
   template <class Stays>
   ODEFUSE_DETAIL_INLINE void factor(Stays stays) {
     exchanged_ = false;
-    range(0, [&](int k) {
-      V largest = abs(at(k, k));
-      const auto free = !stays(k, largest);
-      V row = T(k);
-      range(k + 1, [&](int r) {
-        const auto better = free && abs(at(r, k)) > largest;
-        assign_where(better, largest, abs(at(r, k)));
-        assign_where(better, row, T(r));
-      });
-      pivot_row_[k] = row;
-      exchanged_ = exchanged_ || any(row != T(k));
-      each_exchange(k, [&](const auto& lanes, int r) {
-        range(k, [&](int c) { exchange(lanes, at(k, c), at(r, c)); });
-      });
-      const V inverse = at(k, k) = 1 / at(k, k);
-      range(k + 1, [&](int r) {
-        const V multiplier = at(r, k) *= inverse;
-        if (!tiny_matrix && !any(multiplier != 0)) return;
-        range(k + 1, [&](int c) { at(r, c) -= multiplier * at(k, c); });
-      });
-    });
+    int first = 0;
+    if constexpr (N > panel) {
+      for (; first + panel < N; first += panel) {
+        factor_panel(first, first + panel, stays);
+        update_beside_panel(first);
+      }
+    }
+    factor_panel(first, N, stays);
   }
 
   ODEFUSE_DETAIL_INLINE const V& inverse_pivot(int k) const { return a_[k * N + k]; }
@@ -62,7 +49,7 @@ class DenseLu {
   /// Of the factorised matrix times `scale`.
   ODEFUSE_DETAIL_INLINE V determinant_sign(const V& scale) const {
     V sign = 1;
-    range(0, [&](int k) {
+    range(0, N, [&](int k) {
       assign_where(inverse_pivot(k) * scale < 0, sign, -sign);
       assign_where(pivot_row_[k] != T(k), sign, -sign);
     });
@@ -72,45 +59,120 @@ class DenseLu {
   /// Each of the `parts` of `x` is a right-hand side.
   template <class S, int Count>
   ODEFUSE_DETAIL_INLINE void solve(Vec<S, N>& x, DualParts<Count> parts) const {
-    range(0, [&](int k) {
+    range(0, N, [&](int k) {
       each_exchange(k, [&](const auto& lanes, int r) {
         parts.each([&](int d) { exchange(lanes, dual_part(x[k], d), dual_part(x[r], d)); });
       });
-      const S known = x[k];
-      range(k + 1, [&](int r) {
-        const V entry = a_[r * N + k];
-        parts.each([&](int d) { dual_part(x[r], d) -= entry * dual_part(known, d); });
-      });
     });
-    range(0, [&](int reversed) {
-      const int k = N - 1 - reversed;
-      S sum = x[k];
-      range(k + 1, [&](int c) {
-        parts.each([&](int d) { dual_part(sum, d) -= a_[k * N + c] * dual_part(x[c], d); });
-      });
-      parts.each([&](int d) { dual_part(x[k], d) = dual_part(sum, d) * a_[k * N + k]; });
-    });
+    constexpr int together = tiny_matrix || Count > 1 ? 1 : rows_in_a_solve;
+    const auto in_blocks = [&](auto body) {
+      range(0, N / together, [&](int block) { body(Int<together>{}, block * together); });
+      if constexpr (N % together > 0) body(Int<N % together>{}, N - N % together);
+    };
+    in_blocks([&](auto rows, int done) { substitute<decltype(rows)::value, false>(x, parts, done); });
+    in_blocks([&](auto rows, int done) { substitute<decltype(rows)::value, true>(x, parts, done); });
   }
 
  private:
+  /// Columns are eliminated this many at a time, so that each pass over the rest does as many operations on
+  /// an entry. Two rows of multipliers fit in 16 registers.
+  static constexpr int panel = tiny_matrix ? N : lanes_of<V> > 1 ? 6 : 2;
+  static constexpr int rows_in_a_solve = lanes_of<V> > 1 ? 4 : 2;  ///< whose sums hide each other's latency
+
   ODEFUSE_DETAIL_INLINE V& at(int row, int column) { return a_[row * N + column]; }
 
   template <class Body>
-  ODEFUSE_DETAIL_INLINE static void range(int first, Body body) {
+  ODEFUSE_DETAIL_INLINE static void range(int first, int end, Body body) {
     if constexpr (tiny_matrix) {
       each<N>([&](int i) {
-        if (i >= first) body(i);
+        if (i >= first && i < end) body(i);
       });
     } else {
-      for (int i = first; i < N; ++i) body(i);
+      for (int i = first; i < end; ++i) body(i);
     }
+  }
+
+  template <class Stays>
+  ODEFUSE_DETAIL_INLINE void factor_panel(int first, int end, Stays& stays) {
+    range(first, end, [&](int k) {
+      V largest = abs(at(k, k));
+      const auto free = !stays(k, largest);
+      V row = T(k);
+      range(k + 1, N, [&](int r) {
+        const auto better = free && abs(at(r, k)) > largest;
+        assign_where(better, largest, abs(at(r, k)));
+        assign_where(better, row, T(r));
+      });
+      pivot_row_[k] = row;
+      exchanged_ = exchanged_ || any(row != T(k));
+      each_exchange(k, [&](const auto& lanes, int r) {
+        range(0, N, [&](int c) { exchange(lanes, at(k, c), at(r, c)); });
+      });
+      const V inverse = at(k, k) = 1 / at(k, k);
+      range(k + 1, N, [&](int r) {
+        const V multiplier = at(r, k) *= inverse;
+        range(k + 1, end, [&](int c) { at(r, c) -= multiplier * at(k, c); });
+      });
+    });
+  }
+
+  ODEFUSE_DETAIL_INLINE void update_beside_panel(int first) {
+    static_for<panel - 1>(
+        [&](auto j) { update_rows<1, decltype(j)::value + 1>(first + j.value + 1, first); });
+    int r = first + panel;
+    for (; r + 2 <= N; r += 2) update_rows<2, panel>(r, first);
+    if (r < N) update_rows<1, panel>(r, first);
+  }
+
+  /// Takes multiples of `Terms` rows of the panel at `first` from `Rows` rows, to the right of that panel.
+  template <int Rows, int Terms>
+  ODEFUSE_DETAIL_INLINE void update_rows(int row, int first) {
+    Vec<Vec<V, Terms>, Rows> multipliers;
+    auto needed = no_lanes<V>();
+    each<Rows>([&](int r) {
+      each<Terms>([&](int k) { needed = needed || (multipliers[r][k] = at(row + r, first + k)) != 0; });
+    });
+    if (!any(needed)) return;
+    for (int c = first + panel; c < N; ++c) {
+      Vec<V, Rows> sums;
+      each<Rows>([&](int r) { sums[r] = at(row + r, c); });
+      each<Terms>([&](int k) {
+        const V above = at(first + k, c);
+        each<Rows>([&](int r) { sums[r] -= multipliers[r][k] * above; });
+      });
+      each<Rows>([&](int r) { at(row + r, c) = sums[r]; });
+    }
+  }
+
+  /// The next `Rows` components of a forward or back substitution, of which `done` are known.
+  template <int Rows, bool Back, class S, int Count>
+  ODEFUSE_DETAIL_INLINE void substitute(Vec<S, N>& x, DualParts<Count> parts, int done) const {
+    const auto index = [&](int n) { return Back ? N - 1 - n : n; };
+    Vec<Vec<V, Count>, Rows> sums;
+    const auto subtract = [&](int r, int c) {
+      const V entry = a_[index(done + r) * N + c];
+      each<Count>([&](int d) { sums[r][d] -= entry * dual_part(x[c], parts.first + d); });
+    };
+    each<Rows>([&](int r) {
+      each<Count>([&](int d) { sums[r][d] = dual_part(x[index(done + r)], parts.first + d); });
+    });
+    range(Back ? N - done : 0, Back ? N : done, [&](int c) { each<Rows>([&](int r) { subtract(r, c); }); });
+    each<Rows>([&](int r) {
+      const int k = index(done + r);
+      each<Count>([&](int d) {
+        dual_part(x[k], parts.first + d) = Back ? sums[r][d] * inverse_pivot(k) : sums[r][d];
+      });
+      each<Rows>([&](int later) {
+        if (later > r) subtract(later, k);
+      });
+    });
   }
 
   /// Calls `body(lanes, r)` for the lanes that exchange row `k` with row `r`.
   template <class Body>
   ODEFUSE_DETAIL_INLINE void each_exchange(int k, Body body) const {
     if (!exchanged_ || (!tiny_matrix && !any(pivot_row_[k] != T(k)))) return;
-    range(k + 1, [&](int r) {
+    range(k + 1, N, [&](int r) {
       const auto lanes = pivot_row_[k] == T(r);
       if (tiny_matrix || any(lanes)) body(lanes, r);
     });

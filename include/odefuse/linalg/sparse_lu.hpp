@@ -1,18 +1,30 @@
 // Sparse LU with fixed pivots. A plan walks the lists of symbolic.hpp, in a loop or unrolled.
 #pragma once
 
+#include <cstddef>
 #include <utility>
 
 #include "odefuse/linalg/symbolic.hpp"
 
 namespace odefuse::detail {
 
-/// Lists that were made at run time. Without any, the matrix is dense.
+/// The lists up to `LuPhase::diagonal` are instructions, and the others are sums, end to end:
+///   lower   row, n, n columns    x[row] = (x[row] - sum a x[column]) / pivot, with the entries in turn
+///   upper   the same, with no pivot
+///   factor  entry, pivot, n, n pairs of entries
+struct ListedShape : SparseShape {
+  static constexpr int no_pivot = -1;  ///< for an entry of L; a pivot names itself, and is stored inverted
+  int lower_end = 0;
+  int upper_end = 0;
+  int factor_end = 0;
+};
+
+/// Lists that were made at run time, for the factors L U with a unit U. Without any, the matrix is dense.
 struct ListedPlan {
-  static constexpr bool unrolled = false;
   static constexpr int tangents = 4;
-  SparseShape shape;
+  ListedShape shape;
   const LuInstruction* ops = nullptr;
+  const int* sums = nullptr;
   WhyDense why_dense = WhyDense::fill;
 
   ODEFUSE_DETAIL_INLINE bool sparse() const { return ops != nullptr; }
@@ -21,15 +33,58 @@ struct ListedPlan {
 
   template <int Which, class Body>
   ODEFUSE_DETAIL_INLINE void walk(Body body) const {
+    static_assert(Which < LuPhase::factor);
     const LuInstruction* end = ops + shape.start[Which + 1];
     for (const LuInstruction* op = ops + shape.start[Which]; op != end; ++op) body(*op);
+  }
+
+  template <class Entries>
+  ODEFUSE_DETAIL_INLINE void eliminate(Entries a) const {
+    const int* const end = sums + shape.factor_end;
+    for (const int* next = sums + shape.upper_end; next != end;) {
+      const int entry = next[0];
+      const int pivot = next[1];
+      const int* const last = next + 3 + std::ptrdiff_t{2} * next[2];
+      auto sum = a[entry];
+      ODEFUSE_DETAIL_ROLLED
+      for (next += 3; next != last; next += 2) sum -= a[next[0]] * a[next[1]];
+      if (pivot == entry) {
+        sum = 1 / sum;
+      } else if (pivot != ListedShape::no_pivot) {
+        sum *= a[pivot];
+      }
+      a[entry] = sum;
+    }
+  }
+
+  /// The `parts` of `x` share one walk of the lists.
+  template <class Entries, class S, int N, int Count>
+  ODEFUSE_DETAIL_INLINE void substitute(Entries a, Vec<S, N>& x, DualParts<Count> parts) const {
+    const int* next = sums;
+    int entry = 0;
+    const auto sweep = [&](const int* end, bool divides) {
+      while (next != end) {
+        S& target = x[next[0]];
+        const int* const last = next + 2 + next[1];
+        Vec<ValueOf<S>, Count> sum;
+        each<Count>([&](int k) { sum[k] = dual_part(target, parts.first + k); });
+        ODEFUSE_DETAIL_ROLLED
+        for (next += 2; next != last; ++next, ++entry)
+          each<Count>([&](int k) { sum[k] -= a[entry] * dual_part(x[*next], parts.first + k); });
+        each<Count>(
+            [&](int k) { dual_part(target, parts.first + k) = divides ? sum[k] * a[entry] : sum[k]; });
+        entry += divides ? 1 : 0;
+      }
+    };
+    const int* const upper_end = sums + shape.upper_end;
+    sweep(sums + shape.lower_end, true);
+    sweep(upper_end, false);
   }
 };
 
 /// Lists that are constants: `Lists::shape` and `Lists::ops.item`.
 template <class Lists>
 struct UnrolledPlan {
-  static constexpr bool unrolled = true;
   static constexpr int colour_count = Lists::shape.colours;
   static constexpr int stored_entries = Lists::shape.entry_count;
   static constexpr int tangents = colour_count <= 12 ? colour_count : 4;
@@ -42,6 +97,38 @@ struct UnrolledPlan {
   ODEFUSE_DETAIL_INLINE static void walk(Body body) {
     constexpr int first = Lists::shape.start[Which];
     expand<first>(body, std::make_integer_sequence<int, Lists::shape.start[Which + 1] - first>{});
+  }
+
+  template <class Entries>
+  ODEFUSE_DETAIL_INLINE static void eliminate(Entries& a) {
+    walk<LuPhase::factor>([&](LuInstruction op) {
+      if (op.kind == Elimination::update) {
+        a[op.entry] -= a[op.first] * a[op.second];
+      } else if (op.kind == Elimination::scale) {
+        a[op.entry] *= a[op.first];
+      } else {
+        a[op.entry] = 1 / a[op.entry];
+      }
+    });
+  }
+
+  /// The `parts` of `x` go in turn, so that each stays in registers.
+  template <class Entries, class S, int N, int Count>
+  ODEFUSE_DETAIL_INLINE static void substitute(const Entries& a, Vec<S, N>& x,
+                                               [[maybe_unused]] DualParts<Count> parts) {
+    if constexpr (derivatives_of<S> > 0) {
+      each<Count, 1>([&](int k) {
+        Vec<ValueOf<S>, N> column;
+        each<N, N>([&](int i) { column[i] = dual_part(x[i], parts.first + k); });
+        substitute(a, column, DualParts<1>{0});
+        each<N, N>([&](int i) { dual_part(x[i], parts.first + k) = column[i]; });
+      });
+    } else {
+      const auto subtract = [&](LuInstruction op) { x[op.first] -= a[op.entry] * x[op.second]; };
+      walk<LuPhase::lower>(subtract);
+      walk<LuPhase::diagonal>([&](LuInstruction op) { x[op.first] *= a[op.entry]; });
+      walk<LuPhase::upper>(subtract);
+    }
   }
 
  private:
@@ -59,6 +146,11 @@ struct UnrolledPlan {
   }
 };
 
+template <class SparsePlan>
+inline constexpr bool is_unrolled = false;
+template <class Lists>
+inline constexpr bool is_unrolled<UnrolledPlan<Lists>> = true;
+
 /// Factorises `inv_gamma_h I - J` in place and returns the lanes whose pivots were sound. A pivot is judged
 /// against `inv_gamma_h` and its own first value, so the verdict does not depend on the units of the states.
 template <int N, class SparsePlan, class Entries, class V>
@@ -67,15 +159,7 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor(const SparsePlan& plan, Entries& a
   Vec<V, N> before;
   plan.template walk<LuPhase::diagonal>(
       [&](LuInstruction op) { before[op.first] = abs(a[op.entry]) + abs(inv_gamma_h); });
-  plan.template walk<LuPhase::factor>([&](LuInstruction op) {
-    if (op.kind == Elimination::update) {
-      a[op.entry] -= a[op.first] * a[op.second];
-    } else if (op.kind == Elimination::scale) {
-      a[op.entry] *= a[op.first];
-    } else {
-      a[op.entry] = 1 / a[op.entry];
-    }
-  });
+  plan.eliminate(a);
   V largest_inverse = 0;
   V least_ratio = 1;
   plan.template walk<LuPhase::diagonal>([&](LuInstruction op) {
@@ -83,32 +167,6 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor(const SparsePlan& plan, Entries& a
     least_ratio = min(least_ratio, abs(a[op.entry]) * before[op.first]);
   });
   return largest_inverse * abs(inv_gamma_h) < T(1 / root_epsilon<T>) && least_ratio > T(root_epsilon<T>);
-}
-
-/// Each of the `parts` of `x` is a right-hand side. They share one walk of a list that is read at run time.
-/// An unrolled list takes them in turn, so that each stays in registers.
-template <class SparsePlan, class Entries, class S, int N, int Count>
-ODEFUSE_DETAIL_INLINE void sparse_solve(const SparsePlan& plan, const Entries& a, Vec<S, N>& x,
-                                        DualParts<Count> parts) {
-  if constexpr (SparsePlan::unrolled && derivatives_of<S> > 0) {
-    each<Count, 1>([&](int k) {
-      Vec<ValueOf<S>, N> column;
-      each<N, N>([&](int i) { column[i] = dual_part(x[i], parts.first + k); });
-      sparse_solve(plan, a, column, DualParts<1>{0});
-      each<N, N>([&](int i) { dual_part(x[i], parts.first + k) = column[i]; });
-    });
-  } else {
-    const auto substitute = [&](LuInstruction op) {
-      const auto entry = a[op.entry];
-      parts.each([&](int k) { dual_part(x[op.first], k) -= entry * dual_part(x[op.second], k); });
-    };
-    plan.template walk<LuPhase::lower>(substitute);
-    plan.template walk<LuPhase::diagonal>([&](LuInstruction op) {
-      const auto entry = a[op.entry];
-      parts.each([&](int k) { dual_part(x[op.first], k) *= entry; });
-    });
-    plan.template walk<LuPhase::upper>(substitute);
-  }
 }
 
 }  // namespace odefuse::detail

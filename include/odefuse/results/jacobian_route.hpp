@@ -27,6 +27,10 @@ inline const char* explain(WhyDense cause) {
       return "a branch of the right-hand side indexes outside y, p or dy";
     case WhyDense::no_entries:
       return "the trace found no entries, as where the right-hand side throws";
+    case WhyDense::threads:
+      return "the right-hand side starts threads of its own";
+    case WhyDense::size:
+      return "the right-hand side and its derivatives take more than four million operations";
     case WhyDense::fill:
       break;
   }
@@ -35,26 +39,34 @@ inline const char* explain(WhyDense cause) {
 
 template <class System>
 JacobianRoute jacobian_route([[maybe_unused]] const System& system) {
-  JacobianRoute route{System::has_jacobian     ? "with_jacobian"
-                      : System::differentiable ? "dual numbers"
-                                               : "differences"};
-  if constexpr (!std::is_same_v<decltype(system.plan), NoSparsePlan>) {
-    route.entries = system.plan.entry_count();
-    route.colours = system.plan.colours();
-    if constexpr (!decltype(system.plan)::unrolled)
-      route.why_dense = system.plan.sparse() ? nullptr : explain(system.plan.why_dense);
-  } else if (!System::has_jacobian && System::N > max_tiny_matrix) {
-    route.why_dense = System::generic
-                          ? "with_dense_jacobian asked for that"
-                          : "the right-hand side takes plain numbers only; write its arguments as auto";
+  JacobianRoute route{requires {system.jacobian.count;
+}
+? "with_sparse_jacobian"
+    : System::has_jacobian ? "with_jacobian"
+  : System::differentiable ? "dual numbers"
+                           : "differences"
+};  // namespace odefuse::detail
+if constexpr (!std::is_same_v<decltype(system.plan), NoSparsePlan>) {
+  route.entries = system.plan.entry_count();
+  route.colours = System::has_jacobian ? 0 : system.plan.colours();
+  if constexpr (System::recorded) {
+    if (system.plan.jacobian.slot_count > 0) route = {"the recorded graph", nullptr, route.entries};
   }
-  return route;
+  if constexpr (!is_unrolled<decltype(system.plan)>)
+    route.why_dense = system.plan.sparse() ? nullptr : explain(system.plan.why_dense);
+} else if (!System::has_jacobian && System::N > max_tiny_matrix) {
+  route.why_dense = System::generic
+                        ? "with_dense_jacobian asked for that"
+                        : "the right-hand side takes plain numbers only; write its arguments as auto";
+}
+return route;
 }
 
 ODEFUSE_DETAIL_COLD inline std::string describe(const char* method, const JacobianRoute& route) {
   if (route.entries > 0) {
-    return concat(method, " used a sparse Jacobian from ", route.source, ", in ", route.colours,
-                  " colours, with ", route.entries, " entries in its LU.\n");
+    return concat(method, " used a sparse Jacobian from ", route.source,
+                  route.colours > 0 ? concat(", in ", route.colours, " colours") : "", ", with ",
+                  route.entries, " entries in its LU.\n");
   }
   return concat(method, " used a dense Jacobian from ", route.source, route.why_dense ? ", as " : "",
                 route.why_dense ? route.why_dense : "", ".\n");

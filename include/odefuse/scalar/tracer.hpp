@@ -41,11 +41,13 @@ struct IndexSet {
   }
 };
 
-enum class WhyDense : std::uint8_t { fill, branches, integer, index, no_entries };
+enum class WhyDense : std::uint8_t { fill, branches, integer, index, no_entries, threads, size };
 
 /// Steers the branches of a traced function, so that repeated calls walk every path once.
 class PathWalker {
  public:
+  static constexpr int max_depth = 10;
+
   /// The answer to a comparison with the constant `bound`, which is NaN if there is none. `site` is where in
   /// the code it is made. A loop that counts up to a traced value would go on to index with numbers that
   /// never occur.
@@ -83,8 +85,6 @@ class PathWalker {
   }
 
  private:
-  static constexpr int max_depth = 10;
-
   /// Moves to the next path, if there is one.
   bool advance() {
     while (depth_ > 0 && (path_ >> (depth_ - 1) & 1U) != 0) --depth_;

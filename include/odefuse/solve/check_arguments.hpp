@@ -11,11 +11,11 @@ ODEFUSE_HD constexpr bool check_arguments() {
   using S = ScalarOf<I>;
   constexpr int N = IvpShape<I>::states;
   constexpr bool number = std::is_same_v<RealOf<S>, float> || std::is_same_v<RealOf<S>, double>;
-  constexpr bool sized = N >= 1 && N <= max_states && N * (derivatives_of<S> + 1) <= 2 * max_states;
+  constexpr bool sized = N >= 1 && N <= max_states && N * (derivatives_of<S> + 1) <= max_numbers;
   static_assert(number, "odefuse: the number type of an Ivp must be float, double or a Dual of one of them");
   static_assert(
       sized,
-      "odefuse: a system has 1 to 1024 states, and at most 2048 numbers with their derivatives; for a "
+      "odefuse: a system has 1 to 1024 states, and at most 16384 numbers with their derivatives; for a "
       "larger one use a solver for single large systems, such as SUNDIALS CVODE");
   static_assert(no_repeats<Options...>,
                 "odefuse: an option is given twice; only event and action_at may repeat");

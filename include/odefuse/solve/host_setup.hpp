@@ -5,6 +5,7 @@
 #include <cmath>
 #include <vector>
 
+#include "odefuse/graph/analysis.hpp"
 #include "odefuse/host/sparsity.hpp"
 #include "odefuse/solve/make_integrator.hpp"
 
@@ -52,6 +53,56 @@ auto upload_tolerances(const Vec<T, N>& atols, [[maybe_unused]] Executor& execut
   }
 }
 
+/// A functor for a GPU is only traced, as the host cannot read the constants that it has in device memory.
+template <class I, class F, class Executor>
+auto find_sparse_plan([[maybe_unused]] const F& f, [[maybe_unused]] bool iterates,
+                      [[maybe_unused]] Executor& executor) {
+  constexpr int N = IvpShape<I>::states;
+  constexpr int P = IvpShape<I>::parameters;
+  if constexpr (!std::is_same_v<SparsePlanFor<I, F>, ListedPlan>) {
+    return SparsePlanFor<I, F>{};
+  } else if constexpr (requires { Executor::runs_programs; }) {
+    const auto kept = std::make_shared<KeptRecording<RealOf<ScalarOf<I>>, N>>(iterates);
+    const auto plan = kept->template update<P>(f);
+    executor.own("the recorded right-hand side", kept, kept->bytes());
+    return plan;
+  } else {
+    WhyDense why_dense = WhyDense::fill;
+    LuLists lists = traced_lists<N, P>(f, why_dense);
+    return upload_plan(std::move(lists), why_dense, executor);
+  }
+}
+
+template <class I, class Jacobian, int Count, class Executor>
+ODEFUSE_DETAIL_COLD auto upload_own_pattern(const SparseJacobian<Jacobian, Count>& own, Executor& executor) {
+  using T = RealOf<ScalarOf<I>>;
+  constexpr int N = IvpShape<I>::states;
+  static_assert(CallableWith<Jacobian, I, T, T, T, Vec<T, Count>&>,
+                "odefuse: a sparse Jacobian must be callable as jacobian(t, y, p, J) const, where J is a Vec "
+                "with one entry for each of rows");
+  const auto pattern = std::make_unique<Pattern<N>>();
+  std::vector<int> places(2 * Count);
+  for (int k = 0; k < Count; ++k) {
+    if (std::min(own.rows[k], own.columns[k]) < 0 || std::max(own.rows[k], own.columns[k]) >= N) {
+      throw_invalid_argument("entry ", k, " of with_sparse_jacobian is at row ", own.rows[k], ", column ",
+                             own.columns[k], ", and the system has states 0 to ", N - 1);
+    }
+    places[k] = static_cast<int>(own.rows[k] * N + own.columns[k]);
+    pattern->row[places[k] / N].add(places[k] % N);
+  }
+  LuLists lists = N > max_tiny_matrix ? LuLists(*pattern) : LuLists();
+  const auto entries = lists.list(LuPhase::entries);
+  for (int k = 0; k < Count && !entries.empty(); ++k) {
+    const auto before = [&](const LuInstruction& op) { return op.first * N + op.second < places[k]; };
+    places[Count + k] = std::partition_point(entries.begin(), entries.end(), before)->entry;
+  }
+  const int* uploaded = executor.upload("sparsity lists", std::move(places));
+  OwnSparsePlan<std::conditional_t<(N > max_tiny_matrix), ListedPlan, NoSparsePlan>, Jacobian, Count> made{
+      {}, {executor.hold(own.values), uploaded, uploaded + Count}};
+  if constexpr (N > max_tiny_matrix) made.plan = upload_plan(std::move(lists), WhyDense::fill, executor);
+  return made;
+}
+
 template <class Executor>
 struct HostSetup : ThrowingChecks {
   Executor& executor;
@@ -72,8 +123,13 @@ struct HostSetup : ThrowingChecks {
   }
 
   ODEFUSE_DETAIL_MAY_CALL_HOST template <class I, class F>
-  ODEFUSE_HD auto sparse_plan(const F& f) const {
-    return find_sparse_plan<I>(f, executor);
+  ODEFUSE_HD auto sparse_plan(const F& f, bool iterates) const {
+    return find_sparse_plan<I>(f, iterates, executor);
+  }
+
+  ODEFUSE_DETAIL_MAY_CALL_HOST template <class I, class Own>
+  ODEFUSE_HD auto own_sparse_plan(const Own& own) const {
+    return upload_own_pattern<I>(own, executor);
   }
 };
 

@@ -92,9 +92,17 @@ struct InlineSetup {
 
   /// Only the compiler can analyse a pattern without allocating.
   template <class I, class F>
-  ODEFUSE_DETAIL_INLINE static auto sparse_plan(const F& /*f*/) {
+  ODEFUSE_DETAIL_INLINE static auto sparse_plan(const F& /*f*/, bool /*iterates*/) {
     using Chosen = SparsePlanFor<I, F>;
     return std::conditional_t<std::is_same_v<Chosen, ListedPlan>, NoSparsePlan, Chosen>{};
+  }
+
+  template <class I, class Jacobian, int Count>
+  ODEFUSE_DETAIL_INLINE static auto own_sparse_plan(const SparseJacobian<Jacobian, Count>& own) {
+    static_assert(
+        never<I>,
+        "odefuse: the pattern of with_sparse_jacobian needs an analysis; use prepare(...).inline_solver()");
+    return OwnSparsePlan<NoSparsePlan, Jacobian, Count>{{}, {FunctorRef(own.values), nullptr, nullptr}};
   }
 
  private:

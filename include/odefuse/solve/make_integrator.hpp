@@ -5,8 +5,9 @@
 //   refuse(message parts...)      to report a bad option,
 //   hold(functor)                 to vet and keep a functor of the user's,
 //   keep_tolerances(atols)        to keep a `Vec` where trajectories can read it,
-//   keep_tstops<T>(name, times)   the same for a number or a range of them, which it checks, and
-//   sparse_plan<I>(f)             to analyse a right-hand side.
+//   keep_tstops<T>(name, times)   the same for a number or a range of them, which it checks,
+//   sparse_plan<I>(f, iterates)   to analyse a right-hand side, and
+//   own_sparse_plan<I>(jacobian)  to analyse the pattern that came with one.
 #pragma once
 
 #include "odefuse/constraints/chattering.hpp"

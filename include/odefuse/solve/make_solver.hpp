@@ -29,6 +29,12 @@ struct Unwrapped<WithNoise<F, Diffusion, Noises>> {
   ODEFUSE_HD static const F& function(const WithNoise<F, Diffusion, Noises>& wrapped) { return wrapped.f; }
 };
 
+template <class SparsePlan, class Jacobian, int Count>
+struct OwnSparsePlan {
+  SparsePlan plan;
+  HeldSparseJacobian<Jacobian, Count> jacobian;
+};
+
 template <class I, class Scheme, class F, class Signs, class Setup>
 ODEFUSE_HD auto make_system(const F& f, const Signs& signs, Setup& setup) {
   using Function = typename Unwrapped<F>::Function;
@@ -53,14 +59,18 @@ ODEFUSE_HD auto make_system(const F& f, const Signs& signs, Setup& setup) {
   } else if constexpr (!Scheme::stiff || std::is_same_v<F, WithJacobian<Function, AlwaysDense>>) {
     return system(NoSparsePlan{}, Nothing{}, Nothing{});
   } else if constexpr (std::is_same_v<Function, std::decay_t<F>>) {
-    return system(setup.template sparse_plan<I>(*held), Nothing{}, Nothing{});
+    return system(setup.template sparse_plan<I>(*held, Scheme::iterates), Nothing{}, Nothing{});
+  } else if constexpr (is_sparse_jacobian<decltype(f.jacobian)>) {
+    const auto own = setup.template own_sparse_plan<I>(f.jacobian);
+    return system(own.plan, own.jacobian, Nothing{});
   } else {
     using T = RealOf<ScalarOf<I>>;
     constexpr int N = IvpShape<I>::states;
     static_assert(CallableWith<decltype(f.jacobian), I, T, T, T, Vec<Vec<T, N>, N>&>,
                   "odefuse: the Jacobian must be callable as jacobian(t, y, p, Vec<Vec<T, N>, N>& J) const");
-    static_assert(N <= 256,
-                  "odefuse: with_jacobian takes at most 256 states; leave it out for a sparse Jacobian");
+    static_assert(
+        N <= 256,
+        "odefuse: with_jacobian takes at most 256 states; use with_sparse_jacobian, or leave it out");
     return system(NoSparsePlan{}, setup.hold(f.jacobian), Nothing{});
   }
 }

@@ -54,6 +54,7 @@ class Plan {
   }
 
   Runner& executor() { return executor_; }
+  void record_again() { detail::record_again(config_.solver); }
   const Core& integrator() const { return config_; }
   const std::shared_ptr<const std::vector<double>>& times() const { return times_; }
   const OutputShape& shape() const { return shape_; }

@@ -16,11 +16,12 @@ struct EndCheckTuning {
   static constexpr double notable_leftover = 3;   ///< after the iteration, however much that removed
   static constexpr double negligible_residual = 0.1;
 
-  static constexpr double usual_growth = 3;   ///< of the residual, over that of recent steps
-  static constexpr double memory = 0.5;       ///< the weight of one step ago in that
-  static constexpr double slow_above = 0.5;   ///< a rate of convergence
-  static constexpr double faded_above = 3;    ///< how much more the matrix at the end corrects
-  static constexpr double faded_weight = 20;  ///< of that correction, as the method's order is then lost
+  static constexpr double usual_growth = 3;     ///< of the residual, over that of recent steps
+  static constexpr double memory = 0.5;         ///< the weight of one step ago in that
+  static constexpr double most_over_last = 30;  ///< that, over the last step's own
+  static constexpr double slow_above = 0.5;     ///< a rate of convergence
+  static constexpr double faded_above = 3;      ///< how much more the matrix at the end corrects
+  static constexpr double faded_weight = 20;    ///< of that correction, as the method's order is then lost
   static constexpr double still_fading_above = 10;  ///< the same ratio, where neither matrix is trusted
 };
 
@@ -32,6 +33,18 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> is_suspect(const V& square, const V& usual, doub
   using Tuning = EndCheckTuning;
   return square >
          clamp(usual, T(Tuning::negligible_residual * Tuning::negligible_residual), T(notable * notable));
+}
+
+/// What counts as the squared residual of recent steps, after one with `square`. A single large one, as at an
+/// earlier change of stiffness, must not hide the next.
+template <class V>
+ODEFUSE_DETAIL_INLINE V next_usual(const V& usual, const V& square) {
+  using T = RealOf<V>;
+  using Tuning = EndCheckTuning;
+  const V most = T(Tuning::usual_growth * Tuning::usual_growth) *
+                 max(usual, T(Tuning::negligible_residual * Tuning::negligible_residual));
+  return min(max(square, T(Tuning::memory * Tuning::memory) * usual),
+             min(most, T(Tuning::most_over_last * Tuning::most_over_last) * square));
 }
 
 /// One Newton iteration on the equations as they are linearised at `end`, where the slope is `f`. It updates
@@ -64,12 +77,13 @@ struct StaleStep {
   PivotHistory<V> history;
   MaskOf<V> active;
   V inv_gamma_h, t0, t1;
+  V instability;  ///< at t0
   Borrowed<System::small, State> y0, y1, f1;
   Borrowed<System::small, Vec<S, System::P>> p;
   std::conditional_t<System::small, State, State&> residual;
   V error;  ///< squared; at first that of the correction with the old matrix
 
-  /// Judges the residual by the matrix at the end, and then restores the old one.
+  /// Judges the residual by the matrix at the end, and then restores the old one if that was overwritten.
   template <class Controller>
   ODEFUSE_DETAIL_INLINE void judge(const System& system, const Controller& controller) {
     const auto square = [&] {
@@ -77,7 +91,6 @@ struct StaleStep {
     };
     const Point<System, V> end{system, active, t1, y1, p};
     const auto singular = matrix.factor(end, inv_gamma_h, controller, history);
-    const V instability = matrix.instability(system);
     const V faded = T(Tuning::faded_above * Tuning::faded_above) * error;
     const V still_fading = T(Tuning::still_fading_above * Tuning::still_fading_above) * error;
     const V before = square();
@@ -94,8 +107,9 @@ struct StaleStep {
     assign_where(error >= still_fading, error, max(error, before));
     error =
         max(unexplained, select(error > faded, T(Tuning::faded_weight * Tuning::faded_weight), T(1)) * error);
-    matrix.factor(Point<System, V>{system, active, t0, y0, p}, inv_gamma_h, controller, history);
-    assign_where(singular || instability > matrix.instability(system), error, infinity<T>);
+    assign_where(singular || matrix.instability(system) > instability, error, infinity<T>);
+    if (matrix.has_shared_factors())
+      matrix.factor(Point<System, V>{system, active, t0, y0, p}, inv_gamma_h, controller, history);
   }
 };
 
@@ -119,6 +133,7 @@ ODEFUSE_DETAIL_INLINE V check_end(const Matrix& matrix, const Point<System, V>& 
                                     matrix.inv_gamma_h(),
                                     start.t,
                                     end.t,
+                                    matrix.instability(start.system),
                                     start.y,
                                     end.y,
                                     f_end,

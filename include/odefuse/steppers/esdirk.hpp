@@ -220,6 +220,7 @@ struct EsdirkMethod : TableauMethod<Given> {
   template <class V>
   using State = EsdirkHistory<V>;
   static constexpr bool doubts_steps = true;
+  static constexpr bool iterates = true;
   static constexpr bool infers_slope = true;  ///< `f_new` is a difference of states over h, not a value of f
   static constexpr bool has_roughness = Given.roughness[0] != 0;
   static constexpr double reach = furthest_node(Given.c);

@@ -8,6 +8,7 @@
 #include "odefuse/steppers/tableaus/esdirk4.hpp"
 #include "odefuse/steppers/tableaus/kvaerno3.hpp"
 #include "odefuse/steppers/tableaus/kvaerno5.hpp"
+#include "odefuse/steppers/tableaus/rodas3.hpp"
 #include "odefuse/steppers/tableaus/rodas5p.hpp"
 #include "odefuse/steppers/tableaus/tsit5.hpp"
 #include "odefuse/steppers/tableaus/vern7.hpp"
@@ -43,6 +44,12 @@ struct Kvaerno3 {
 struct Kvaerno5 {
   using Scheme = detail::EsdirkMethod<detail::kvaerno5_tableau, detail::esdirk4_tableau>;
   static constexpr const char* name = "Kvaerno5";
+};
+
+/// Linearly implicit (Rosenbrock), of order 3. For errors near 1%.
+struct Rodas3 {
+  using Scheme = detail::RosenbrockMethod<detail::rodas3_tableau>;
+  static constexpr const char* name = "Rodas3";
 };
 
 /// Linearly implicit (Rosenbrock), of order 5. Usually the fastest on a stiff system.

@@ -15,10 +15,12 @@ struct CouplingRow {
   static constexpr double weight = Method::tableau.coupling[Stage][J];
   /// Whether the stage's input is that of the stage before it, plus that stage.
   static constexpr bool extends = [] {
+    bool moved = false;
     for (int j = 0; j + 1 < Stage; ++j) {
       if (Method::tableau.a[Stage][j] != Method::tableau.a[Stage > 0 ? Stage - 1 : 0][j]) return false;
+      moved = moved || Method::tableau.a[Stage][j] != 0;
     }
-    return Stage > 1 && Method::tableau.a[Stage][Stage > 0 ? Stage - 1 : 0] == 1;
+    return moved && Method::tableau.a[Stage][Stage > 0 ? Stage - 1 : 0] == 1;
   }();
 };
 
@@ -32,7 +34,7 @@ struct ResultRow {
     for (int j = 0; j + 1 < count; ++j) {
       if (Method::tableau.b[j] != Method::tableau.a[count - 1][j]) return false;
     }
-    return count > 1 && Method::tableau.b[count - 1] == 1;
+    return count > 1 && !is_at_start<Method, count - 1> && Method::tableau.b[count - 1] == 1;
   }();
 };
 
@@ -89,17 +91,19 @@ class RosenbrockStep : public Step<System, V> {
     State& y = this->y_new;
     // The last stage leaves sum coupling[last][j] k[j] / h in the place of df/dt.
     State& coupled = rate;
+    int calls = 1;
     static_for<Method::stages>([&](auto index) {
       constexpr int I = decltype(index)::value;
       using Row = CouplingRow<Method, I>;
       k_.fill(I, [&](State& k) {
-        if constexpr (I == 0) {
+        if constexpr (is_at_start<Method, I>) {
           k = lanes.f;
         } else {
           each<N>([&](int i) {
             y[i] = Row::extends ? y[i] + k_(I - 1, i) : lanes.y[i] + combine<StageRow<Method, I>>(k_, i);
           });
           system.evaluate(active, interval.at(T(Row::node)), y, lanes.p, k);
+          ++calls;
         }
         each<N>([&](int i) {
           const S sum = combine<Row>(k_, i);
@@ -115,7 +119,7 @@ class RosenbrockStep : public Step<System, V> {
     });
     const V t_end = interval.at(1);
     system.evaluate(active, t_end, y, lanes.p, this->f_new);
-    count_where(active, lanes.work.rhs_calls, Method::stages);
+    count_where(active, lanes.work.rhs_calls, calls);
     count_where(active, lanes.work.factorisations);
     if constexpr (Controller::adaptive) {
       this->error_norm_squared =
@@ -133,7 +137,7 @@ class RosenbrockStep : public Step<System, V> {
         const Mask drifts = this->solved && this->error_norm_squared <= 1 &&
                             needs_refinement(matrix, system, controller, lanes.y, y);
         if (any(drifts)) refine(at, drifts, lanes.f, interval, residual);
-        count_where(drifts, lanes.work.rhs_calls, Method::stages);
+        count_where(drifts, lanes.work.rhs_calls, calls - 1);
       }
     }
   }
@@ -184,8 +188,7 @@ class RosenbrockStep : public Step<System, V> {
                     this->f_new, residual, square, controller, own.pivots);
       assign_where(at_end > 1, error, at_end);
     }
-    assign_where(this->solved && error <= 1, own.residual,
-                 max(square, T(EndCheckTuning::memory * EndCheckTuning::memory) * own.residual));
+    assign_where(this->solved && error <= 1, own.residual, next_usual(own.residual, square));
   }
 
   /// The method's order needs the exact Jacobian, so with dual numbers its derivatives go to the right-hand

@@ -15,6 +15,15 @@ struct RefinementTuning {
   static constexpr double least_magnification = 100;  ///< of the state's own rounding
 };
 
+/// Whether a stage is taken at the start of the step, where f is known.
+template <class Method, int Stage>
+inline constexpr bool is_at_start = [] {
+  for (int j = 0; j < Stage; ++j) {
+    if (Method::tableau.a[Stage][j] != 0) return false;
+  }
+  return true;
+}();
+
 /// The weights of the untransformed method, which solve b (I / gamma - coupling) = the tableau's b.
 template <class Method>
 struct ClassicalRow {
@@ -76,14 +85,20 @@ ODEFUSE_DETAIL_INLINE void find_refinement(const Point<System, V>& at, const Sta
     State slope;
     T fraction = 0;
     T weight = 0;
+    bool at_start = false;
     static_for<Method::stages>([&](auto j) {
       constexpr int I = decltype(j)::value;
       if (stage != I) return;
       each<N>([&](int i) { y[i] = at.y[i] + combine<StageRow<Method, I>>(k, i); });
+      at_start = is_at_start<Method, I>;
       fraction = T(node<Method, I>);
       weight = T(Row::template weight<I>);
     });
-    at.system.evaluate(at.active, interval.at(fraction), y, at.p, slope);
+    // The step used `f`, which is from before the last correction. A new value would feed that back.
+    if (at_start)
+      slope = f;
+    else
+      at.system.evaluate(at.active, interval.at(fraction), y, at.p, slope);
     each<N>([&](int i) { sum[i] += weight * slope[i]; });
   }
   each<N>([&](int i) { sum[i] = interval.h * sum[i] - combine<Result>(k, i); });

@@ -197,7 +197,7 @@ class StageSolver {
       at.matrix.factor({system, at.active, at.t_start, at.y_start, at.p}, at.matrix.inv_gamma_h(), controller,
                        at.history);
       const V at_start = at.matrix.instability(system);
-      if constexpr (N > max_tiny_matrix)
+      if (at.matrix.has_shared_factors())
         at.matrix.factor({system, at.active, at.t, at.y, at.p}, at.matrix.inv_gamma_h(), controller,
                          at.history);
       at.history.instability = at_start;

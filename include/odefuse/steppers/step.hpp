@@ -94,6 +94,7 @@ struct TableauMethod {
   static constexpr int error_order = tableau.error_order;
   static constexpr bool stochastic = false;
   static constexpr bool doubts_steps = false;
+  static constexpr bool iterates = false;
   static constexpr bool estimates_error = [] {
     bool found = false;
     for (const double weight : Given.error) found = found || weight != 0;

@@ -1,4 +1,5 @@
-// Derivatives of a right-hand side: by dual numbers where it is generic, and by differences otherwise.
+// Derivatives of a right-hand side: from its graph or by dual numbers where it is generic, and by differences
+// otherwise.
 #pragma once
 
 #include "odefuse/system/system.hpp"
@@ -79,12 +80,24 @@ ODEFUSE_DETAIL_INLINE void walk_entries(const DensePlan<N>& /*plan*/, int first,
   });
 }
 
-/// Writes minus the Jacobian to `a`, with one tangent for each colour.
+/// A system that is recorded, or has its own Jacobian, needs dual numbers seldom. Above this many states it
+/// has them in one type alone, with one tangent for t and y, as compiling a long function for them takes
+/// several times as long as for packs.
+inline constexpr int most_states_for_several_duals = 32;
+
+template <class System>
+inline constexpr bool has_one_dual_type =
+    System::compiled_once && (System::recorded || System::has_jacobian) &&
+    System::N > most_states_for_several_duals;
+
+/// Writes minus the Jacobian to `a`, with one tangent for each colour. A recorded system keeps its other
+/// lanes.
 template <class System, class V, class SparsePlan, class Entries>
 ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const SparsePlan& plan, Entries& a) {
   constexpr int N = System::N;
   // Two vectors of these are on the stack, of which a GPU reserves a copy for every thread it could hold.
-  constexpr int tangents = N > (compiling_for_gpu ? 16 : 256) ? 1 : SparsePlan::tangents;
+  constexpr int tangents =
+      N > (compiling_for_gpu ? 16 : 256) || has_one_dual_type<System> ? 1 : SparsePlan::tangents;
   using X = Tangent<V, tangents>;
   const auto p = values_of(at.p);
   for (int first = 0; first < plan.colours(); first += tangents) {
@@ -94,9 +107,16 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const S
       y[op.first].value = value_of(at.y[op.first]);
       each<tangents, tangents>([&](int k) { y[op.first].grad[k] = RealOf<V>(op.kind == first + k ? 1 : 0); });
     });
-    at.system.evaluate_mixed(at.active, at.t, y, p, dy);
-    walk_entries<tangents>(plan, first,
-                           [&](LuInstruction op) { a[op.entry] = -dy[op.first].grad[op.kind - first]; });
+    at.system.evaluate_mixed(at.active, std::conditional_t<has_one_dual_type<System>, X, const V&>(at.t), y,
+                             p, dy);
+    walk_entries<tangents>(plan, first, [&](LuInstruction op) {
+      const V entry = -dy[op.first].grad[op.kind - first];
+      if constexpr (System::recorded) {
+        assign_where(at.active, a[op.entry], entry);
+      } else {
+        a[op.entry] = entry;
+      }
+    });
   }
 }
 
@@ -124,8 +144,8 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_differences(const Point<System, V>& at, c
   }
 }
 
-template <class System, class V, class Entries>
-ODEFUSE_DETAIL_INLINE void jacobian_from_user(const Point<System, V>& at, Entries& a) {
+template <class System, class V, class Form, class Entries>
+ODEFUSE_DETAIL_INLINE void jacobian_from_user(const Point<System, V>& at, const Form& /*plan*/, Entries& a) {
   constexpr int N = System::N;
   each_lane(at.active, [&](int lane) {
     Vec<Vec<RealOf<V>, N>, N> matrix{};
@@ -135,6 +155,22 @@ ODEFUSE_DETAIL_INLINE void jacobian_from_user(const Point<System, V>& at, Entrie
     });
     each<N>([&](int r) { each<N>([&](int c) { set_lane(a[r * N + c], lane, -matrix[r][c]); }); });
   });
+}
+
+template <class System, class V, class Form, class Entries>
+  requires requires { decltype(System::jacobian)::count; }
+ODEFUSE_DETAIL_INLINE void jacobian_from_user(const Point<System, V>& at, const Form& /*plan*/, Entries& a) {
+  const auto& own = at.system.jacobian;
+  constexpr int count = decltype(System::jacobian)::count;
+  using Test = TestScalar<typename System::Ivp>;
+  constexpr bool generic = CallableWith<std::remove_cvref_t<decltype(*own)>, typename System::Ivp, Test, Test,
+                                        Test, Vec<Test, count>&>;
+  Vec<V, count> entries;
+  call_lanes<generic>(
+      at.active, at.t, values_of(at.y), values_of(at.p), entries,
+      [&](const auto& t, const auto& y, const auto& p, auto& out) { invoke_noinline(*own, t, y, p, out); });
+  const int* places = std::is_same_v<Form, DensePlan<System::N>> ? own.dense_places : own.sparse_places;
+  for (int k = 0; k < count; ++k) a[places[k]] -= entries[k];
 }
 
 /// df/dt in the lanes `at.active`, by a difference of second order that stays inside the step.
@@ -168,14 +204,41 @@ ODEFUSE_DETAIL_INLINE void call_cold(const Point<System, V>& at, MaskOf<V> rare,
   if constexpr (System::small) result = out;
 }
 
+/// False if there is no program for df/dt, or if that has derivatives of its own.
+template <class System, class V, class S>
+ODEFUSE_DETAIL_INLINE bool time_derivative_from_graph([[maybe_unused]] const Point<System, V>& at,
+                                                      [[maybe_unused]] Vec<S, System::N>& rate) {
+  if constexpr (System::compiled_once && System::recorded) {
+    const auto& program = at.system.plan.rate;
+    if constexpr (derivatives_of<S> == 0) {
+      if (program.ready()) run_program(program, at.t, at.y, at.p, rate.data(), System::N);
+      return program.ready();
+    } else {
+      clear(rate);
+      return program.ready() && program.outputs == 0;
+    }
+  } else {
+    return false;
+  }
+}
+
 template <class System, class V, class S, class StepInterval>
 ODEFUSE_DETAIL_INLINE void time_derivative(const Point<System, V>& at, const Vec<S, System::N>& f,
                                            const StepInterval& interval, Vec<S, System::N>& rate) {
   auto unknown = at.active;
   if constexpr (System::differentiable) {
-    Vec<Tangent<S, 1>, System::N> dy;
-    at.system.evaluate_mixed(at.active, Tangent<S, 1>::variable(S(at.t), 0), at.y, at.p, dy);
-    each<System::N>([&](int i) { rate[i] = dy[i].grad[0]; });
+    if (!time_derivative_from_graph(at, rate)) {
+      using X = Tangent<S, 1>;
+      Vec<X, System::N> dy;
+      if constexpr (has_one_dual_type<System>) {
+        Vec<X, System::N> y;
+        each<System::N>([&](int i) { y[i] = at.y[i]; });
+        at.system.evaluate_mixed(at.active, X::variable(S(at.t), 0), y, at.p, dy);
+      } else {
+        at.system.evaluate_mixed(at.active, X::variable(S(at.t), 0), at.y, at.p, dy);
+      }
+      each<System::N>([&](int i) { rate[i] = dy[i].grad[0]; });
+    }
     unknown = unknown && !all_finite(rate);
     if (!any(unknown)) return;
   } else {
@@ -214,7 +277,8 @@ ODEFUSE_DETAIL_INLINE void jacobian_product(const Point<System, V>& at, [[maybe_
       y[i].value = at.y[i];
       y[i].grad[0] = direction[i];
     });
-    at.system.evaluate_mixed(at.active, S(at.t), y, at.p, dy);
+    at.system.evaluate_mixed(
+        at.active, std::conditional_t<has_one_dual_type<System>, Tangent<S, 1>, S>(S(at.t)), y, at.p, dy);
     each<N, unrolled_around_call<S>>([&](int i) { product[i] = dy[i].grad[0]; });
   } else {
     product_by_difference(at, f, direction, product);

@@ -47,16 +47,20 @@ class IterationMatrix {
   using Mask = MaskOf<V>;
   using Dense = DenseLu<V, N, Stride>;
   using SparsePlan = decltype(System::plan);
+  static constexpr int max_cleared_unrolled = 200;
   static constexpr bool may_be_sparse = !std::is_same_v<SparsePlan, NoSparsePlan>;
 
  public:
   ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int sparse_entries) {
-    return Dense::arena_bytes + sizeof(V) * sparse_entries;
+    return Dense::arena_bytes + 2 * sizeof(V) * sparse_entries;
   }
 
   ODEFUSE_DETAIL_INLINE IterationMatrix([[maybe_unused]] const System& system, Arena<Stride>& arena)
       : dense_(arena) {
-    if constexpr (may_be_sparse) sparse_ = arena.template take<V>(system.plan.entry_count());
+    if constexpr (may_be_sparse) {
+      sparse_ = arena.template take<V>(system.plan.entry_count());
+      spare_ = arena.template take<V>(system.plan.entry_count());
+    }
   }
 
   /// Returns the lanes in which a fixed pivot was bad.
@@ -81,7 +85,6 @@ class IterationMatrix {
       if (!plan.sparse()) return bad;
       call_noinline([&] {
         auto entries = sparse_;
-        for (int entry = 0; entry < plan.entry_count(); ++entry) entries[entry] = 0;
         growing_ = assemble(at, plan, entries, inv_gamma_h, controller);
         bad = at.active && !dense_lanes_ && !sparse_factor<N>(plan, entries, inv_gamma_h);
       });
@@ -113,13 +116,18 @@ class IterationMatrix {
     solve(system, x);
   }
 
-  /// A matrix to factorise anew. Unless it is tiny it shares this one's storage, and so overwrites its
-  /// factors.
+  /// A second matrix to factorise.
   ODEFUSE_DETAIL_INLINE IterationMatrix storage() const {
     IterationMatrix other = *this;
     if constexpr (N <= max_tiny_matrix) other.dense_.clear();
     other.growing_ = 0;
+    other.sparse_ = spare_;
     return other;
+  }
+
+  /// Whether that has overwritten the factors of the first, as large dense ones are shared.
+  ODEFUSE_DETAIL_INLINE bool has_shared_factors() const {
+    return N > max_tiny_matrix && (!may_be_sparse || any(dense_lanes_));
   }
 
   ODEFUSE_DETAIL_INLINE V inv_gamma_h() const { return inv_gamma_h_; }
@@ -167,18 +175,20 @@ class IterationMatrix {
         pivoted = x;
         dense_.solve(pivoted, parts);
       }
-      if (system.plan.sparse()) sparse_solve(system.plan, Strided<V, Stride>{sparse_}, x, parts);
+      if (system.plan.sparse()) system.plan.substitute(Strided<V, Stride>{sparse_}, x, parts);
       if (mixed) assign_where(dense_lanes_, x, pivoted);
     } else {
       dense_.solve(x, parts);
     }
   }
 
-  /// Returns the count for `growing_`.
+  /// Returns the count for `growing_`. Lanes in which one source of the Jacobian is not finite go on to the
+  /// next.
   template <class Form, class Entries, class Controller>
   ODEFUSE_DETAIL_INLINE static V assemble(const Point<System, V>& at, const Form& plan, Entries& a,
                                           const V& inv_gamma_h, const Controller& controller) {
     constexpr bool tiny_matrix = N <= max_tiny_matrix;
+    constexpr bool dense = std::is_same_v<Form, DensePlan<N>>;
     const auto each_entry = [&](auto body) {
       if constexpr (tiny_matrix) {
         each<N * N, N * N>(body);
@@ -186,22 +196,43 @@ class IterationMatrix {
         for (int entry = 0; entry < plan.entry_count(); ++entry) body(entry);
       }
     };
-    Mask unknown = at.active;
-    if constexpr (System::has_jacobian || !System::differentiable)
-      each_entry([&](int entry) { a[entry] = 0; });
-    if constexpr (System::has_jacobian || System::differentiable) {
-      if constexpr (System::has_jacobian) {
-        jacobian_from_user(at, a);
+    const auto clear_entries = [&] {
+      if constexpr (is_unrolled<Form>) {
+        // The compiler then drops the zeros that are overwritten.
+        each<Form::stored_entries, max_cleared_unrolled>([&](int entry) { a[entry] = 0; });
       } else {
-        jacobian_by_duals(at, plan, a);
+        each_entry([&](int entry) { a[entry] = 0; });
       }
+    };
+    const auto not_finite = [&] {
       V sum = 0;
       if constexpr (tiny_matrix || compiling_for_gpu) {
         each_entry([&](int entry) { sum += a[entry]; });
       } else {
         sum = interleaved_sum<V>(plan.entry_count(), [&](int entry) { return a[entry]; });
       }
-      unknown = unknown && !isfinite(sum);
+      return !isfinite(sum);
+    };
+    Mask unknown = at.active;
+    if constexpr (System::recorded) {
+      if (const auto& program = at.system.plan.jacobian;
+          program.ready() && dense != at.system.plan.sparse()) {
+        run_program(program, at.t, at.y, at.p, &a[0], plan.entry_count());
+        unknown = unknown && not_finite();
+      } else {
+        clear_entries();
+      }
+    } else if constexpr (!dense || !System::exact_jacobian) {
+      clear_entries();
+    }
+    if constexpr (System::has_jacobian) {
+      jacobian_from_user(at, plan, a);
+      unknown = unknown && not_finite();
+    } else if constexpr (System::differentiable) {
+      if (!System::recorded || any(unknown)) {
+        jacobian_by_duals(Point<System, V>{at.system, unknown, at.t, at.y, at.p}, plan, a);
+        unknown = unknown && not_finite();
+      }
     }
     if (any(unknown)) {
       call_cold(at, unknown, a, [&plan, &controller, inv_gamma_h](const auto& point, Entries& entries) {
@@ -216,6 +247,7 @@ class IterationMatrix {
 
   Dense dense_;
   Strided<V, Stride> sparse_{};
+  Strided<V, Stride> spare_{};
   Mask dense_lanes_{};
   V inv_gamma_h_{};
   V growing_{};  ///< the number of states with gamma h J[i][i] > 1

@@ -38,6 +38,10 @@ struct NonNegative {
   }
 };
 
-inline constexpr int max_states = 1024;  ///< as a step keeps some vectors of them on the stack
+// A step keeps some vectors on the stack. Numbers are the states with their derivatives.
+inline constexpr int max_states = 1024;
+inline constexpr int max_numbers = 16384;
+inline constexpr int max_numbers_in_packs = 2048;
+inline constexpr int max_numbers_on_gpu = 4096;
 
 }  // namespace odefuse::detail

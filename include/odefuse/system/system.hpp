@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "odefuse/linalg/sparse_lu.hpp"
 #include "odefuse/system/call.hpp"
+#include "odefuse/system/program.hpp"
 #include "odefuse/system/signs.hpp"
 #include "odefuse/system/wrappers.hpp"
 
@@ -42,7 +42,25 @@ struct Noise {
   std::uint64_t seed;
 };
 
-/// `Jacobian` is the user's, as a `FunctorRef`, and `Diffusion` a `Noise`. Either may be `Nothing`.
+template <class F, class Time, class Y, class Parameters, class Out>
+ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void invoke_noinline(const F& __restrict f,
+                                                                    const Time& __restrict t,
+                                                                    const Y& __restrict y,
+                                                                    const Parameters& __restrict p,
+                                                                    Out& __restrict dy) {
+  clear(dy);
+  f(t, y, p, dy);
+}
+
+template <class Jacobian, int Count>
+struct HeldSparseJacobian : FunctorRef<Jacobian> {
+  static constexpr int count = Count;
+  const int* dense_places;  ///< of each entry
+  const int* sparse_places;
+};
+
+/// `Jacobian` is the user's, as a `FunctorRef` or a `HeldSparseJacobian`, and `Diffusion` a `Noise`. Either
+/// may be `Nothing`.
 template <class I, class F, class SparsePlan, class Jacobian, class Diffusion, class SignRule>
 struct System {
   using Ivp = I;
@@ -56,6 +74,9 @@ struct System {
   static constexpr bool differentiable = Differentiable<F, I>;
   static constexpr bool has_jacobian = !std::is_same_v<Jacobian, Nothing>;
   static constexpr bool exact_jacobian = differentiable && !has_jacobian;
+  static constexpr bool recorded = is_recorded<SparsePlan>;
+  /// Whether `f`, which may be very long, is compiled just once for each set of number types.
+  static constexpr bool compiled_once = N > small_size && !compiling_for_gpu && !is_unrolled<SparsePlan>;
 
   FunctorRef<F> f;
   SparsePlan plan;
@@ -95,13 +116,20 @@ struct System {
   template <class Mask, class Time, class Y, class Parameters, class Out>
   ODEFUSE_DETAIL_INLINE void evaluate_mixed(const Mask& active, const Time& t, const Y& y,
                                             const Parameters& p, Out& dy) const {
-    on_every_path(active, dy, [&](Out& out) {
-      clear(out);
-      (*f)(t, y, p, out);
-    });
+    on_every_path(active, dy, [&](Out& out) { invoke(t, y, p, out); });
   }
 
  private:
+  template <class Time, class Y, class Parameters, class Out>
+  ODEFUSE_DETAIL_INLINE void invoke(const Time& t, const Y& y, const Parameters& p, Out& dy) const {
+    if constexpr (compiled_once) {
+      invoke_noinline(*f, t, y, p, dy);
+    } else {
+      clear(dy);
+      (*f)(t, y, p, dy);
+    }
+  }
+
   /// A stage may be negative where no result is. Only if f is not defined there does it see zeros instead, as
   /// that puts a kink into it.
   template <class V, class S>
@@ -122,10 +150,12 @@ struct System {
   template <class V, class S>
   ODEFUSE_DETAIL_INLINE void call(const MaskOf<V>& active, const V& t, const Vec<S, N>& y, const Vec<S, P>& p,
                                   Vec<S, N>& dy) const {
+    if constexpr (compiled_once && recorded && derivatives_of<S> == 0) {
+      if (plan.values.ready()) return run_program(plan.values, t, y, p, dy.data(), N);
+    }
     call_lanes<generic>(active, S(t), y, p, dy,
                         [&](const auto& time, const auto& state, const auto& parameters, auto& out) {
-                          clear(out);
-                          (*f)(time, state, parameters, out);
+                          invoke(time, state, parameters, out);
                         });
   }
 

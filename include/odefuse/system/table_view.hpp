@@ -50,19 +50,28 @@ ODEFUSE_DETAIL_INLINE T multiply_add(T a, T b, T c) {
 #endif
 }
 
-template <class T, int Columns, class Real>
-ODEFUSE_DETAIL_INLINE int find_interval(const Piecewise<T, Columns>& table, Real x) {
+/// The interval of each of `x`, which are inside the table. They are searched side by side, without a branch.
+template <class T, int Columns, class Real, int Lanes>
+ODEFUSE_DETAIL_INLINE Vec<int, Lanes> find_intervals(const Piecewise<T, Columns>& table,
+                                                     const Vec<Real, Lanes>& x) {
+  Vec<int, Lanes> found{};
   if (table.density > 0) {
+    const Real low = table.breaks[0];
+    for (int lane = 0; lane < Lanes; ++lane)
+      found[lane] = min(static_cast<int>((x[lane] - low) * table.density), table.intervals - 1);
     // Even breaks are only even to rounding, so the guess may be off by one.
-    const int guess = min(static_cast<int>((x - table.breaks[0]) * table.density), table.intervals - 1);
-    if (x < table.breaks[guess]) return guess - 1;
-    return guess + 1 < table.intervals && x >= table.breaks[guess + 1] ? guess + 1 : guess;
+    for (int lane = 0; lane < Lanes; ++lane) {
+      const Real* ends = table.breaks + found[lane];
+      if (x[lane] < ends[0] || x[lane] >= ends[1]) [[unlikely]]
+        found[lane] = min(found[lane] + (x[lane] < ends[0] ? -1 : 1), table.intervals - 1);
+    }
+    return found;
   }
-  int first = 0;
   for (int count = table.intervals; count > 1; count -= count / 2) {
-    first += table.breaks[first + count / 2] <= x ? count / 2 : 0;
+    for (int lane = 0; lane < Lanes; ++lane)
+      found[lane] += table.breaks[found[lane] + count / 2] <= x[lane] ? count / 2 : 0;
   }
-  return first;
+  return found;
 }
 
 /// Derivative number `Order` in x of part `which` of the entries, for each lane of `x`.
@@ -79,14 +88,21 @@ ODEFUSE_DETAIL_INLINE Vec<V, Columns> read_lanes(const Piecewise<T, Columns>& ta
     each<Columns>([&](int c) { result[c] = missing<V>(); });
     return result;
   }
+  constexpr int lanes = lanes_of<V>;
   const Real low = table.breaks[0];
   const Real high = table.breaks[table.intervals];
-  for (int lane = 0; lane < lanes_of<V>; ++lane) {
-    const auto wanted = static_cast<Real>(lane_of(x, lane));
-    const Real inside = clamp(wanted, low, high);  // NaN passes through, and so into the result.
-    const int interval = find_interval(table, inside >= low ? inside : low);
-    const Real u = inside - table.breaks[interval];
-    const T* cubic = table.cubics + static_cast<std::ptrdiff_t>(interval) * 4 * Columns;
+  // Each loop is simple enough for the compiler to use vectors: over the lanes, or over one lane's columns.
+  Vec<Real, lanes> wanted;
+  Vec<Real, lanes> inside;
+  for (int lane = 0; lane < lanes; ++lane) {
+    wanted[lane] = static_cast<Real>(lane_of(x, lane));
+    inside[lane] = min(max(low, wanted[lane]), high);
+  }
+  const Vec<int, lanes> intervals = find_intervals(table, inside);
+  Vec<Vec<Real, Columns>, lanes> rows;
+  for (int lane = 0; lane < lanes; ++lane) {
+    const Real u = inside[lane] - table.breaks[intervals[lane]];
+    const T* cubic = table.cubics + static_cast<std::ptrdiff_t>(intervals[lane]) * 4 * Columns;
     each<Columns>([&](int c) {
       const auto term = [&](int power) {
         const int factor = Order == 0 ? 1 : Order == 1 ? power : power * (power - 1);
@@ -94,10 +110,16 @@ ODEFUSE_DETAIL_INLINE Vec<V, Columns> read_lanes(const Piecewise<T, Columns>& ta
       };
       Real sum = term(3);
       each<3 - Order>([&](int i) { sum = multiply_add(sum, u, term(2 - i)); });
-      set_lane(result[c], lane,
-               static_cast<RealOf<V>>(Order > 0 && (wanted < low || wanted > high) ? 0 : sum));
+      rows[lane][c] = Order > 0 && (wanted[lane] < low || wanted[lane] > high) ? 0 : sum;
     });
   }
+  Vec<Vec<RealOf<V>, lanes>, Columns> columns;
+  for (int lane = 0; lane < lanes; ++lane)
+    each<Columns>([&](int c) { columns[c][lane] = static_cast<RealOf<V>>(rows[lane][c]); });
+  each<Columns>([&](int c) {
+    memcpy(static_cast<void*>(&result[c]), &columns[c], sizeof(V));
+    assign_where(isnan(x), result[c], x);
+  });
   return result;
 }
 
@@ -111,6 +133,8 @@ ODEFUSE_DETAIL_INLINE constexpr Vec<X, Columns> read(const Piecewise<T, Columns>
   Vec<X, Columns> result{};
   if constexpr (requires { typename X::IsTracer; }) {
     for (X& entry : result) entry = x;
+  } else if constexpr (requires { X::look_up(table, x, Order); }) {
+    result = X::look_up(table, x, Order);
   } else if constexpr (derivatives_of<X> == 0) {
     result = read_lanes<Order>(table, x, 0);
   } else {

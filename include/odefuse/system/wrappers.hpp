@@ -1,7 +1,9 @@
 // What a user can wrap around a right-hand side: its Jacobian, or noise.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
+#include <span>
 
 #include "odefuse/core/meta.hpp"
 #include "odefuse/core/move_into.hpp"
@@ -18,6 +20,30 @@ struct WithJacobian {
   Jacobian jacobian;
 };
 
+template <class Jacobian, int Count>
+struct SparseJacobian {
+  Jacobian values;
+  Vec<std::int64_t, Count> rows;
+  Vec<std::int64_t, Count> columns;
+};
+
+template <class Jacobian>
+inline constexpr bool is_sparse_jacobian = false;
+template <class Jacobian, int Count>
+inline constexpr bool is_sparse_jacobian<SparseJacobian<Jacobian, Count>> = true;
+
+template <class Array>
+inline constexpr std::size_t extent_of = decltype(std::span(std::declval<const Array&>()))::extent;
+
+/// A built-in array or a `std::array` of integers.
+template <class Array>
+concept IndexArray = requires(const Array& array) {
+  requires std::integral<typename decltype(std::span(array))::value_type>;
+  requires decltype(std::span(array))::extent != std::dynamic_extent;
+};
+
+inline constexpr std::size_t max_own_entries = 8192;  ///< as a step keeps them on the stack
+
 /// `Noises` is 0 for diagonal noise.
 template <class F, class Diffusion, int Noises>
 struct WithNoise {
@@ -33,6 +59,22 @@ struct WithNoise {
 template <class F, class Jacobian>
 ODEFUSE_HD auto with_jacobian(F f, Jacobian jacobian) {
   return detail::move_into<detail::WithJacobian<F, Jacobian>>(f, jacobian);
+}
+
+/// The same for a sparse one: `jacobian(t, y, p, J)` sets `J[k]` to d dy[rows[k]] / d y[columns[k]]. `J` is a
+/// `Vec` of zeros, and entries with one position add up. A generic function is called on SIMD lanes.
+template <class F, class Jacobian, detail::IndexArray Rows, detail::IndexArray Columns>
+auto with_sparse_jacobian(F f, Jacobian jacobian, const Rows& rows, const Columns& columns) {
+  constexpr std::size_t count = detail::extent_of<Rows>;
+  static_assert(count == detail::extent_of<Columns> && count >= 1 && count <= detail::max_own_entries,
+                "odefuse: rows and columns must have one size, from 1 to 8192; for more entries, leave the "
+                "Jacobian to the library");
+  detail::SparseJacobian<Jacobian, static_cast<int>(count)> sparse{std::move(jacobian), {}, {}};
+  for (std::size_t k = 0; k < count; ++k) {
+    sparse.rows[k] = static_cast<std::int64_t>(rows[k]);
+    sparse.columns[k] = static_cast<std::int64_t>(columns[k]);
+  }
+  return detail::move_into<detail::WithJacobian<F, decltype(sparse)>>(f, sparse);
 }
 
 /// Skips the search for a sparsity pattern, which runs every branch of `f`, even those no state can reach.

@@ -1,0 +1,180 @@
+// What a stiff leg on the CPU makes of its right-hand side: a recording, the lists of its LU, and programs.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "odefuse/graph/compile.hpp"
+#include "odefuse/graph/differentiate.hpp"
+#include "odefuse/graph/recording.hpp"
+#include "odefuse/host/lu_lists.hpp"
+
+namespace odefuse::detail {
+
+struct AnalysisTuning {
+  static constexpr double calls_per_stage_time = 2;  ///< of a method that iterates
+  static constexpr double worth_listing_below =
+      0.7;                              ///< the cost of a program for f, over that of the functor
+  static constexpr int remembered = 4;  ///< analyses of one type of functor
+};
+
+template <class T>
+class Analysis {
+ public:
+  Recording<T> recording;
+  std::shared_ptr<const LuLists> lu;
+
+  /// `iterates` is whether the method calls f several times at one t. `lists_for(entries)` gives the lists of
+  /// an LU.
+  template <class ListsFor>
+  Analysis(Recording<T> recorded, bool iterates, ListsFor lists_for)
+      : recording(std::move(recorded)), why_dense_(recording.why_not) {
+    std::vector<GraphEntry> entries;
+    if (!recording.outputs.empty()) entries = differentiate();
+    lu = lists_for(entries);
+    if (entries.empty()) return;
+    compile_jacobian(entries);
+    compile_values(iterates);
+  }
+
+  RecordedPlan<T> plan() const {
+    const Graph<T>& graph = recording.graph;
+    return {{lu->shape, lu->ops.empty() ? nullptr : lu->ops.data(), lu->sums.data(), why_dense_},
+            values_.view(graph),
+            jacobian_.view(graph),
+            rate_.view(graph)};
+  }
+
+  std::size_t bytes() const {
+    return recording.bytes() + values_.bytes() + jacobian_.bytes() + rate_.bytes() +
+           lu->ops.capacity() * sizeof(LuInstruction) + lu->sums.capacity() * sizeof(int);
+  }
+
+ private:
+  int states() const { return static_cast<int>(recording.outputs.size()); }
+
+  /// Makes the program for df/dt, and returns the entries of -df/dy.
+  std::vector<GraphEntry> differentiate() {
+    Graph<T>& graph = recording.graph;
+    const VertexElimination<T> by_time(graph, recording.outputs, Graph<T>::time, 1, 1);
+    VertexElimination<T> by_state(graph, recording.outputs, graph.first_state, states(), -1);
+    why_dense_ = WhyDense::size;
+    if (!by_time.complete() || !by_state.complete()) return {};
+    why_dense_ = by_state.entries.empty() ? WhyDense::no_entries : WhyDense::fill;
+    std::vector<ProgramOutput> outputs;
+    outputs.reserve(by_time.entries.size());
+    for (const GraphEntry& entry : by_time.entries) outputs.push_back({entry.node, entry.row});
+    rate_ = ProgramCompiler<T>(graph, outputs).lists;
+    return std::move(by_state.entries);
+  }
+
+  /// The entries of a sparse matrix that only fill in are written too, which spares clearing it.
+  void compile_jacobian(std::vector<GraphEntry>& entries) {
+    std::vector<ProgramOutput> outputs(lu->shape.entry_count);
+    for (int place = 0; place < std::ssize(outputs); ++place) outputs[place] = {recording.graph.zero, place};
+    std::sort(entries.begin(), entries.end(), [](const GraphEntry& a, const GraphEntry& b) {
+      return std::pair(a.row, a.column) < std::pair(b.row, b.column);
+    });
+    for (std::size_t n = 0; n < entries.size(); ++n) {
+      if (lu->ops.empty()) {
+        outputs.push_back({entries[n].node, entries[n].row * states() + entries[n].column});
+      } else {
+        outputs[lu->list(LuPhase::entries)[n].entry].node = entries[n].node;
+      }
+    }
+    jacobian_ = ProgramCompiler<T>(recording.graph, outputs).lists;
+  }
+
+  /// Compiled code is quicker than a list, unless much of it is the same from call to call.
+  void compile_values(bool iterates) {
+    const Graph<T>& graph = recording.graph;
+    const std::vector<char> needed = graph.ancestors(recording.outputs);
+    double compiled = 0;
+    for (int id = 0; id < graph.nodes.size(); ++id) {
+      if (needed[id] != 0 && graph.nodes[id].operand_count() > 0)
+        compiled += ProgramTuning::cost(graph.nodes[id].operation);
+    }
+    std::vector<ProgramOutput> outputs(states());
+    for (int i = 0; i < states(); ++i) outputs[i] = {recording.outputs[i], i};
+    ProgramLists<T> lists = ProgramCompiler<T>(graph, outputs).lists;
+    const auto cost = [&](int stage) { return static_cast<double>(lists.stage[stage].cost); };
+    const double listed = graph.zero * ProgramTuning::listed_cost + cost(Program<T>::of_y) +
+                          cost(Program<T>::of_t) / (iterates ? AnalysisTuning::calls_per_stage_time : 1);
+    if (listed < AnalysisTuning::worth_listing_below * compiled) values_ = std::move(lists);
+  }
+
+  WhyDense why_dense_;
+  ProgramLists<T> values_;
+  ProgramLists<T> jacobian_;
+  ProgramLists<T> rate_;
+};
+
+/// Keeps the analysis of one leg true to what its functor reads through pointers.
+template <class T, int N>
+class KeptRecording {
+ public:
+  explicit KeptRecording(bool iterates) : iterates_(iterates) {}
+
+  /// Records `f`, and analyses it unless this leg or a recent solve has met the same graph.
+  template <int P, class F>
+  RecordedPlan<T> update(const F& f) {
+    if (!analysis_ || !analysis_->recording.template describes<N, P>(f)) analysis_ = find_or_make<P>(f);
+    if (!analysis_->lu->ops.empty() && std::count(lent_.begin(), lent_.end(), analysis_->lu) == 0)
+      lent_.push_back(analysis_->lu);
+    RecordedPlan<T> plan = analysis_->plan();
+    plan.keeper = this;
+    return plan;
+  }
+
+  std::size_t bytes() const { return analysis_->bytes(); }
+
+ private:
+  using Shared = std::shared_ptr<const Analysis<T>>;
+  using Recent = std::array<Shared, AnalysisTuning::remembered>;
+
+  template <int P, class F>
+  ODEFUSE_DETAIL_COLD Shared find_or_make(const F& f) {
+    static std::mutex mutex;
+    static Recent by_method[2];
+    Recent& recent = by_method[iterates_ ? 1 : 0];
+    std::unique_lock lock(mutex);
+    const Recent candidates = recent;
+    lock.unlock();
+    for (const Shared& candidate : candidates) {
+      if (candidate && candidate->recording.template describes<N, P>(f)) return candidate;
+    }
+    Shared made = std::make_shared<const Analysis<T>>(
+        Recording<T>(Int<N>{}, Int<P>{}, f), iterates_,
+        [&](const std::vector<GraphEntry>& entries) { return lists_for(entries, candidates[0]); });
+    lock.lock();
+    std::shift_right(recent.begin(), recent.end(), 1);
+    return recent[0] = made;
+  }
+
+  /// New constants seldom change the pattern.
+  std::shared_ptr<const LuLists> lists_for(const std::vector<GraphEntry>& entries,
+                                           const Shared& recent) const {
+    if (entries.empty()) return std::make_shared<const LuLists>();
+    const auto pattern = std::make_unique<Pattern<N>>();
+    for (const GraphEntry& entry : entries) pattern->row[entry.row].add(entry.column);
+    const auto fits = [&](const LuLists& lists) {
+      const auto known = lists.list(LuPhase::entries);
+      return known.size() == entries.size() &&
+             std::all_of(known.begin(), known.end(),
+                         [&](const LuInstruction& op) { return pattern->row[op.first].has(op.second); });
+    };
+    for (const auto& lists : lent_) {
+      if (fits(*lists)) return lists;
+    }
+    return recent && fits(*recent->lu) ? recent->lu : std::make_shared<const LuLists>(*pattern);
+  }
+
+  bool iterates_;
+  Shared analysis_;
+  std::vector<std::shared_ptr<const LuLists>> lent_;  ///< all that an inline solver may still point to
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,322 @@
+// A number whose operations are entered in a graph. One call of the right-hand side with these records it.
+#pragma once
+
+#include <new>
+#include <utility>
+
+#include "odefuse/graph/graph.hpp"
+
+namespace odefuse::detail {
+
+/// Where this thread's `Recorded` numbers go while it lives: into a graph, or past one, to check that they
+/// are already there.
+template <class T>
+class Recorder {
+ public:
+  static constexpr int most_nodes = 1 << 22;
+
+  /// The nodes that the present path has branched on, each as 2 node + the way taken.
+  Vec<int, PathWalker::max_depth> decisions{};
+  int depth = 0;
+  bool missed = false;  ///< whether a node was not found, or could not be entered
+  bool full = false;
+
+  explicit Recorder(Graph<T>& graph) : Recorder(std::as_const(graph)) { growing_ = &graph; }
+  explicit Recorder(const Graph<T>& graph)
+      : graph_(graph), outer_(std::exchange(current(), this)), expected_(graph.zero + 1) {}
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder() { current() = outer_; }
+
+  static Recorder*& current() {
+    static thread_local Recorder* recorder = nullptr;
+    return recorder;
+  }
+
+  const Graph<T>& graph() const { return graph_; }
+
+  int enter(const Node& node) {
+    if (growing_ != nullptr) {
+      try {
+        if (!full && graph_.nodes.size() < most_nodes) return growing_->nodes.insert(node);
+      } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): dual numbers need no memory.
+      }
+      full = true;
+      return miss();
+    }
+    if (expected_ < graph_.nodes.size() && graph_.nodes[expected_] == node) return expected_++;
+    const int id = graph_.nodes.find(node);
+    return id != NodeSet::absent ? id : miss();
+  }
+
+  int enter(const TableRead<T>& table) {
+    const int number = graph_.table_number(table);
+    if (growing_ != nullptr && number == std::ssize(graph_.tables)) growing_->tables.push_back(table);
+    return number;
+  }
+
+  /// Returns a stand-in for the node.
+  int miss() {
+    missed = true;
+    return Graph<T>::time;
+  }
+
+  /// A condition that the path has met before goes the same way again.
+  bool decide(int condition, const void* site, double bound) {
+    for (int n = 0; n < depth && !missed; ++n) {
+      if (decisions[n] / 2 == condition) return decisions[n] % 2 != 0;
+    }
+    const bool taken = PathWalker::current().decide(site, bound);
+    decisions[depth++] = 2 * condition + (taken ? 1 : 0);
+    return taken;
+  }
+
+ private:
+  const Graph<T>& graph_;
+  Graph<T>* growing_ = nullptr;
+  Recorder* outer_;
+  int expected_;  ///< a second call makes its nodes in the order of the first
+};
+
+namespace write_auto_not_double_and_of_exp_of_max_not_std {
+template <class T>
+struct Recorded;
+}  // namespace write_auto_not_double_and_of_exp_of_max_not_std
+using scalars::Recorded;
+
+template <class T>
+struct NumberTraits<Recorded<T>> : NumberTraits<T> {
+  using Value = Recorded<T>;
+  using Single = Recorded<T>;
+};
+
+template <class T>
+ODEFUSE_DETAIL_INLINE bool is_value(Recorded<T> x, T value) {
+  return x.node() == Recorded<T>::constant && x.value() == value;
+}
+
+template <class T>
+int node_of(Recorded<T> x) {
+  if (x.node() >= 0) return x.node();
+  Recorder<T>& recorder = *Recorder<T>::current();
+  return x.node() == Recorded<T>::constant ? recorder.enter(Graph<T>::constant(x.value())) : recorder.miss();
+}
+
+template <class T>
+Recorded<T> number_of(const Graph<T>& graph, int id) {
+  return graph.is_constant(id) ? Recorded<T>(graph.value(id)) : Recorded<T>::at(id);
+}
+
+/// Enters the node that `make` gives.
+template <class T, class Make>
+Recorded<T> record_node(Make make) {
+  Recorder<T>* recorder = Recorder<T>::current();
+  return Recorded<T>::at(recorder == nullptr ? Recorded<T>::foreign : recorder->enter(make()));
+}
+
+template <Operation Op, class T>
+Recorded<T> record(Recorded<T> a, Recorded<T> b) {
+  using enum Operation;
+  constexpr int known = Recorded<T>::constant;
+  if (a.node() == known && b.node() == known) {
+    const T x = a.value();
+    const T y = b.value();
+    return Op == add        ? x + y
+           : Op == subtract ? x - y
+           : Op == multiply ? x * y
+           : Op == divide   ? x / y
+                            : T(Op == less         ? x < y
+                                : Op == less_equal ? x <= y
+                                                   : x == y);
+  }
+  constexpr T neutral = Op == add || Op == subtract ? 0 : 1;
+  if ((Op == add || Op == multiply) && is_value(a, neutral)) return b;
+  if ((Op == add || Op == subtract || Op == multiply || Op == divide) && is_value(b, neutral)) return a;
+  if (Op == multiply && b.node() == known) std::swap(a, b);
+  return record_node<T>([&] { return Node{Op, node_of(a), node_of(b)}; });
+}
+
+template <class T>
+Recorded<T> record_select(Recorded<T> condition, Recorded<T> a, Recorded<T> b) {
+  if (condition.node() == Recorded<T>::constant) return condition.value() != 0 ? a : b;
+  return record_node<T>([&] { return Node{Operation::select, node_of(condition), node_of(a), node_of(b)}; });
+}
+
+/// A function of one argument has it twice.
+template <class Tag, class T>
+Recorded<T> record_function(Recorded<T> a, Recorded<T> b) {
+  if (a.node() != Recorded<T>::constant || b.node() != Recorded<T>::constant)
+    return record_node<T>(
+        [&] { return Node{Operation::function, node_of(a), node_of(b), Functions::code<Tag>()}; });
+  if constexpr (takes_two<Tag>) {
+    return Tag::scalar(a.value(), b.value());
+  } else {
+    return Tag::scalar(a.value());
+  }
+}
+
+template <class T>
+Recorded<T> record_column(const TableRead<T>& table, Recorded<T> x, int column) {
+  return record_node<T>([&] {
+    Recorder<T>& recorder = *Recorder<T>::current();
+    return Node{Operation::column, recorder.enter({Operation::lookup, node_of(x), recorder.enter(table)}),
+                column};
+  });
+}
+
+template <class Entry, int Columns, class T>
+void read_recorded_table(const TableRead<T>& table, T x, T* out, int stride) {
+  using Real = RealOf<Entry>;
+  const Piecewise<Entry, Columns> pieces{
+      table.cubics != nullptr ? Residence(host_space) : Residence(), static_cast<const Real*>(table.breaks),
+      static_cast<const Entry*>(table.cubics), table.intervals, static_cast<Real>(table.density)};
+  const Vec<T, Columns> row = table.order == 0   ? read_lanes<0>(pieces, x, 0)
+                              : table.order == 1 ? read_lanes<1>(pieces, x, 0)
+                                                 : read_lanes<2>(pieces, x, 0);
+  for (int c = 0; c < Columns; ++c) out[static_cast<std::ptrdiff_t>(c) * stride] = row[c];
+}
+
+namespace masks {
+
+template <class T>
+struct RecordedMask {
+  using Compared = Recorded<T>;
+  Recorded<T> truth;                    ///< 1 or 0
+  double bound = not_a_number<double>;  ///< the constant in the comparison, if it has one
+
+  ODEFUSE_DETAIL_NOINLINE operator bool() const noexcept {
+#if !defined(__CUDA_ARCH__)
+    if (Recorder<T>* recorder = Recorder<T>::current();
+        recorder != nullptr && truth.node() != Recorded<T>::constant)
+      return recorder->decide(detail::node_of(truth), __builtin_return_address(0), bound);
+#endif
+    return truth.value() != 0;
+  }
+  ODEFUSE_HD friend RecordedMask operator&(RecordedMask a, RecordedMask b) { return {a.truth * b.truth}; }
+  ODEFUSE_HD friend RecordedMask operator|(RecordedMask a, RecordedMask b) { return !((!a) & (!b)); }
+  ODEFUSE_HD friend RecordedMask operator!(RecordedMask a) { return {1 - a.truth, a.bound}; }
+};
+
+}  // namespace masks
+
+/// A constant holds its value, so that a static one in the user's function outlasts a graph. A node is the
+/// payload of a NaN, as GCC is slow to compile a long function for numbers of more than one word.
+template <class T>
+struct scalars::Recorded {
+  using IsNumber = void;
+  using Mask = masks::RecordedMask<T>;
+  static constexpr int constant = -1;
+  static constexpr int foreign = -2;  ///< made by a thread that the user's function started
+
+  Recorded() = default;
+  template <Arithmetic U>
+  ODEFUSE_HD Recorded(U x) : word_(static_cast<double>(static_cast<T>(x))) {}
+  ODEFUSE_HD Recorded(Mask comparison) : Recorded(comparison.truth) {}
+
+  ODEFUSE_HD static Recorded at(int id) {
+    return of_word(reinterpret<double>(node_mark << 32 | static_cast<std::uint32_t>(id)));
+  }
+
+  ODEFUSE_HD int node() const {
+    const auto bits = reinterpret<std::uint64_t>(word_);
+    return bits >> 32 == node_mark ? static_cast<int>(bits) : constant;
+  }
+  ODEFUSE_HD T value() const { return static_cast<T>(word_); }
+
+  /// An index could pick any entry, and the function must not run on with one that is made up.
+  template <class Integer>
+    requires std::is_integral_v<Integer>
+  ODEFUSE_HD explicit operator Integer() const {
+    if (node() != constant) give_up_trace(WhyDense::integer);
+    return static_cast<Integer>(value());
+  }
+
+  /// For a `Vec` of these.
+  ODEFUSE_HD static void index_outside() { give_up_trace(WhyDense::index); }
+
+  template <class Function>
+  ODEFUSE_HD static Recorded apply(Function /*function*/, Recorded x) {
+    return outlined<&detail::record_function<Function, T>>(x, x);
+  }
+  template <class Function>
+  ODEFUSE_HD static Recorded apply(Function /*function*/, Recorded a, Recorded b) {
+    return outlined<&detail::record_function<Function, T>>(a, b);
+  }
+  ODEFUSE_HD static Recorded choose(Mask m, Recorded a, Recorded b) {
+    return outlined<&detail::record_select<T>>(m.truth, a, b);
+  }
+
+  template <class Entry, int Columns>
+  ODEFUSE_DETAIL_NOINLINE static Vec<Recorded, Columns> look_up(
+      [[maybe_unused]] const Piecewise<Entry, Columns>& table, [[maybe_unused]] Recorded x,
+      [[maybe_unused]] int order) noexcept {
+    Vec<Recorded, Columns> row{};
+#if !defined(__CUDA_ARCH__)
+    const TableRead<T> erased{&read_recorded_table<Entry, Columns, T>,
+                              table.breaks,
+                              table.cubics,
+                              table.density,
+                              table.intervals,
+                              Columns,
+                              order};
+    for (int c = 0; c < Columns; ++c) row[c] = detail::record_column(erased, x, c);
+#endif
+    return row;
+  }
+
+  ODEFUSE_HD Recorded operator+() const { return *this; }
+  ODEFUSE_HD Recorded operator-() const { return -1 * *this; }
+
+#define ODEFUSE_DETAIL_ARITHMETIC(op, name)                        \
+  ODEFUSE_HD friend Recorded operator op(Recorded a, Recorded b) { \
+    return outlined<&detail::record<Operation::name, T>>(a, b);    \
+  }                                                                \
+  ODEFUSE_HD Recorded& operator op##=(Recorded b) { return *this = *this op b; }
+  ODEFUSE_DETAIL_ARITHMETIC(+, add)
+  ODEFUSE_DETAIL_ARITHMETIC(-, subtract)
+  ODEFUSE_DETAIL_ARITHMETIC(*, multiply)
+  ODEFUSE_DETAIL_ARITHMETIC(/, divide)
+#undef ODEFUSE_DETAIL_ARITHMETIC
+
+  ODEFUSE_HD friend Mask operator<(Recorded a, Recorded b) { return compare<Operation::less>(a, b); }
+  ODEFUSE_HD friend Mask operator<=(Recorded a, Recorded b) { return compare<Operation::less_equal>(a, b); }
+  ODEFUSE_HD friend Mask operator==(Recorded a, Recorded b) { return compare<Operation::equal>(a, b); }
+  ODEFUSE_HD friend Mask operator>(Recorded a, Recorded b) { return b < a; }
+  ODEFUSE_HD friend Mask operator>=(Recorded a, Recorded b) { return b <= a; }
+  ODEFUSE_HD friend Mask operator!=(Recorded a, Recorded b) { return !(a == b); }
+
+ private:
+  ODEFUSE_HD static Recorded of_word(double word) {
+    Recorded x;
+    x.word_ = word;
+    return x;
+  }
+
+  /// So that a long function compiles to a list of calls on plain words, with no temporary in memory and
+  /// no way out by an exception.
+  template <auto Record, class... Numbers>
+  ODEFUSE_HD static Recorded outlined(Numbers... x) {
+    return of_word(on_words<Record>(x.word_...));
+  }
+
+  template <auto Record, class... Words>
+  ODEFUSE_DETAIL_NOINLINE static double on_words([[maybe_unused]] Words... words) noexcept {
+#if defined(__CUDA_ARCH__)
+    return 0;
+#else
+    return Record(of_word(words)...).word_;
+#endif
+  }
+
+  template <Operation Op>
+  ODEFUSE_HD static Mask compare(Recorded a, Recorded b) {
+    return {outlined<&detail::record<Op, T>>(a, b), a.node() == constant   ? a.value()
+                                                    : b.node() == constant ? b.value()
+                                                                           : not_a_number<double>};
+  }
+
+  static constexpr std::uint64_t node_mark = 0x7ffd'ef05;
+  double word_ = 0;
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,128 @@
+// Makes the lists of a sparse LU that is read at run time. Each entry of the factors, and each component of a
+// solution, is one sum, which stays in a register. Sums that do not depend on each other stand together, as
+// no compiler is there to put other work between an operation and the next that waits for it.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "odefuse/linalg/sparse_lu.hpp"
+
+namespace odefuse::detail {
+
+/// Groups of operations, each with one target, and the order in which to take them.
+class GroupedSums {
+ public:
+  /// Groups those of `ops` that `counts`, in which every operand is complete before it is read. The operands
+  /// `first` and `second` are other targets, unless `first` is the target itself.
+  ODEFUSE_DETAIL_COLD GroupedSums(std::span<const LuInstruction> ops, int targets,
+                                  int LuInstruction::* target, bool (*counts)(const LuInstruction&))
+      : order(targets), start_(targets + 2) {
+    std::vector<int> level(targets);
+    for (const LuInstruction& op : ops) {
+      start_[op.*target + 2] += counts(op) ? 1 : 0;
+      for (const int operand : {op.first, op.second}) {
+        if (operand != op.*target) level[op.*target] = std::max(level[op.*target], level[operand] + 1);
+      }
+    }
+    std::partial_sum(start_.begin(), start_.end(), start_.begin());
+    terms_.resize(start_.back());
+    for (const LuInstruction& op : ops) {
+      if (counts(op)) terms_[start_[op.*target + 1]++] = op;
+    }
+    std::iota(order.begin(), order.end(), 0);
+    const auto key = [&](int i) { return std::pair(level[i], terms(i).size()); };
+    std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return key(a) < key(b); });
+  }
+
+  std::span<const LuInstruction> terms(int target) const {
+    return {terms_.data() + start_[target], terms_.data() + start_[target + 1]};
+  }
+
+  std::vector<int> order;
+
+ private:
+  std::vector<int> start_;
+  std::vector<LuInstruction> terms_;
+};
+
+/// What a `ListedPlan` points to. The lists are empty if the matrix is dense.
+struct LuLists {
+  ListedShape shape;
+  std::vector<LuInstruction> ops;
+  std::vector<int> sums;
+
+  LuLists() = default;
+
+  template <int N>
+  explicit LuLists(const Pattern<N>& pattern) {
+    const auto analysis = std::make_unique<Symbolic<N>>(pattern);
+    if (!analysis->beats_dense()) return;
+    shape = {analysis->shape()};
+    ops.resize(shape.start[LuPhase::count]);
+    analysis->write(ops.data());
+    gather_sums(N);
+  }
+
+  std::span<const LuInstruction> list(int which) const {
+    return {ops.data() + shape.start[which], ops.data() + shape.start[which + 1]};
+  }
+
+ private:
+  /// Replaces the last three lists by sums, and numbers the entries in the order in which a solve reads them.
+  ODEFUSE_DETAIL_COLD void gather_sums(int rows) {
+    std::vector<int> place(shape.entry_count);
+    int placed = 0;
+    for (const int which : {LuPhase::lower, LuPhase::upper}) {
+      const GroupedSums groups(list(which), rows, &LuInstruction::first,
+                               [](const LuInstruction&) { return true; });
+      for (const int row : groups.order) {
+        if (which == LuPhase::upper && groups.terms(row).empty()) continue;
+        sums.insert(sums.end(), {row, static_cast<int>(groups.terms(row).size())});
+        for (const LuInstruction& op : groups.terms(row)) {
+          sums.push_back(op.second);
+          place[op.entry] = placed++;
+        }
+        if (which == LuPhase::lower) place[list(LuPhase::diagonal)[row].entry] = placed++;
+      }
+      (which == LuPhase::lower ? shape.lower_end : shape.upper_end) = static_cast<int>(sums.size());
+    }
+    gather_factor(place);
+    shape.factor_end = static_cast<int>(sums.size());
+    ops.resize(shape.start[LuPhase::factor]);
+    ops.shrink_to_fit();
+    for (LuInstruction& op : ops) op.entry = place[op.entry];
+  }
+
+  ODEFUSE_DETAIL_COLD void gather_factor(const std::vector<int>& place) {
+    std::vector<int> pivot(shape.entry_count, ListedShape::no_pivot);
+    for (const LuInstruction& op : list(LuPhase::diagonal)) pivot[op.entry] = place[op.entry];
+    for (const LuInstruction& op : list(LuPhase::upper))
+      pivot[op.entry] = place[list(LuPhase::diagonal)[op.first].entry];
+    // L is left unscaled.
+    std::vector<LuInstruction> needed;
+    for (const LuInstruction& op : list(LuPhase::factor)) {
+      if (op.kind != Elimination::scale || pivot[op.entry] != ListedShape::no_pivot) needed.push_back(op);
+    }
+    const GroupedSums groups(needed, shape.entry_count, &LuInstruction::entry,
+                             [](const LuInstruction& op) { return op.kind == Elimination::update; });
+    for (const int entry : groups.order) {
+      if (groups.terms(entry).empty() && pivot[entry] == ListedShape::no_pivot) continue;
+      sums.insert(sums.end(), {place[entry], pivot[entry], static_cast<int>(groups.terms(entry).size())});
+      for (const LuInstruction& op : groups.terms(entry))
+        sums.insert(sums.end(), {place[op.first], place[op.second]});
+    }
+  }
+};
+
+/// `executor` copies the lists to wherever the backend can read them.
+template <class Executor>
+ListedPlan upload_plan(LuLists lists, WhyDense why_dense, Executor& executor) {
+  return {lists.shape, executor.upload("sparsity lists", std::move(lists.ops)),
+          executor.upload("sparsity lists", std::move(lists.sums)), why_dense};
+}
+
+}  // namespace odefuse::detail

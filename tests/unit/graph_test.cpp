@@ -1,0 +1,202 @@
+// Programs that are made from seeded random expressions, against the expressions themselves and dual numbers.
+#include <random>
+
+#include "odefuse/odefuse.hpp"
+#include "tests/support/backends.hpp"
+
+namespace {
+
+using namespace of::detail;
+
+constexpr int states = 7;
+constexpr int function_count = Functions::code<trunc_tag>() + 1;
+constexpr int other_count = 16;
+
+/// Each step makes a number from three earlier ones. The last numbers are the outputs.
+struct Expression {
+  struct Step {
+    int kind, a, b, c;
+    double constant;
+  };
+  std::vector<Step> steps;
+  std::vector<int> outputs;
+  of::TableView<double, 2> table;
+
+  /// Keeps every number moderate, and arguments inside their domains.
+  template <class X>
+  static X function(int code, const X& a, const X& b) {
+    const X inside = 0.6 + 0.3 * a / (1 + a * a);
+    X result = 0;
+    Functions::visit(code, [&]<class Tag>(Tag /*function*/) {
+      if constexpr (takes_two<Tag>) {
+        result = compute<Tag>(X(2 + inside), X(b / (1 + b * b) + 0.9));
+      } else {
+        result = compute<Tag>(std::is_same_v<Tag, acosh_tag> ? X(1 + inside) : inside);
+      }
+    });
+    return result;
+  }
+
+  template <class X>
+  X other(const Step& step, const X& a, const X& b, const X& c) const {
+    switch (step.kind - function_count) {
+      case 0:
+        return a + b - c;
+      case 1:
+        return a - (b - step.constant * c);
+      case 2:
+        return a * b / (1 + c * c);
+      case 3:
+        return step.constant * a * of::tanh(b);
+      case 4:
+        return -a / 3 + step.constant;
+      case 5:
+        return of::select(a > 0, of::sqrt(a), b);  // The side that is not chosen is NaN.
+      case 6:
+        return of::select((a < b) | !((c >= 0.1) & (b != a)), c, X(step.constant));
+      case 7:
+        return of::max(a, b) + of::min(c, step.constant);
+      case 8:
+        return of::pow(of::sin(a), 3) - X(b <= c) * a;
+      case 9:
+        return table(a)[0] * table(a)[1] + table(b)[1];
+      case 10:
+        return step.c % 8 == 0 && a < step.constant ? b / 2 : c;
+      case 11:
+        return of::log(of::max(a, 1e-3));
+      case 12:
+        return step.constant;
+      case 13:
+        return a;
+      default:
+        return step.constant * a + b / 2;
+    }
+  }
+
+  template <class X>
+  void operator()(const auto& t, const auto& y, const auto& p, of::Vec<X, states>& dy) const {
+    std::vector<X> x = {t, p[0], p[1]};
+    x.insert(x.end(), y.begin(), y.end());
+    for (const Step& step : steps) {
+      x.push_back(step.kind < function_count ? function(step.kind, x[step.a], x[step.b])
+                                             : other(step, x[step.a], x[step.b], x[step.c]));
+    }
+    for (int i = 0; i < states; ++i) dy[i] = x[outputs[i]];
+  }
+};
+
+Expression draw(std::mt19937& random, int length, const of::TableView<double, 2>& table) {
+  const auto below = [&](int end) { return static_cast<int>(random() % end); };
+  Expression f{{}, {}, table};
+  const int inputs = 3 + states;
+  for (int n = 0; n < length; ++n) {
+    // The first steps see only p, or t and p.
+    const auto operand = [&] { return n < length / 4 && below(4) > 0 ? below(3) : below(inputs + n); };
+    f.steps.push_back({below(3) == 0 ? below(function_count) : function_count + below(other_count), operand(),
+                       operand(), operand(), below(2001) / 1000.0 - 1});
+  }
+  for (int i = 0; i < states; ++i)
+    f.outputs.push_back(inputs + length - 1 - below(i < 5 ? (length + 1) / 2 : length + inputs));
+  return f;
+}
+
+template <class V>
+class Runner {
+ public:
+  Runner(const Graph<double>& graph, const std::vector<ProgramOutput>& outputs)
+      : lists_(ProgramCompiler<double>(graph, outputs).lists),
+        program_(lists_.view(graph)),
+        slots_(lists_.slot_count, V(0)) {
+    program_.slots = slots_.data();
+  }
+
+  std::vector<V> operator()(const V& t, const of::Vec<V, states>& y, const of::Vec<V, 2>& p, int size) {
+    std::vector<V> out(size, V(NAN));
+    run_program(program_, t, y, p, out.data(), size);
+    return out;
+  }
+
+ private:
+  ProgramLists<double> lists_;
+  Program<double> program_;
+  std::vector<V> slots_;
+};
+
+TEST(Graph, RandomExpressionsAgreeWithDualNumbers) {
+  using V = Pack<double, 1>;
+  using D = of::Dual<double, states + 1>;
+  constexpr int columns = states + 1;
+  const of::Table<double, 2> table({-2, -0.5, 0, 0.3, 1, 1.5},
+                                   {{1, 0}, {0.5, 1}, {-1, 0.4}, {0, 0}, {1, -1}, {0.2, 1}},
+                                   of::Interpolation::cubic);
+  std::mt19937 random(7);
+  std::uniform_real_distribution<double> uniform(-1.5, 1.5);
+  int merged = 0;
+  for (int round = 0; round < 300; ++round) {
+    SCOPED_TRACE(round);
+    const Expression f = draw(random, round % 30 == 0 ? 700 : 1 + round % 90, table.view(of::Cpu{}));
+    Recording<double> recording(Int<states>{}, Int<2>{}, f);
+    if (recording.outputs.empty() && recording.why_not != WhyDense::size) continue;
+    ASSERT_EQ(recording.outputs.size(), states);
+    ++merged;
+    Graph<double>& graph = recording.graph;
+    std::vector<ProgramOutput> outputs;
+    for (int i = 0; i < states; ++i) outputs.push_back({recording.outputs[i], states * columns + i});
+    for (const bool by_time : {false, true}) {
+      const VertexElimination<double> found(
+          graph, recording.outputs, by_time ? graph.time : graph.first_state, by_time ? 1 : states, 1);
+      for (const GraphEntry& entry : found.entries)
+        outputs.push_back({entry.node, entry.row * columns + (by_time ? states : entry.column)});
+    }
+    ASSERT_TRUE((recording.describes<states, 2>(f)));
+
+    Runner<V> run(graph, outputs);
+    V t = 0;
+    of::Vec<V, states> y{};
+    of::Vec<V, 2> p{};
+    // What was kept from the call before must serve only while t and p are the same.
+    for (const int changed : {7, 1, 2, 1, 4, 0}) {
+      for (int lane = 0; lane < V::lanes; ++lane) {
+        for (V& x : y) x.set(lane, (changed & 1) != 0 ? uniform(random) : x.get(lane));
+        if ((changed & 2) != 0 && (changed == 7 || lane == 1)) t.set(lane, uniform(random));
+        for (V& x : p)
+          x.set(lane, changed == 7 || (changed == 4 && lane == 1) ? uniform(random) : x.get(lane));
+      }
+      const std::vector<V> out = run(t, y, p, states * columns + states);
+      for (int lane = 0; lane < 2; ++lane) {
+        of::Vec<D, states> seeded;
+        of::Vec<D, states> dy;
+        for (int i = 0; i < states; ++i) seeded[i] = D::variable(y[i].get(lane), i);
+        f(D::variable(t.get(lane), states), seeded, lane_of(p, lane), dy);
+        for (int i = 0; i < states; ++i) {
+          ASSERT_TRUE(near(out[states * columns + i].get(lane), dy[i].value, 1e-13, 1e-13));
+          for (int k = 0; k < columns; ++k)
+            ASSERT_TRUE(near(out[i * columns + k].get(lane), dy[i].grad[k], 1e-12, 1e-12)) << i << " " << k;
+        }
+      }
+    }
+  }
+  EXPECT_GT(merged, 290);
+}
+
+TEST(Graph, BranchesOnOneConditionAndWhatFollowsThemAreRecordedOnce) {
+  const auto live_nodes = [](auto f) {
+    const Recording<double> recording(Int<states>{}, Int<0>{}, f);
+    const std::vector<char> needed = recording.graph.ancestors(recording.outputs);
+    return std::count(needed.begin(), needed.end(), 1);
+  };
+  const auto model = [](bool branches) {
+    return [branches](auto t, const auto& y, const auto& /*p*/, auto& dy) {
+      for (int n = 0; n < 100; ++n) {
+        const auto hot = t > 10 * (n % 4);
+        const auto rate = !branches ? of::select(hot, of::exp(n * t), t / (n + 2))
+                          : hot     ? of::exp(n * t)
+                                    : t / (n + 2);
+        dy[n % states] += rate * y[n % 3] * of::sin(dy[(n + 1) % states]);
+      }
+    };
+  };
+  EXPECT_EQ(live_nodes(model(true)), live_nodes(model(false)));
+}
+
+}  // namespace
