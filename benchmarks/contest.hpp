@@ -64,7 +64,7 @@ inline void time(benchmark::State& state, const Contender& contender, double rto
 }
 
 /// Registers race/problem/target/solver for each target, and curve/problem/decade/solver for plots.
-inline void enter(const Contender& contender, const std::vector<std::string>& targets = {"1e-4", "1e-7"}) {
+inline void enter(const Contender& contender, const std::vector<std::string>& targets) {
   for (const std::string& target : targets) {
     const std::string name = "race/" + contender.problem + "/" + target + "/" + contender.solver;
     add_benchmark(name, [=, rtol = -1.0](benchmark::State& state) mutable {
@@ -79,19 +79,36 @@ inline void enter(const Contender& contender, const std::vector<std::string>& ta
   }
 }
 
+template <class Problem>
+problems::Rows reference_of() {
+  if constexpr (requires { Problem::reference(); }) {
+    return Problem::reference();
+  } else {
+    return problems::read_rows(Problem::name);
+  }
+}
+
+/// Mechanisms are often run at errors near 1%.
+inline std::vector<std::string> targets_of(const std::string& problem) {
+  if (problem == "pollu" || problem == "network") return {"1e-2", "1e-4", "1e-7"};
+  return {"1e-4", "1e-7"};
+}
+
 /// Enters a solver of one trajectory at a time: `solve(s, rtol)` returns the end state, with NaN if it
 /// failed.
-template <class Solve>
-void enter_serial(const std::string& problem, const std::string& solver, int count, Solve solve) {
-  const auto error = [=, reference = problems::read_rows(problem)](double rtol) {
+template <class Problem, class Solve>
+void enter_serial(const std::string& solver, int count, Solve solve) {
+  const auto error = [=, reference = reference_of<Problem>()](double rtol) {
     std::vector<decltype(solve(0.0, rtol))> ends;
     for (const auto& row : reference) ends.push_back(solve(row[0], rtol));
     return problems::end_state_error(reference, [&](std::size_t row, int i) { return ends[row][i]; });
   };
-  enter({problem, solver, error, [=](double rtol) {
+  enter({Problem::name, solver, error,
+         [=](double rtol) {
            for (int i = 0; i < count; ++i) benchmark::DoNotOptimize(solve(i / (count - 1.0), rtol));
            return count;
-         }});
+         }},
+        targets_of(Problem::name));
 }
 
 /// Runs `body` before main, to register benchmarks.

@@ -12,8 +12,8 @@ int main(int argc, char** argv) {
     std::puts(error.what());
     return 77;
   }
-  enter_small<problems::Lorenz, of::Tsit5>(1 << 18, of::Cuda{});
-  enter_small<problems::Pollu, of::Rodas5P>(1 << 14, of::Cuda{});
+  enter_ensemble<problems::Lorenz, of::Tsit5>(1 << 18, of::Cuda{});
+  enter_ensemble<problems::Pollu, of::Rodas5P>(1 << 14, of::Cuda{});
   benchmark::Initialize(&argc, argv);
   benchmark::RunSpecifiedBenchmarks();
   return any_failed ? 1 : 0;

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "odefuse/scalar/dual.hpp"
+#include "odefuse/host/sparsity.hpp"
 #include "problems/small.hpp"
 
 namespace contest {
@@ -75,6 +75,31 @@ void jacobian_by_duals(const auto& f, double t, const auto& y, double p, auto se
     for (int j = 0; j < N; ++j) set(i, j, dy[i].grad[j]);
   }
 }
+
+/// The nonzero entries of a generic functor's Jacobian, by dual numbers with a derivative for each colour.
+template <int N, int Colours, class F>
+class ColouredDuals {
+ public:
+  explicit ColouredDuals(const F& f) : f_(f) {
+    odefuse::detail::WhyDense why{};
+    lists_ = odefuse::detail::traced_lists<N, 1>(f, why);
+    if (lists_.ops.empty() || lists_.shape.colours > Colours) throw std::logic_error("too few colours");
+  }
+
+  void operator()(double t, const double* y, double p, auto set) const {
+    using X = odefuse::Dual<double, Colours>;
+    using Phase = odefuse::detail::LuPhase;
+    odefuse::Vec<X, N> seeded;
+    odefuse::Vec<X, N> dy;
+    for (const auto& op : lists_.list(Phase::colours)) seeded[op.first] = X::variable(y[op.first], op.kind);
+    f_(t, seeded, odefuse::Vec<double, 1>{p}, dy);
+    for (const auto& op : lists_.list(Phase::entries)) set(op.first, op.second, dy[op.first].grad[op.kind]);
+  }
+
+ private:
+  F f_;
+  odefuse::detail::LuLists lists_;
+};
 
 /// A slip in a Jacobian would only slow a peer down, and so flatter us.
 template <class Problem>

@@ -26,20 +26,22 @@ std::size_t checked_size(const Solved& result) {
   return result.size();
 }
 
+/// Another `variant` is listed, but does not compete.
 template <class Problem, class Method, class Backend = of::Cpu>
-void enter_small(int count, Backend backend = {.threads = 1}) {
+void enter_ensemble(int count, Backend backend = {.threads = 1}, const std::string& variant = "odefuse") {
   const auto solve = [=](const auto& ivps, double rtol) {
     return of::ensemble_solve(Problem{}, ivps, Method{}, of::Adaptive{.rtol = rtol, .atol = 1e-4 * rtol},
                               backend);
   };
-  const auto error = [=, reference = problems::read_rows(Problem::name)](double rtol) {
+  const auto error = [=, reference = reference_of<Problem>()](double rtol) {
     const auto r = solve(sweep<Problem>(5), rtol);
     return problems::end_state_error(reference, [&](std::size_t row, int i) { return r.y(row, 0)[i]; });
   };
-  enter({Problem::name, std::string("odefuse.") + Method::name, error,
+  enter({Problem::name, variant + "." + Method::name, error,
          [=, ivps = sweep<Problem>(count)](double rtol) {
            return static_cast<std::int64_t>(checked_size(solve(ivps, rtol)));
-         }});
+         }},
+        targets_of(Problem::name));
 }
 
 /// `make(cutoff)` gives the solver.

@@ -1,13 +1,17 @@
 #include <cvode/cvode.h>
 #include <nvector/nvector_serial.h>
 #include <sunlinsol/sunlinsol_dense.h>
+#include <sunlinsol/sunlinsol_klu.h>
 #include <sunmatrix/sunmatrix_dense.h>
+#include <sunmatrix/sunmatrix_sparse.h>
 
 #include <array>
 #include <boost/numeric/odeint/stepper/generation/generation_controlled_runge_kutta.hpp>
 #include <boost/numeric/odeint/stepper/generation/generation_dense_output_runge_kutta.hpp>
 #include <boost/numeric/odeint/stepper/generation/generation_runge_kutta_dopri5.hpp>
+#include <large_problems.hpp>
 #include <memory>
+#include <numeric>
 
 #include "benchmarks/contest.hpp"
 #include "benchmarks/jacobians.hpp"
@@ -18,22 +22,31 @@ namespace {
 using namespace contest;
 using namespace problems;
 
-/// BDF with a dense solver, set up once and restarted for each trajectory. `differentiate(t, y, p, set)`
-/// gives the Jacobian.
+enum class Solver : std::uint8_t { dense, klu };
+
+/// BDF, set up once and restarted for each trajectory. `differentiate(t, y, p, set)` gives the Jacobian's
+/// entries, always in one order. If it is `nullptr`, CVODE takes differences.
 template <int N, class F, class Differentiate>
 class Cvode {
  public:
-  Cvode(F f, Differentiate differentiate) : f_(f), differentiate_(differentiate) {
+  Cvode(F f, Differentiate differentiate, Solver kind) : f_(f), differentiate_(differentiate) {
     SUNContext_Create({}, &context_);
     y_ = N_VNew_Serial(N, context_);
-    matrix_ = SUNDenseMatrix(N, N, context_);
-    solver_ = SUNLinSol_Dense(y_, matrix_, context_);
+    if (kind == Solver::klu) {
+      if constexpr (exact) find_pattern();
+      matrix_ = SUNSparseMatrix(N, N, static_cast<sunindextype>(rows_.size()), CSC_MAT, context_);
+      solver_ = SUNLinSol_KLU(y_, matrix_, context_);
+      SUNLinSol_KLUSetOrdering(solver_, 0);  // AMD, which fills in far less here than the default
+    } else {
+      matrix_ = SUNDenseMatrix(N, N, context_);
+      solver_ = SUNLinSol_Dense(y_, matrix_, context_);
+    }
     memory_ = CVodeCreate(CV_BDF, context_);
     N_VConst(0, y_);
     CVodeInit(memory_, &rhs, 0, y_);
     CVodeSetUserData(memory_, this);
     CVodeSetLinearSolver(memory_, solver_, matrix_);
-    CVodeSetJacFn(memory_, &derivative);
+    if constexpr (exact) CVodeSetJacFn(memory_, &derivative);
     CVodeSetMaxNumSteps(memory_, 100000);
   }
   Cvode(const Cvode&) = delete;
@@ -62,24 +75,50 @@ class Cvode {
   }
 
  private:
+  static constexpr bool exact = !std::is_null_pointer_v<Differentiate>;
+
+  /// By columns, and with the diagonal, so that CVODE need not make room for it.
+  void find_pattern() {
+    const std::vector<double> y(N, 1);
+    std::vector<int> given;
+    differentiate_(-1.0, y.data(), 1.0, [&](int i, int j, double /*value*/) { given.push_back(j * N + i); });
+    std::vector<int> all = given;
+    for (int i = 0; i < N; ++i) all.push_back(i * N + i);
+    std::ranges::sort(all);
+    all.erase(std::unique(all.begin(), all.end()), all.end());
+    for (const int entry : given) places_.push_back(std::ranges::lower_bound(all, entry) - all.begin());
+    for (const int entry : all) rows_.push_back(entry % N);
+    for (int j = 0; j <= N; ++j) starts_.push_back(std::ranges::lower_bound(all, j * N) - all.begin());
+  }
+
   static int rhs(double t, N_Vector y, N_Vector dy, void* data) {
     const auto& self = *static_cast<const Cvode*>(data);
-    double* out = NV_DATA_S(dy);
-    self.f_(t, NV_DATA_S(y), self.p_, out);
+    auto& slopes = *reinterpret_cast<odefuse::Vec<double, N>*>(NV_DATA_S(dy));
+    self.f_(t, NV_DATA_S(y), self.p_, slopes);
     return 0;
   }
 
   static int derivative(double t, N_Vector y, N_Vector /*f*/, SUNMatrix matrix, void* data, N_Vector /*a*/,
                         N_Vector /*b*/, N_Vector /*c*/) {
     const auto& self = *static_cast<const Cvode*>(data);
-    self.differentiate_(t, NV_DATA_S(y), self.p_[0],
-                        [&](int i, int j, double value) { SM_ELEMENT_D(matrix, i, j) = value; });
+    if (self.places_.empty()) {
+      self.differentiate_(t, NV_DATA_S(y), self.p_[0],
+                          [&](int i, int j, double value) { SM_ELEMENT_D(matrix, i, j) = value; });
+    } else {
+      std::ranges::copy(self.rows_, SM_INDEXVALS_S(matrix));
+      std::ranges::copy(self.starts_, SM_INDEXPTRS_S(matrix));
+      auto place = self.places_.begin();
+      self.differentiate_(t, NV_DATA_S(y), self.p_[0], [&](int /*i*/, int /*j*/, double value) {
+        SM_DATA_S(matrix)[*place++] = value;
+      });
+    }
     return 0;
   }
 
   F f_;
   Differentiate differentiate_;
   odefuse::Vec<double, 1> p_{};
+  std::vector<sunindextype> places_, rows_, starts_;
   SUNContext context_ = nullptr;
   N_Vector y_ = nullptr;
   SUNMatrix matrix_ = nullptr;
@@ -88,18 +127,30 @@ class Cvode {
 };
 
 template <int N, class F, class Differentiate>
-auto make_cvode(F f, Differentiate differentiate) {
-  return std::make_shared<Cvode<N, F, Differentiate>>(f, differentiate);
+auto make_cvode(F f, Differentiate differentiate, Solver kind) {
+  return std::make_shared<Cvode<N, F, Differentiate>>(f, differentiate, kind);
+}
+
+template <class Problem, class Differentiate>
+void enter_cvode(Solver kind, Differentiate differentiate) {
+  const auto cvode = make_cvode<Problem::states>(Problem{}, differentiate, kind);
+  enter_serial<Problem>(kind == Solver::klu ? "CVODE.BDF+KLU" : "CVODE.BDF", Problem::states > 50 ? 8 : 32,
+                        [=](double s, double rtol) {
+                          cvode->start(Problem::ivp(s), rtol, 1e-4 * rtol);
+                          return cvode->advance_to(Problem::ivp(s).t1);
+                        });
 }
 
 template <class Problem>
-void enter_cvode() {
-  const auto cvode = make_cvode<Problem::states>(
-      Problem{}, [](double /*t*/, const double* y, double p, auto set) { jacobian(Problem{}, y, p, set); });
-  enter_serial(Problem::name, "CVODE.BDF", 32, [=](double s, double rtol) {
-    cvode->start(Problem::ivp(s), rtol, 1e-4 * rtol);
-    return cvode->advance_to(Problem::ivp(s).t1);
-  });
+void enter_cvode(Solver kind) {
+  enter_cvode<Problem>(
+      kind, [](double /*t*/, const double* y, double p, auto set) { jacobian(Problem{}, y, p, set); });
+}
+
+void network_jacobian(const double* y, double p, auto set) {
+  double entries[std::size(Network::rows)];
+  Network{}.jacobian(y, p, entries);
+  for (std::size_t k = 0; k < std::size(entries); ++k) set(Network::rows[k], Network::columns[k], entries[k]);
 }
 
 /// CVODE to the cutoff, and then odeint's Dormand-Prince with dense output.
@@ -109,8 +160,7 @@ void enter_boltzmann() {
   using State = std::array<double, states>;
   const Cosmology cosmology;
   const Equations f = cosmology.equations();
-  const auto cvode = make_cvode<states>(
-      f, [f](double t, const double* y, double p, auto set) { jacobian_by_duals<states>(f, t, y, p, set); });
+  const auto cvode = make_cvode<states>(f, ColouredDuals<states, 13, Equations>(f), Solver::klu);
   const auto solve = [=](const std::vector<double>& k, const std::vector<double>& times, double rtol) {
     std::vector<State> saved;
     saved.reserve(k.size() * times.size());
@@ -134,7 +184,7 @@ void enter_boltzmann() {
     return reference.error(
         [&](std::size_t i, std::size_t j, int c) { return saved[i * reference.times.size() + j][c]; });
   };
-  enter({"boltzmann", "CVODE+odeint.BDF+DormandPrince", error,
+  enter({"boltzmann", "CVODE+odeint.BDF+KLU+DormandPrince", error,
          [=](double rtol) {
            return static_cast<std::int64_t>(solve(wavenumbers(), save_times(), rtol).size() /
                                             save_times().size());
@@ -143,9 +193,13 @@ void enter_boltzmann() {
 }
 
 const Registration registration([] {
-  enter_cvode<Robertson>();
-  enter_cvode<Hires>();
-  enter_cvode<Pollu>();
+  enter_cvode<Robertson>(Solver::dense);
+  enter_cvode<Hires>(Solver::dense);
+  enter_cvode<Pollu>(Solver::dense);
+  enter_cvode<Pollu>(Solver::klu);
+  enter_cvode<Network>(
+      Solver::klu, [](double /*t*/, const double* y, double p, auto set) { network_jacobian(y, p, set); });
+  enter_cvode<Gri30>(Solver::dense, nullptr);
   enter_boltzmann();
 });
 

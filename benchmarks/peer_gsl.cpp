@@ -15,30 +15,28 @@ template <class Problem, bool Stiff = true>
 void enter_gsl(const gsl_odeiv2_step_type* method, double first_step) {
   static constexpr std::size_t n = Problem::states;
   using Parameters = odefuse::Vec<double, 1>;
-  enter_serial(
-      Problem::name, std::string("GSL.") + method->name, Stiff ? 32 : 512, [=](double s, double rtol) {
-        auto ivp = Problem::ivp(s);
-        gsl_odeiv2_system system{[](double t, const double* y, double* dy, void* p) {
-                                   Problem{}(t, y, *static_cast<Parameters*>(p), dy);
-                                   return int{GSL_SUCCESS};
-                                 },
-                                 nullptr, n, &ivp.p};
-        if constexpr (Stiff) {
-          system.jacobian = [](double /*t*/, const double* y, double* matrix, double* dfdt, void* p) {
-            std::fill_n(matrix, n * n, 0);
-            std::fill_n(dfdt, n, 0);
-            jacobian(Problem{}, y, (*static_cast<Parameters*>(p))[0],
-                     [&](int i, int j, double value) { matrix[i * n + j] = value; });
-            return int{GSL_SUCCESS};
-          };
-        }
-        gsl_odeiv2_driver* driver =
-            gsl_odeiv2_driver_alloc_y_new(&system, method, first_step, 1e-4 * rtol, rtol);
-        gsl_odeiv2_driver_set_nmax(driver, 100000);
-        if (gsl_odeiv2_driver_apply(driver, &ivp.t0, ivp.t1, ivp.y0.data()) != GSL_SUCCESS) ivp.y0[0] = NAN;
-        gsl_odeiv2_driver_free(driver);
-        return ivp.y0;
-      });
+  enter_serial<Problem>(std::string("GSL.") + method->name, Stiff ? 32 : 512, [=](double s, double rtol) {
+    auto ivp = Problem::ivp(s);
+    gsl_odeiv2_system system{[](double t, const double* y, double* dy, void* p) {
+                               Problem{}(t, y, *static_cast<Parameters*>(p), dy);
+                               return int{GSL_SUCCESS};
+                             },
+                             nullptr, n, &ivp.p};
+    if constexpr (Stiff) {
+      system.jacobian = [](double /*t*/, const double* y, double* matrix, double* dfdt, void* p) {
+        std::fill_n(matrix, n * n, 0);
+        std::fill_n(dfdt, n, 0);
+        jacobian(Problem{}, y, (*static_cast<Parameters*>(p))[0],
+                 [&](int i, int j, double value) { matrix[i * n + j] = value; });
+        return int{GSL_SUCCESS};
+      };
+    }
+    gsl_odeiv2_driver* driver = gsl_odeiv2_driver_alloc_y_new(&system, method, first_step, 1e-4 * rtol, rtol);
+    gsl_odeiv2_driver_set_nmax(driver, 100000);
+    if (gsl_odeiv2_driver_apply(driver, &ivp.t0, ivp.t1, ivp.y0.data()) != GSL_SUCCESS) ivp.y0[0] = NAN;
+    gsl_odeiv2_driver_free(driver);
+    return ivp.y0;
+  });
 }
 
 const Registration registration([] {

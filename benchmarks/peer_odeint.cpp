@@ -33,7 +33,7 @@ using namespace problems;
 
 template <class Stepper>
 void enter_lorenz(const std::string& name) {
-  enter_serial("lorenz", "odeint." + name, 1024, [](double s, double rtol) {
+  enter_serial<Lorenz>("odeint." + name, 1024, [](double s, double rtol) {
     std::array<double, 3> y = {1, 0, 0};
     const auto f = [p = Lorenz::ivp(s).p](const auto& x, auto& dx, double t) { Lorenz{}(t, x, p, dx); };
     odeint::integrate_adaptive(odeint::make_controlled(1e-4 * rtol, rtol, Stepper{}), f, y, 0.0, 1.0, 0.01);
@@ -45,7 +45,7 @@ template <class Problem>
 void enter_rosenbrock(double first_step) {
   using Stepper = odeint::rosenbrock4<double>;
   verify_jacobian<Problem>();
-  enter_serial(Problem::name, "odeint.Rosenbrock4", 32, [=](double s, double rtol) {
+  enter_serial<Problem>("odeint.Rosenbrock4", 32, [=](double s, double rtol) {
     const auto ivp = Problem::ivp(s);
     Stepper::state_type y(Problem::states);
     std::copy(ivp.y0.begin(), ivp.y0.end(), y.begin());

@@ -1,4 +1,4 @@
-"""Times diffrax, and on a GPU torchdiffeq, and writes the figures in Google Benchmark's form.
+"""Times diffrax, heyoka and on a GPU torchdiffeq, and writes the figures in Google Benchmark's form.
 
 python -m benchmarks.python_peers folder [--gpu] [problem ...]
 """
@@ -10,7 +10,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -94,15 +94,50 @@ def small(name: str, solver: diffrax.AbstractSolver[Any], count: int) -> Iterato
         yield from race(label, error, partial(rate, 2 * float(target)))
 
 
-def boltzmann(ks: Array, times: Array) -> Iterator[Figure]:
+def heyoka_lorenz(batch: int, count: int = 8192) -> Iterator[Figure]:
+    """Taylor's method in batch mode. Each batch costs a few calls from Python, which a larger one shares out."""
+    heyoka = importlib.import_module("heyoka")
+    x, y, z = heyoka.make_vars("x", "y", "z")
+    equations = [(x, 10 * (y - x)), (y, x * (heyoka.par[0] - z) - y), (z, x * y - 8 / 3 * z)]
+    start = np.repeat([[1.0], [0.0], [0.0]], batch, axis=1)
+    reference = in_jax.read("lorenz")
+
+    @cache
+    def integrator(tolerance: float) -> Any:
+        return heyoka.taylor_adaptive_batch(equations, start, tol=tolerance)
+
+    def solve(sweep: Any, tolerance: float) -> Any:
+        taylor = integrator(tolerance)
+        state, parameters = taylor.state, taylor.pars
+        ends = np.empty((len(sweep) // batch, 3, batch))
+        for n, p in enumerate(sweep.reshape(-1, batch)):
+            state[:], parameters[0] = start, p
+            taylor.set_time(0.0)
+            taylor.propagate_until(1.0)
+            ends[n] = state
+        return ends.transpose(0, 2, 1).reshape(-1, 3)
+
+    def error(tolerance: float) -> float:
+        return relative_error(solve(np.resize(reference[:, 1], batch), tolerance)[:5], reference[:, 2:])
+
+    def rate(allowed: float, tolerance: float) -> float:
+        return count / timed(
+            partial(solve, np.linspace(0, 21, count), tolerance), partial(sweep_error, "lorenz"), allowed
+        )
+
+    for target in ("1e-4", "1e-7"):
+        yield from race(f"race/lorenz/{target}/heyoka.batch{batch}", error, partial(rate, float(target)))
+
+
+def boltzmann(ks: Array, times: Array, batched: bool) -> Iterator[Figure]:
+    """The time and the memory of one compiled program: a vmap, or one trajectory after the other."""
     rows = in_jax.read("boltzmann_reference").reshape(8, 6, -1)
     expected = rows[:, :, 2:]
 
     @jax.jit
     def solve(wavenumbers: Array, saves: Array, rtol: float) -> Array:
         one = partial(in_jax.boltzmann_switched, times=saves, rtol=rtol)
-        # On a CPU, one after the other is twice as fast as vmap.
-        return jnp.asarray(jax.vmap(one)(wavenumbers) if ON_GPU else jax.lax.map(one, wavenumbers))
+        return jnp.asarray(jax.vmap(one)(wavenumbers) if batched else jax.lax.map(one, wavenumbers))
 
     def error(rtol: float) -> float:
         states = solve(rows[:, 0, 0], rows[0, :, 1], rtol)[:, :, [1, 2, 3, 4, 5, 6, 7, 18, 29]]
@@ -112,7 +147,10 @@ def boltzmann(ks: Array, times: Array) -> Iterator[Figure]:
         """diffrax leaves infinity in the slots that a solve did not reach."""
         return len(ks) / timed(lambda: solve(ks, times, rtol), lambda ys: 0 if np.isfinite(ys).all() else np.inf, 0)
 
-    yield from race("race/boltzmann/2e-3/diffrax.Kvaerno5+Tsit5", error, rate)
+    form = "vmap" if batched else "lax.map"
+    yield from race(f"race/boltzmann/2e-3/diffrax.Kvaerno5+Tsit5,{form}", error, rate)
+    analysis: Any = solve.lower(ks, times, 1e-4).compile().memory_analysis()
+    yield {"name": f"memory/two solves by {form}/diffrax", "extra_bytes": analysis.temp_size_in_bytes}
 
 
 def memory(ks: Array, times: Array) -> Iterator[Figure]:
@@ -123,7 +161,6 @@ def memory(ks: Array, times: Array) -> Iterator[Figure]:
     jobs: dict[str, Callable[[Array], Array]] = {
         "a shared t0": partial(alone, shared_start=True),
         "a t0 for each": partial(alone, shared_start=False),
-        "two solves": partial(in_jax.boltzmann_switched, times=times, rtol=1e-4),
     }
     for name, job in jobs.items():
         analysis: Any = jax.jit(jax.vmap(job)).lower(ks).compile().memory_analysis()
@@ -182,7 +219,8 @@ def jobs() -> dict[str, Iterator[Figure]]:
         "sweep": chain(diffrax_sweep(sweep), torchdiffeq_sweep(sweep)),
         "lorenz": chain(*(small("lorenz", solver, 1024 * scale) for solver in (diffrax.Tsit5(), diffrax.Dopri8()))),
         **{name: small(name, diffrax.Kvaerno5(), 64 * scale) for name in ("robertson", "hires", "pollu")},
-        "boltzmann": boltzmann(*workload),
+        "heyoka": chain(*map(heyoka_lorenz, (16, 64, 128))),
+        "boltzmann": chain(*(boltzmann(*workload, batched) for batched in ((True,) if ON_GPU else (False, True)))),
         "memory": memory(*workload),
     }
 

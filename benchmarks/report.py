@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 Figure = dict[str, Any]
-TARGETS = {"lorenz": 4, "robertson": 10, "hires": 10, "pollu": 20, "boltzmann": 8}
+PROBLEMS = ["lorenz", "robertson", "hires", "pollu", "network", "gri30", "boltzmann"]
+PEERS = ("odeint", "CVODE", "GSL", "heyoka", "diffrax")
 
 
 def read(path: Path) -> list[Figure]:
@@ -63,10 +64,9 @@ def race_row(problem: str, target: str, field: dict[str, Figure]) -> list[str]:
         return min(entries, key=lambda entry: entry[1], default=("none", float("nan")))
 
     ours, time = fastest("odefuse.Kvaerno5+Tsit5" if problem == "boltzmann" else "odefuse")
-    peer, peer_time = fastest("odeint", "CVODE", "GSL")
-    verdict = "met" if peer_time / time >= TARGETS[problem] else "MISSED"
-    against = [peer, f"{peer_time / time:.1f}", f"{TARGETS[problem]}: {verdict}"] if peer != "none" else ["", "", ""]
-    others = [digits(fastest(library)[1] / time).replace("nan", "") for library in ("CVODE.", "GSL", "diffrax")]
+    peer, peer_time = fastest(*PEERS)
+    against = [peer, f"{peer_time / time:.1f}"] if peer != "none" else ["", ""]
+    others = [digits(fastest(library)[1] / time).replace("nan", "") for library in PEERS]
     return [problem, target, ours.split(".")[-1], digits(time), *against, *others]
 
 
@@ -95,8 +95,8 @@ def advance_rows(figures: dict[tuple[str, ...], Figure]) -> Iterable[list[str]]:
 def plot(figures: dict[tuple[str, ...], Figure], path: Path) -> None:
     from matplotlib.figure import Figure as Picture
 
-    picture = Picture(figsize=(15, 4.2), layout="constrained")
-    for axes, problem in zip(picture.subplots(1, len(TARGETS)), TARGETS, strict=True):
+    picture = Picture(figsize=(19, 4.4), layout="constrained")
+    for axes, problem in zip(picture.subplots(1, len(PROBLEMS)), PROBLEMS, strict=True):
         curves = defaultdict(list)
         for key, figure in figures.items():
             if key[0] in ("curve", "race") and key[1] == problem and figure["error"] < 1:
@@ -113,11 +113,13 @@ def plot(figures: dict[tuple[str, ...], Figure], path: Path) -> None:
 
 def print_figures(figures: dict[tuple[str, ...], Figure], folder: Path) -> None:
     races = groups(figures, "race")
-    header = ["Problem", "Error", "Our method", "µs each", "Fastest C or C++ peer", "Ratio", "Target"]
+    header = ["Problem", "Error", "Our method", "µs each", "Strongest peer", "Ratio"]
     rows = (race_row(key[0], key[1], field) for key, field in races.items())
-    table("Speed at equal error, as peer time / our time", [*header, "CVODE", "GSL", "diffrax"], rows)
+    table("Speed at equal error, as peer time / our time", [*header, *PEERS], rows)
 
-    compared = {f"race {' '.join(key)}": field for key, field in races.items() if key[0] == "boltzmann"}
+    compared = {
+        f"race {' '.join(key)}": field for key, field in races.items() if key[0] in ("pollu", "network", "boltzmann")
+    }
     for kind in ("sweep", "van_der_pol", "single", "threads", "size", "saves"):
         compared |= {" ".join((kind, *key)): field for key, field in groups(figures, kind).items()}
     for title, field in compared.items():

@@ -51,13 +51,12 @@ def thermodynamics(k: int, species: Any) -> Iterator[str]:
         "h",
         lambda a: f"{a[0]!r} + ({total([*((a[n] / (n + 1), powers[n - 1]) for n in range(1, 5)), (a[5], 'per_T')])})",
     )
-    yield "[[maybe_unused]] " + sides(
-        "g",
-        lambda a: (
-            f"{a[0] - a[6]!r} + "
-            f"({total([(-a[0], 'log_T'), *((-a[n] / (n * (n + 1)), powers[n - 1]) for n in range(1, 5)), (a[5], 'per_T')])})"
-        ),
-    )
+
+    def gibbs(a: list[float]) -> str:
+        terms = [(-a[n] / (n * (n + 1)), powers[n - 1]) for n in range(1, 5)]
+        return f"{a[0] - a[6]!r} + ({total([(-a[0], 'log_T'), *terms, (a[5], 'per_T')])})"
+
+    yield "[[maybe_unused]] " + sides("g", gibbs)
 
 
 def product(gas: Any, orders: Mapping[str, float]) -> str:

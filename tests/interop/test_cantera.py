@@ -42,7 +42,9 @@ def translate(root, folder, text):
 MECHANISM = """
 phases: [{name: gas, thermo: ideal-gas, kinetics: gas, species: all, reactions: all}]
 species:
-- {name: 'A"\\é', composition: {H: 2}, thermo: &t {model: NASA7, temperature-ranges: [200, 3000], data: [[3, 0, 0, 0, 0, 0, 1]]}}
+- name: 'A"\\é'
+  composition: {H: 2}
+  thermo: &t {model: NASA7, temperature-ranges: [200, 3000], data: [[3, 0, 0, 0, 0, 0, 1]]}
 - {name: B, composition: {H: 2}, thermo: *t}
 reactions:
 - {equation: 'B => A"\\é', %s}

@@ -32,6 +32,7 @@ struct Relaxing {
       fill();
     }
     if (*factor > 1e4) dy[states - 1] += *factor * (y[0] - of::cos(t));
+    if (*factor < 0 && t > 0.5) throw std::domain_error("too late");
   }
 };
 
@@ -86,6 +87,13 @@ TEST(Recorded, EveryCallTakesInWhatAPointerNowReads) {
   }
   factor = 3;
   expect_relaxed(early.solve(ivps[1], workspace.data(), early.workspace_bytes()).y, ivps[1], factor);
+}
+
+TEST(Recorded, ExceptionStillReachesTheCaller) {
+  const double factor = -0.1;
+  EXPECT_EQ(refusal<std::domain_error>(
+                [&] { return of::ensemble_solve(Relaxing{&factor}, sweep(1), of::Rodas5P{}, of::Cpu{1}); }),
+            "too late");
 }
 
 TEST(Recorded, FunctionThatStartsThreadsGetsDualNumbers) {

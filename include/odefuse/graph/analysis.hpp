@@ -37,7 +37,7 @@ class Analysis {
     lu = lists_for(entries);
     if (entries.empty()) return;
     compile_jacobian(entries);
-    compile_values(iterates);
+    if (!recording.may_throw) compile_values(iterates);
   }
 
   RecordedPlan<T> plan() const {

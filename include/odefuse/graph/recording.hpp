@@ -1,6 +1,7 @@
 // Records every path through a right-hand side, and merges them into one graph.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -52,6 +53,7 @@ class Recording {
   Graph<T> graph;
   std::vector<int> outputs;  ///< the node of each component of dy; none if the function could not be recorded
   WhyDense why_not = WhyDense::no_entries;
+  bool may_throw = false;
 
   template <int N, int P, class F>
   Recording(Int<N> /*states*/, Int<P> /*parameters*/, const F& f) : graph(N, P) {
@@ -61,6 +63,7 @@ class Recording {
     if (!complete_ || recorder.missed) return;
     std::span<const int> rest = paths_;
     outputs = merge(rest, N);
+    may_throw = std::count(paths_.begin(), paths_.end(), throws) > 0;
   }
 
   /// Whether `f` would be recorded just like this. It allocates nothing.
