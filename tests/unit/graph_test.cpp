@@ -179,6 +179,42 @@ TEST(Graph, RandomExpressionsAgreeWithDualNumbers) {
   EXPECT_GT(merged, 290);
 }
 
+TEST(Graph, TinyCoefficientsSurvive) {
+  const auto f = [](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
+    dy[0] = 1e6 * y[1] * (1 + (6e-300 * y[0] + 3e-300 * y[0]));
+    dy[1] = 1e-200 * (y[2] * (1e-200 * y[0]));
+  };
+  Recording<double> recording(Int<states>{}, Int<2>{}, f);
+  const VertexElimination<double> found(recording.graph, recording.outputs, recording.graph.first_state, 1,
+                                        1);
+  std::vector<ProgramOutput> outputs;
+  outputs.reserve(found.entries.size());
+  for (const GraphEntry& entry : found.entries) outputs.push_back({entry.node, entry.row});
+  const auto column = Runner<double>(recording.graph, outputs)(0, {1, 1, 1e250, 1, 1, 1, 1}, {}, 2);
+  EXPECT_TRUE(near(column[0], 9e-294, 1e-15, 0));
+  EXPECT_TRUE(near(column[1], 1e-150, 1e-15, 0));
+}
+
+TEST(Graph, LoopOnOneConditionIsGivenUp) {
+  const auto f = [](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
+    for (auto old = y[1]; of::abs(dy[0] - old) > 1e-12; dy[0] = y[0] / 2) old = dy[0];
+  };
+  EXPECT_EQ(Recording<double>(Int<states>{}, Int<0>{}, f).why_not, WhyDense::branches);
+}
+
+TEST(Graph, RecordingInsideARecordingLeavesItWhole) {
+  const auto inner = [](auto t, const auto& y, const auto& /*p*/, auto& dy) { dy[0] = t < 1 ? y[0] : y[1]; };
+  const auto outer = [&](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
+    dy[0] = y[0] > 0 ? y[1] : y[2];
+    const Recording<double> nested(Int<states>{}, Int<0>{}, inner);
+  };
+  Recording<double> recording(Int<states>{}, Int<0>{}, outer);
+  EXPECT_EQ(
+      VertexElimination<double>(recording.graph, recording.outputs, recording.graph.first_state, states, 1)
+          .entries.size(),
+      2);
+}
+
 TEST(Graph, BranchesOnOneConditionAndWhatFollowsThemAreRecordedOnce) {
   const auto live_nodes = [](auto f) {
     const Recording<double> recording(Int<states>{}, Int<0>{}, f);

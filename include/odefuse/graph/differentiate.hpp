@@ -38,8 +38,8 @@ struct Partial {
     // Alone, the coefficients could underflow where the whole does not.
     if (abs(product) < tiny<T> / epsilon<T> && x.coefficient != 0 && y.coefficient != 0)
       return {1, node_of(x.ungated()), node_of(y.ungated()), gate};
-    if (x.a == one) return {product, y.a, y.b, gate};
-    if (y.a == one) return {product, x.a, x.b, gate};
+    if (x.a == one && x.b == one) return {product, y.a, y.b, gate};
+    if (y.a == one && y.b == one) return {product, x.a, x.b, gate};
     return {product, both(x.a, x.b), both(y.a, y.b), gate};
   }
 

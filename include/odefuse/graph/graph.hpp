@@ -1,5 +1,6 @@
 // The expression graph of a right-hand side. Equal subexpressions are one node, and a node's operands come
-// before it. Only rules that are exact are applied, so a value rounds as it does in the user's code.
+// before it. Only rules that are exact, but for the sign of a zero, are applied, so a value rounds as it does
+// in the user's code.
 #pragma once
 
 #include <algorithm>

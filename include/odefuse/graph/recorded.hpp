@@ -14,10 +14,13 @@ template <class T>
 class Recorder {
  public:
   static constexpr int most_nodes = 1 << 22;
+  static constexpr int most_repeats =
+      1 << 14;  ///< of decisions on one path, which is then taken for an endless loop
 
   /// The nodes that the present path has branched on, each as 2 node + the way taken.
   Vec<int, PathWalker::max_depth> decisions{};
   int depth = 0;
+  int repeats = 0;
   bool missed = false;  ///< whether a node was not found, or could not be entered
   bool full = false;
 
@@ -64,7 +67,9 @@ class Recorder {
   /// A condition that the path has met before goes the same way again.
   bool decide(int condition, const void* site, double bound) {
     for (int n = 0; n < depth && !missed; ++n) {
-      if (decisions[n] / 2 == condition) return decisions[n] % 2 != 0;
+      if (decisions[n] / 2 != condition) continue;
+      if (++repeats > most_repeats) give_up_trace(WhyDense::branches);
+      return decisions[n] % 2 != 0;
     }
     const bool taken = PathWalker::current().decide(site, bound);
     decisions[depth++] = 2 * condition + (taken ? 1 : 0);

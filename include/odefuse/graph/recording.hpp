@@ -109,7 +109,7 @@ class Recording {
   template <int N, int P, class F, class Write>
   static bool walk(const F& f, Recorder<T>& recorder, WhyDense& why, Write write) {
     return PathWalker::walk(why, [&] {
-      recorder.depth = 0;
+      recorder.depth = recorder.repeats = 0;
       Vec<Recorded<T>, N> dy{};
       const bool returned = call<N, P>(f, dy);
       // The conditions up to the last that was true are those of the path before.

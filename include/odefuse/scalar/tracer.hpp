@@ -61,7 +61,11 @@ class PathWalker {
   /// Calls `body` for every path. Returns false, with the cause in `why`, if it had to give up.
   template <class Body>
   ODEFUSE_DETAIL_HOST_NOINLINE static bool walk(WhyDense& why, const Body& body) {
-    current() = PathWalker{};
+    // The function may itself start a solve, and so another walk.
+    const struct Restore {
+      PathWalker outer;
+      ~Restore() { current() = outer; }
+    } restore{std::exchange(current(), PathWalker{})};
     if (setjmp(current().exit_) != 0) {
       why = current().why_;
       return false;
