@@ -26,12 +26,13 @@ TEST(Allocation, SwitchWithUnevenAndEmptySpansStaysWithinTwoPercentOfTheOutput) 
     }));
   };
   const double output = 300.0 * 500 * 45 * sizeof(double);
-  EXPECT_GE(peak(100'000), output);
-  EXPECT_LE(peak(100'000), 1.02 * output);
+  const double first = peak(100'000);  // A later solve finds its analysis already made.
+  EXPECT_GE(first, output);
+  EXPECT_LE(first, 1.02 * output);
   EXPECT_LE(peak(1'000'000'000'000), 1.02 * output);
   const of::MemoryPlan plan = of::memory_plan(f, modes, solver, times, cpu);
   // Apart from the output, so that the workspace is held to its own size.
-  EXPECT_NEAR(peak(100'000) - static_cast<double>(plan.output_bytes), plan.workspace_bytes,
+  EXPECT_NEAR(first - static_cast<double>(plan.output_bytes), plan.workspace_bytes,
               0.05 * static_cast<double>(plan.workspace_bytes) + 20000);
 }
 

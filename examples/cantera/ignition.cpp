@@ -35,5 +35,5 @@ int main() {
   for (std::size_t i = 0; i < r.size(); ++i)
     std::printf("%g,%g,%.9g\n", reactors[i].y0[0], reactors[i].p[0], r.stats(i).t_end);
   std::fputs(r.summary().c_str(), stderr);
-  return r.count(of::Status::stopped) == r.size() ? 0 : 1;
+  return r.ok() ? 0 : 1;
 }

@@ -33,8 +33,10 @@ TEST(Eigen, VectorsAndExpressionsKeepSimdAndExactJacobians) {
 }
 
 TEST(Eigen, ExpressionsCanBeTraced) {
-  const of::detail::TracedLists<12, 1> lists(
-      [](auto /*t*/, const auto& y, const auto& p, auto& dy) { dy = -p[0] * of::as_eigen(y).reverse(); });
+  auto why = of::detail::WhyDense::fill;
+  const auto lists = of::detail::traced_lists<12, 1>(
+      [](auto /*t*/, const auto& y, const auto& p, auto& dy) { dy = -p[0] * of::as_eigen(y).reverse(); },
+      why);
   EXPECT_EQ(lists.shape.colours, 1);
 }
 

@@ -78,6 +78,7 @@ struct StaleStep {
   MaskOf<V> active;
   V inv_gamma_h, t0, t1;
   V instability;  ///< at t0
+  MaskOf<V> near_pole;
   Borrowed<System::small, State> y0, y1, f1;
   Borrowed<System::small, Vec<S, System::P>> p;
   std::conditional_t<System::small, State, State&> residual;
@@ -107,25 +108,28 @@ struct StaleStep {
     assign_where(error >= still_fading, error, max(error, before));
     error =
         max(unexplained, select(error > faded, T(Tuning::faded_weight * Tuning::faded_weight), T(1)) * error);
-    assign_where(singular || matrix.instability(system) > instability, error, infinity<T>);
+    const V at_end = matrix.instability(system);
+    assign_where(singular || at_end > instability || (near_pole && at_end < instability), error, infinity<T>);
     if (matrix.has_shared_factors())
       matrix.factor(Point<System, V>{system, active, t0, y0, p}, inv_gamma_h, controller, history);
   }
 };
 
 /// `matrix` was factorised at `start`, and the lanes of `end` are the suspect ones. `square` is the squared
-/// norm of `residual`. Returns their squared error norm, which is infinite after a change of stability.
+/// norm of `residual`. Returns their squared error norm, which is infinite after a change of stability. In
+/// the lanes `near_pole` that includes a change from unstable to stable.
 template <class Matrix, class System, class V, class State, class Controller>
 ODEFUSE_DETAIL_INLINE V check_end(const Matrix& matrix, const Point<System, V>& start,
                                   const Point<System, V>& end, const State& f_end, State& residual,
                                   const V& square, const Controller& controller,
-                                  const PivotHistory<V>& history) {
+                                  const PivotHistory<V>& history, const MaskOf<V>& near_pole) {
   const V correction = iterate_at_end(matrix, start.y, end, f_end, residual, controller);
   const V left = wrms_norm_squared(controller, start.y, end.y, [&](int i) { return residual[i]; });
   const auto stale =
-      end.active &&
-      is_suspect(left, V(RealOf<V>(EndCheckTuning::slow_above * EndCheckTuning::slow_above) * square),
-                 EndCheckTuning::notable_leftover);
+      near_pole ||
+      (end.active &&
+       is_suspect(left, V(RealOf<V>(EndCheckTuning::slow_above * EndCheckTuning::slow_above) * square),
+                  EndCheckTuning::notable_leftover));
   if (!any(stale)) return 0;
   StaleStep<Matrix, System, V> step{matrix.storage(),
                                     history,
@@ -134,6 +138,7 @@ ODEFUSE_DETAIL_INLINE V check_end(const Matrix& matrix, const Point<System, V>& 
                                     start.t,
                                     end.t,
                                     matrix.instability(start.system),
+                                    near_pole,
                                     start.y,
                                     end.y,
                                     f_end,

@@ -180,12 +180,16 @@ class RosenbrockStep : public Step<System, V> {
     V& error = this->error_norm_squared;
     const V square = wrms_norm_squared(controller, start.y, this->y_new, [&](int i) { return residual[i]; });
     const V usual = T(EndCheckTuning::usual_growth * EndCheckTuning::usual_growth) * own.residual;
+    const Mask passing = this->solved && error <= 1;
+    // With gamma = 1/2 a step can be exact for y' = y^2, even across the pole. Only its matrix shows that.
+    Mask near_pole = no_lanes<V>();
+    if constexpr (Method::gamma == 0.5) near_pole = passing && matrix.instability(start.system) > 0;
     if (const Mask suspect =
-            this->solved && error <= 1 && is_suspect(square, usual, EndCheckTuning::notable_residual);
+            near_pole || (passing && is_suspect(square, usual, EndCheckTuning::notable_residual));
         any(suspect)) {
       const V at_end =
           check_end(matrix, start, Point<System, V>{start.system, suspect, t_end, this->y_new, start.p},
-                    this->f_new, residual, square, controller, own.pivots);
+                    this->f_new, residual, square, controller, own.pivots, near_pole);
       assign_where(at_end > 1, error, at_end);
     }
     assign_where(this->solved && error <= 1, own.residual, next_usual(own.residual, square));

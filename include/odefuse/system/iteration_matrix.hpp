@@ -52,15 +52,12 @@ class IterationMatrix {
 
  public:
   ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int sparse_entries) {
-    return Dense::arena_bytes + 2 * sizeof(V) * sparse_entries;
+    return Dense::arena_bytes + sizeof(V) * sparse_entries;
   }
 
   ODEFUSE_DETAIL_INLINE IterationMatrix([[maybe_unused]] const System& system, Arena<Stride>& arena)
       : dense_(arena) {
-    if constexpr (may_be_sparse) {
-      sparse_ = arena.template take<V>(system.plan.entry_count());
-      spare_ = arena.template take<V>(system.plan.entry_count());
-    }
+    if constexpr (may_be_sparse) sparse_ = arena.template take<V>(system.plan.entry_count());
   }
 
   /// Returns the lanes in which a fixed pivot was bad.
@@ -116,12 +113,14 @@ class IterationMatrix {
     solve(system, x);
   }
 
-  /// A second matrix to factorise.
+  /// A second matrix to factorise, for the same lanes. Sparse factors go where dense ones would.
   ODEFUSE_DETAIL_INLINE IterationMatrix storage() const {
     IterationMatrix other = *this;
     if constexpr (N <= max_tiny_matrix) other.dense_.clear();
     other.growing_ = 0;
-    other.sparse_ = spare_;
+    if constexpr (may_be_sparse) {
+      if (!has_shared_factors()) other.sparse_ = {&other.dense_.entries()[0]};
+    }
     return other;
   }
 
@@ -247,7 +246,6 @@ class IterationMatrix {
 
   Dense dense_;
   Strided<V, Stride> sparse_{};
-  Strided<V, Stride> spare_{};
   Mask dense_lanes_{};
   V inv_gamma_h_{};
   V growing_{};  ///< the number of states with gamma h J[i][i] > 1

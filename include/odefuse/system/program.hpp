@@ -40,7 +40,7 @@ struct FunctionList {
   }
 
   /// Calls `body(tag)` for the function with that code.
-  template <class Body>
+  ODEFUSE_DETAIL_MAY_CALL_HOST template <class Body>
   ODEFUSE_DETAIL_INLINE static void visit(int wanted, Body body) {
     int position = 0;
     (void)((position++ == wanted && (body(Tags{}), true)) || ...);
