@@ -84,6 +84,19 @@ TEST(DenseLu, EachLanePivotsAroundAZeroDiagonal) {
   check_dense<24>();
 }
 
+TEST(DenseLu, OnPlainNumbers) {
+  constexpr int n = 23;
+  const Systems<n> systems(0, [](int r, int c) { return (r + c) % 5 != 0; });
+  const Block block = allocate_block(DenseLu<double, n, 1>::arena_bytes);
+  Arena<1> arena{block.get(), 0};
+  DenseLu<double, n, 1> lu(arena);
+  for (int i = 0; i < n * n; ++i) lu.entries()[i] = systems.entry(i / n, i % n).get(0);
+  lu.factor([](int /*k*/, double /*pivot*/) { return false; });
+  auto x = lane_of(systems.x, 0);
+  lu.solve(x, DualParts<1>{0});
+  for (int r = 0; r < n; ++r) EXPECT_NEAR(x[r], systems.solutions[0](r), 1e-11 * systems.solutions[0].norm());
+}
+
 TEST(SparseLu, AgreesWithEigenOnRandomPatterns) {
   constexpr int n = 70;
   std::mt19937 random(1);

@@ -130,7 +130,10 @@ class DenseLu {
     Vec<Vec<V, Terms>, Rows> multipliers;
     auto needed = no_lanes<V>();
     each<Rows>([&](int r) {
-      each<Terms>([&](int k) { needed = needed || (multipliers[r][k] = at(row + r, first + k)) != 0; });
+      each<Terms>([&](int k) {
+        multipliers[r][k] = at(row + r, first + k);
+        needed = needed || multipliers[r][k] != 0;
+      });
     });
     if (!any(needed)) return;
     for (int c = first + panel; c < N; ++c) {
