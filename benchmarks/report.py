@@ -95,8 +95,9 @@ def advance_rows(figures: dict[tuple[str, ...], Figure]) -> Iterable[list[str]]:
 def plot(figures: dict[tuple[str, ...], Figure], path: Path) -> None:
     from matplotlib.figure import Figure as Picture
 
-    picture = Picture(figsize=(19, 4.4), layout="constrained")
-    for axes, problem in zip(picture.subplots(1, len(PROBLEMS)), PROBLEMS, strict=True):
+    picture = Picture(figsize=(16, 9), layout="constrained")
+    for position, problem in enumerate(PROBLEMS):
+        axes = picture.add_subplot(2, 4, position + 1)
         curves = defaultdict(list)
         for key, figure in figures.items():
             if key[0] in ("curve", "race") and key[1] == problem and figure["error"] < 1:
