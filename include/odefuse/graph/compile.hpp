@@ -215,9 +215,9 @@ class ProgramCompiler {
   /// Sorts each window by the earliest turn that an instruction could take in it, and then by kind.
   void schedule() {
     const auto sort = [](auto first, auto last) {
-      std::stable_sort(first, last, [](const Instruction& x, const Instruction& y) {
-        return std::tie(x.stage, x.level, x.kind.operation, x.kind.detail, x.kind.to_output) <
-               std::tie(y.stage, y.level, y.kind.operation, y.kind.detail, y.kind.to_output);
+      std::sort(first, last, [](const Instruction& x, const Instruction& y) {
+        return std::tie(x.stage, x.level, x.kind.operation, x.kind.detail, x.kind.to_output, x.first_term) <
+               std::tie(y.stage, y.level, y.kind.operation, y.kind.detail, y.kind.to_output, y.first_term);
       });
     };
     int floor = 0;

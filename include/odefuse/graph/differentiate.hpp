@@ -33,14 +33,14 @@ struct Partial {
     const auto both = [](int u, int v) {
       return u == one ? v : v == one ? u : node_of(number(u) * number(v));
     };
-    const int gate = x.gate == y.gate ? x.gate : both(x.gate, y.gate);
+    const int gates = x.gate == y.gate ? x.gate : both(x.gate, y.gate);
     const T product = x.coefficient * y.coefficient;
     // Alone, the coefficients could underflow where the whole does not.
     if (abs(product) < tiny<T> / epsilon<T> && x.coefficient != 0 && y.coefficient != 0)
-      return {1, node_of(x.ungated()), node_of(y.ungated()), gate};
-    if (x.a == one && x.b == one) return {product, y.a, y.b, gate};
-    if (y.a == one && y.b == one) return {product, x.a, x.b, gate};
-    return {product, both(x.a, x.b), both(y.a, y.b), gate};
+      return {1, node_of(x.ungated()), node_of(y.ungated()), gates};
+    if (x.a == one && x.b == one) return {product, y.a, y.b, gates};
+    if (y.a == one && y.b == one) return {product, x.a, x.b, gates};
+    return {product, both(x.a, x.b), both(y.a, y.b), gates};
   }
 
   ODEFUSE_DETAIL_HOST_NOINLINE friend Partial operator+(const Partial& x, const Partial& y) {

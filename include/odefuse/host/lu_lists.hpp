@@ -7,6 +7,7 @@
 #include <memory>
 #include <numeric>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "odefuse/linalg/sparse_lu.hpp"
@@ -14,28 +15,29 @@
 namespace odefuse::detail {
 
 /// Groups of operations, each with one target, and the order in which to take them.
+template <int LuInstruction::* Target>
 class GroupedSums {
  public:
   /// Groups those of `ops` that `counts`, in which every operand is complete before it is read. The operands
   /// `first` and `second` are other targets, unless `first` is the target itself.
   ODEFUSE_DETAIL_COLD GroupedSums(std::span<const LuInstruction> ops, int targets,
-                                  int LuInstruction::* target, bool (*counts)(const LuInstruction&))
+                                  bool (*counts)(const LuInstruction&))
       : order(targets), start_(targets + 2) {
     std::vector<int> level(targets);
     for (const LuInstruction& op : ops) {
-      start_[op.*target + 2] += counts(op) ? 1 : 0;
+      start_[op.*Target + 2] += counts(op) ? 1 : 0;
       for (const int operand : {op.first, op.second}) {
-        if (operand != op.*target) level[op.*target] = std::max(level[op.*target], level[operand] + 1);
+        if (operand != op.*Target) level[op.*Target] = std::max(level[op.*Target], level[operand] + 1);
       }
     }
     std::partial_sum(start_.begin(), start_.end(), start_.begin());
     terms_.resize(start_.back());
     for (const LuInstruction& op : ops) {
-      if (counts(op)) terms_[start_[op.*target + 1]++] = op;
+      if (counts(op)) terms_[start_[op.*Target + 1]++] = op;
     }
     std::iota(order.begin(), order.end(), 0);
-    const auto key = [&](int i) { return std::pair(level[i], terms(i).size()); };
-    std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return key(a) < key(b); });
+    const auto key = [&](int i) { return std::tuple(level[i], terms(i).size(), i); };
+    std::sort(order.begin(), order.end(), [&](int a, int b) { return key(a) < key(b); });
   }
 
   std::span<const LuInstruction> terms(int target) const {
@@ -64,7 +66,7 @@ struct LuLists {
     shape = {analysis->shape()};
     ops.resize(shape.start[LuPhase::count]);
     analysis->write(ops.data());
-    gather_sums(N);
+    gather_sums<N>();
   }
 
   std::span<const LuInstruction> list(int which) const {
@@ -73,12 +75,13 @@ struct LuLists {
 
  private:
   /// Replaces the last three lists by sums, and numbers the entries in the order in which a solve reads them.
-  ODEFUSE_DETAIL_COLD void gather_sums(int rows) {
+  template <int N>
+  ODEFUSE_DETAIL_COLD void gather_sums() {
     std::vector<int> place(shape.entry_count);
     int placed = 0;
     for (const int which : {LuPhase::lower, LuPhase::upper}) {
-      const GroupedSums groups(list(which), rows, &LuInstruction::first,
-                               [](const LuInstruction&) { return true; });
+      const GroupedSums<&LuInstruction::first> groups(list(which), N,
+                                                      [](const LuInstruction&) { return true; });
       for (const int row : groups.order) {
         if (which == LuPhase::upper && groups.terms(row).empty()) continue;
         sums.insert(sums.end(), {row, static_cast<int>(groups.terms(row).size())});
@@ -90,13 +93,14 @@ struct LuLists {
       }
       (which == LuPhase::lower ? shape.lower_end : shape.upper_end) = static_cast<int>(sums.size());
     }
-    gather_factor(place);
+    gather_factor<N>(place);
     shape.factor_end = static_cast<int>(sums.size());
     ops.resize(shape.start[LuPhase::factor]);
     ops.shrink_to_fit();
     for (LuInstruction& op : ops) op.entry = place[op.entry];
   }
 
+  template <int N>
   ODEFUSE_DETAIL_COLD void gather_factor(const std::vector<int>& place) {
     std::vector<int> pivot(shape.entry_count, ListedShape::no_pivot);
     for (const LuInstruction& op : list(LuPhase::diagonal)) pivot[op.entry] = place[op.entry];
@@ -107,8 +111,8 @@ struct LuLists {
     for (const LuInstruction& op : list(LuPhase::factor)) {
       if (op.kind != Elimination::scale || pivot[op.entry] != ListedShape::no_pivot) needed.push_back(op);
     }
-    const GroupedSums groups(needed, shape.entry_count, &LuInstruction::entry,
-                             [](const LuInstruction& op) { return op.kind == Elimination::update; });
+    const GroupedSums<&LuInstruction::entry> groups(
+        needed, shape.entry_count, [](const LuInstruction& op) { return op.kind == Elimination::update; });
     for (const int entry : groups.order) {
       if (groups.terms(entry).empty() && pivot[entry] == ListedShape::no_pivot) continue;
       sums.insert(sums.end(), {place[entry], pivot[entry], static_cast<int>(groups.terms(entry).size())});
