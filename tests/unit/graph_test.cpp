@@ -52,8 +52,11 @@ struct Expression {
         return -a / 3 + step.constant;
       case 5:
         return of::select(a > 0, of::sqrt(a), b);  // The side that is not chosen is NaN.
-      case 6:
-        return of::select((a < b) | !((c >= 0.1) & (b != a)), c, X(step.constant));
+      case 6: {
+        const auto differ = b != a;
+        const auto not_both = !((c >= 0.1) & differ);
+        return of::select((a < b) | not_both, c, X(step.constant));
+      }
       case 7:
         return of::max(a, b) + of::min(c, step.constant);
       case 8:
@@ -140,8 +143,8 @@ TEST(Graph, RandomExpressionsAgreeWithDualNumbers) {
     ASSERT_EQ(recording.outputs.size(), states);
     ++merged;
     Graph<double>& graph = recording.graph;
-    std::vector<ProgramOutput> outputs;
-    for (int i = 0; i < states; ++i) outputs.push_back({recording.outputs[i], states * columns + i});
+    std::vector<ProgramOutput> outputs(states);
+    for (int i = 0; i < states; ++i) outputs[i] = {recording.outputs[i], states * columns + i};
     for (const bool by_time : {false, true}) {
       const VertexElimination<double> found(
           graph, recording.outputs, by_time ? graph.time : graph.first_state, by_time ? 1 : states, 1);
