@@ -74,14 +74,11 @@ struct Events : Part {
                                      Vector& y, Vector& /*f*/) const {
     const RootSearch<Leg, Conditions, V> search(conditions, T(limits.samples),
                                                 state_of<State<V>>(batch.states), batch.lanes, step,
-                                                end.interval, end.accepted);
+                                                end.interval, end.accepted, y);
     batch.lanes.set_phase(search.non_finite, Phase::failure(Status::non_finite));
     end.accepted = end.accepted && !search.non_finite;
     end.shortened = search.found;
     end.theta = search.theta;
-    if (!any(search.found)) return;
-    interpolate(step, batch.lanes.y, search.theta, y);
-    assign_where(!search.found, y, step.y_new);
   }
 
   ODEFUSE_DETAIL_INLINE void after_step(const auto& /*leg*/, auto& batch, const auto& /*step*/,

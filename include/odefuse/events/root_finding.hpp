@@ -23,9 +23,12 @@ class RootSearch {
   Mask non_finite;  ///< where a condition was
   V theta = 1;      ///< just past the first crossing, or the end of the step
 
-  template <class Lanes, class Stepper>
+  /// Where there is a root, `at_root` gets the very state that the conditions saw there. Interpolating again
+  /// could round differently, and put it on the other side.
+  template <class Lanes, class Stepper, class Vector>
   ODEFUSE_DETAIL_INLINE RootSearch(const Conditions& conditions, T samples, State& state, const Lanes& lanes,
-                                   const Stepper& step, const StepInterval<V>& interval, const Mask& accepted)
+                                   const Stepper& step, const StepInterval<V>& interval, const Mask& accepted,
+                                   Vector& at_root)
       : found(no_lanes<V>()), non_finite(found) {
     const StepInterval<V> times = condition_interval(lanes.time, interval);
     // In theta, times 2 epsilon: half the spacing of the time since the last tstop.
@@ -42,6 +45,7 @@ class RootSearch {
       const Values values = evaluate_conditions<Leg>(conditions, pending, times.at(next), y, lanes.p);
       non_finite = non_finite || (pending && !all_finite(values));
       const Mask exact = narrow_bracket(conditions, state, pending && !non_finite, next, values);
+      if (const Mask hit = pending && found && theta == next; any(hit)) assign_where(hit, at_root, y);
       const Mask closed = exact || theta - low_ <= T(2 * epsilon<T>) * max(theta, resolution);
       pending = pending && !non_finite && !(found && closed) && low_ < 1;
     }
