@@ -68,6 +68,13 @@
 #define ODEFUSE_DETAIL_ROLLED
 #endif
 
+// Precedes a short loop that GCC would unroll before it looks for vectors, and then leave scalar.
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
+#define ODEFUSE_DETAIL_VECTORISED _Pragma("GCC unroll 1")
+#else
+#define ODEFUSE_DETAIL_VECTORISED
+#endif
+
 // Host code that runs once for each solve is compiled for size, which is much quicker.
 #if defined(__GNUC__) && !defined(__CUDACC__)
 #define ODEFUSE_DETAIL_COLD __attribute__((cold))

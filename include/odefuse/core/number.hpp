@@ -184,6 +184,27 @@ ODEFUSE_DETAIL_INLINE void set_lane(X& x, [[maybe_unused]] int lane, const Singl
   }
 }
 
+/// The number with `make(lane)` in each lane.
+template <class V, class Make>
+ODEFUSE_DETAIL_INLINE V from_lanes(Make make) {
+  if constexpr (Arithmetic<V>) {
+    return static_cast<V>(make(0));
+  } else {
+    return V::generate(make);
+  }
+}
+
+/// Like `set_lane`, but it stores the whole vector. Loading that need not wait for all earlier stores, which
+/// may be to an output that is not in the cache.
+template <class V>
+ODEFUSE_DETAIL_INLINE void blend_lane(V& x, int lane, RealOf<V> value) {
+  if constexpr (Arithmetic<V>) {
+    x = value;
+  } else {
+    x = V::choose(V::generate([](int other) { return other; }) == V(lane), value, x);
+  }
+}
+
 template <class X, int N>
 ODEFUSE_DETAIL_INLINE Vec<SingleOf<X>, N> lane_of(const Vec<X, N>& x, int lane) {
   Vec<SingleOf<X>, N> single{};

@@ -237,10 +237,10 @@ struct ColumnObserver : Observer {
     auto& cursor = cursor_of(batch);
     const TrajectoryInfo<S>& info = batch.info[lane];
     const T t1 = value_of(info.t1);
-    set_lane(cursor.next_save, lane,
-             cursor.slots[lane].left == 0 ? T(not_a_number<T>)
-                                          : clamp(save_times(info.row).times[cursor.slots[lane].next],
-                                                  min(info.t0, t1), max(info.t0, t1)));
+    blend_lane(cursor.next_save, lane,
+               cursor.slots[lane].left == 0 ? T(not_a_number<T>)
+                                            : clamp(save_times(info.row).times[cursor.slots[lane].next],
+                                                    min(info.t0, t1), max(info.t0, t1)));
   }
 
   /// Writes one lane of `y` to that trajectory's next slot. Every save goes through here.

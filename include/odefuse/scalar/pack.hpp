@@ -129,6 +129,14 @@ struct scalars::Pack {
     return leading;
   }
 
+  /// Put together in registers: a vector that is loaded just after its lanes were stored has to wait for
+  /// them.
+  template <class Make>
+  ODEFUSE_DETAIL_INLINE static Pack generate(Make make) {
+    ODEFUSE_DETAIL_HALVES(
+        Pack, generate_half(make, h * Native::lanes, std::make_integer_sequence<int, Native::lanes>{}));
+  }
+
   ODEFUSE_DETAIL_INLINE T get(int lane) const {
     T x;
     memcpy(&x, reinterpret_cast<const char*>(half) + lane * sizeof(T), sizeof x);
@@ -198,6 +206,12 @@ struct scalars::Pack {
   }
 
  private:
+  template <class Make, int... Lane>
+  ODEFUSE_DETAIL_INLINE static Vector generate_half(Make& make, int first,
+                                                    std::integer_sequence<int, Lane...> /*lanes*/) {
+    return Vector{static_cast<T>(make(first + Lane))...};
+  }
+
   template <class Function, class... Rest>
   ODEFUSE_DETAIL_NOINLINE static Pack by_lane(Pack x, Rest... rest) {
     for (int lane = 0; lane < lanes; ++lane) x.set(lane, Function::scalar(x.get(lane), rest.get(lane)...));

@@ -22,6 +22,9 @@ class Residence {
 
   ODEFUSE_DETAIL_INLINE bool known() const { return bits_ - signature < spaces; }
   ODEFUSE_DETAIL_INLINE int space() const { return static_cast<int>(bits_ - signature) + host_space; }
+  ODEFUSE_DETAIL_INLINE bool readable() const {
+    return known() && (!compiling_for_gpu || space() != host_space);
+  }
 
  private:
   static constexpr std::uint64_t signature = 0x9d2c'5680'0def'0400;
@@ -50,76 +53,89 @@ ODEFUSE_DETAIL_INLINE T multiply_add(T a, T b, T c) {
 #endif
 }
 
-/// The interval of each of `x`, which are inside the table. They are searched side by side, without a branch.
-template <class T, int Columns, class Real, int Lanes>
-ODEFUSE_DETAIL_INLINE Vec<int, Lanes> find_intervals(const Piecewise<T, Columns>& table,
-                                                     const Vec<Real, Lanes>& x) {
-  Vec<int, Lanes> found{};
-  if (table.density > 0) {
-    const Real low = table.breaks[0];
-    for (int lane = 0; lane < Lanes; ++lane)
-      found[lane] = min(static_cast<int>((x[lane] - low) * table.density), table.intervals - 1);
-    // Even breaks are only even to rounding, so the guess may be off by one.
-    for (int lane = 0; lane < Lanes; ++lane) {
-      const Real* ends = table.breaks + found[lane];
-      if (x[lane] < ends[0] || x[lane] >= ends[1]) [[unlikely]]
-        found[lane] = min(found[lane] + (x[lane] < ends[0] ? -1 : 1), table.intervals - 1);
+/// Where each lane of `x` is in a table. Beyond an end, it is at that end.
+template <class V>
+struct TablePlace {
+  static constexpr int lanes = lanes_of<V>;
+  using Real = RealOf<V>;
+
+  Vec<int, lanes> interval;
+  V offset;  ///< from the start of the interval; NaN if x is
+  MaskOf<V> beyond;
+
+  ODEFUSE_DETAIL_INLINE TablePlace(const Real* breaks, int intervals, Real density, const V& x) {
+    const V inside = min(max(V(breaks[0]), x), V(breaks[intervals]));
+    const auto break_after = [&](int count) {
+      return from_lanes<V>([&](int lane) { return breaks[interval[lane] + count]; });
+    };
+    if (density > 0) {
+      const V guess = (inside - breaks[0]) * density;
+      for (int lane = 0; lane < lanes; ++lane)
+        interval[lane] = min(static_cast<int>(lane_of(guess, lane)), intervals - 1);
+      offset = inside - break_after(0);
     }
-    return found;
+    // Even breaks are only even to rounding, so the guess may be off by one.
+    if (!(density > 0) || any(offset < 0 || (inside >= break_after(1) && inside < breaks[intervals]))) {
+      // The lanes are searched side by side, without a branch.
+      interval = {};
+      for (int count = intervals; count > 1; count -= count / 2) {
+        for (int lane = 0; lane < lanes; ++lane)
+          interval[lane] += breaks[interval[lane] + count / 2] <= lane_of(inside, lane) ? count / 2 : 0;
+      }
+      offset = inside - break_after(0);
+    }
+    assign_where(isnan(x), offset, x);
+    beyond = x < inside || x > inside;
   }
-  for (int count = table.intervals; count > 1; count -= count / 2) {
-    for (int lane = 0; lane < Lanes; ++lane)
-      found[lane] += table.breaks[found[lane] + count / 2] <= x[lane] ? count / 2 : 0;
+
+  /// Derivative number `order`, up to 2, of each column in one lane. Beyond the table the caller makes a
+  /// slope zero. The coefficients are `cubics[((4 interval + power) columns + column) parts]`.
+  ODEFUSE_DETAIL_INLINE void evaluate(int lane, const Real* cubics, int columns, int parts, int order,
+                                      Real* __restrict row, std::ptrdiff_t stride) const {
+    const std::ptrdiff_t width = static_cast<std::ptrdiff_t>(columns) * parts;
+    const Real u = lane_of(offset, lane);
+    ODEFUSE_DETAIL_VECTORISED
+    for (std::ptrdiff_t c = 0; c < columns; ++c) {
+      const auto term = [&](int power) {
+        return Real(order == 0   ? 1
+                    : order == 1 ? power
+                                 : power * (power - 1)) *
+               cubics[(std::ptrdiff_t{4} * interval[lane] + power) * width + c * parts];
+      };
+      Real sum = term(3);
+      each<3>([&](int i) {
+        if (2 - i >= order) sum = multiply_add(sum, u, term(2 - i));
+      });
+      row[c * stride] = sum;
+    }
   }
-  return found;
-}
+};
 
 /// Derivative number `Order` in x of part `which` of the entries, for each lane of `x`.
 template <int Order, class T, int Columns, class V>
 ODEFUSE_DETAIL_INLINE Vec<V, Columns> read_lanes(const Piecewise<T, Columns>& table, const V& x, int which) {
   using Real = RealOf<T>;
   Vec<V, Columns> result{};
-#if defined(__CUDA_ARCH__)
-  const bool readable = table.residence.known() && table.residence.space() != host_space;
-#else
-  const bool readable = table.residence.known();
-#endif
-  if (!readable) {
+  if (!table.residence.readable()) {
     each<Columns>([&](int c) { result[c] = missing<V>(); });
-    return result;
-  }
-  constexpr int lanes = lanes_of<V>;
-  const Real low = table.breaks[0];
-  const Real high = table.breaks[table.intervals];
-  // Each loop is simple enough for the compiler to use vectors: over the lanes, or over one lane's columns.
-  Vec<Real, lanes> wanted;
-  Vec<Real, lanes> inside;
-  for (int lane = 0; lane < lanes; ++lane) {
-    wanted[lane] = static_cast<Real>(lane_of(x, lane));
-    inside[lane] = min(max(low, wanted[lane]), high);
-  }
-  const Vec<int, lanes> intervals = find_intervals(table, inside);
-  Vec<Vec<Real, Columns>, lanes> rows;
-  for (int lane = 0; lane < lanes; ++lane) {
-    const Real u = inside[lane] - table.breaks[intervals[lane]];
-    const T* cubic = table.cubics + static_cast<std::ptrdiff_t>(intervals[lane]) * 4 * Columns;
+  } else if constexpr (std::is_same_v<Real, RealOf<V>>) {
+    constexpr int parts = derivatives_of<T> + 1;
+    const TablePlace<V> place(table.breaks, table.intervals, table.density, x);
+    const Real* first = reinterpret_cast<const Real*>(table.cubics) + which;
+    // The compiler uses vectors over one lane's columns, which are neighbours in memory.
+    Vec<Vec<Real, Columns>, lanes_of<V>> rows;
+    for (int lane = 0; lane < lanes_of<V>; ++lane)
+      place.evaluate(lane, first, Columns, parts, Order, rows[lane].data(), 1);
     each<Columns>([&](int c) {
-      const auto term = [&](int power) {
-        const int factor = Order == 0 ? 1 : Order == 1 ? power : power * (power - 1);
-        return Real(factor) * dual_part(cubic[power * Columns + c], which);
-      };
-      Real sum = term(3);
-      each<3 - Order>([&](int i) { sum = multiply_add(sum, u, term(2 - i)); });
-      rows[lane][c] = Order > 0 && (wanted[lane] < low || wanted[lane] > high) ? 0 : sum;
+      result[c] = from_lanes<V>([&](int lane) { return rows[lane][c]; });
+      if constexpr (Order > 0) assign_where(place.beyond, result[c], 0);
     });
+  } else {
+    for (int lane = 0; lane < lanes_of<V>; ++lane) {
+      const auto row = read_lanes<Order>(table, static_cast<Real>(lane_of(x, lane)), which);
+      each<Columns>([&](int c) { set_lane(result[c], lane, static_cast<RealOf<V>>(row[c])); });
+    }
   }
-  Vec<Vec<RealOf<V>, lanes>, Columns> columns;
-  for (int lane = 0; lane < lanes; ++lane)
-    each<Columns>([&](int c) { columns[c][lane] = static_cast<RealOf<V>>(rows[lane][c]); });
-  each<Columns>([&](int c) {
-    memcpy(static_cast<void*>(&result[c]), &columns[c], sizeof(V));
-    assign_where(isnan(x), result[c], x);
-  });
   return result;
 }
 
