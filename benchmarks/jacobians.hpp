@@ -81,8 +81,7 @@ template <int N, int Colours, class F>
 class ColouredDuals {
  public:
   explicit ColouredDuals(const F& f) : f_(f) {
-    odefuse::detail::WhyDense why{};
-    lists_ = odefuse::detail::traced_lists<N, 1>(f, why);
+    lists_ = *odefuse::detail::KeptRecording<double, N>(false, 0).template update<1>(f).lu;
     if (lists_.ops.empty() || lists_.shape.colours > Colours) throw std::logic_error("too few colours");
   }
 

@@ -79,7 +79,8 @@ list(FILTER unit_sources EXCLUDE REGEX "tolerance_test|number_test|right_hand_si
 set_source_files_properties(${unit_sources} backend/zoo_events.cpp backend/zoo_float.cpp backend/zoo_fixed.cpp
                             backend/advance_test.cpp backend/own_switch_test.cpp backend/sign_test.cpp
                             backend/stiff_trap_test.cpp backend/coincidence_test.cpp
-                            backend/own_jacobian_test.cpp backend/derivative_test.cpp backend/output_test.cpp threads_test.cpp interop/write_files.cpp
+                            backend/own_jacobian_test.cpp backend/recording_test.cpp
+                            backend/derivative_test.cpp backend/output_test.cpp threads_test.cpp interop/write_files.cpp
                             PROPERTIES COMPILE_OPTIONS "${quick_flags}")
 
 if(MPI_CXX_FOUND)

@@ -101,10 +101,22 @@ class EmulatedRuntime {
       std::atomic<bool> failed = false;
       odefuse::detail::run_on_threads(arguments.numbering.rows > 1 ? 2 : 1, failed, [&](int /*host_thread*/) {
         for (unsigned thread = next++; thread < threads; thread = next++) {
+          odefuse::detail::thread_on_host = thread;
           odefuse::detail::run_thread(arguments, thread,
                                       Warp{arguments.queue, arguments.numbering.rows / threads + 1});
         }
       });
+    });
+  }
+
+  template <class Launch>
+  void launch_tape(const Launch& arguments, std::size_t paths) {
+    queue_.emplace_back([=] {
+      for (unsigned path = 0; path < paths; ++path) {
+        odefuse::detail::WhyDense why{};
+        odefuse::detail::PathWalker::walk(why, [&] { odefuse::detail::run_tape(arguments, path); });
+        odefuse::detail::Tape::current() = nullptr;
+      }
     });
   }
 

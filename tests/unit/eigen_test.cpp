@@ -32,12 +32,12 @@ TEST(Eigen, VectorsAndExpressionsKeepSimdAndExactJacobians) {
   EXPECT_TRUE(near(second(2, 1), 4 * std::exp(-2.0) / (1 - 2e-6)));
 }
 
-TEST(Eigen, ExpressionsCanBeTraced) {
-  auto why = of::detail::WhyDense::fill;
-  const auto lists = of::detail::traced_lists<12, 1>(
-      [](auto /*t*/, const auto& y, const auto& p, auto& dy) { dy = -p[0] * of::as_eigen(y).reverse(); },
-      why);
-  EXPECT_EQ(lists.shape.colours, 1);
+TEST(Eigen, ExpressionsCanBeRecorded) {
+  const auto f = [](auto /*t*/, const auto& y, const auto& p, auto& dy) {
+    dy = -p[0] * of::as_eigen(y).reverse();
+  };
+  of::detail::KeptRecording<double, 12> kept(false, 0);
+  EXPECT_EQ(kept.update<1>(f).lu->shape.colours, 1);
 }
 
 }  // namespace

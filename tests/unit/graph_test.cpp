@@ -108,14 +108,15 @@ class Runner {
  public:
   Runner(const Graph<double>& graph, const std::vector<ProgramOutput>& outputs)
       : lists_(ProgramCompiler<double>(graph, outputs).lists),
-        program_(lists_.view(graph)),
+        program_(lists_.view(graph.tables.data(), in_place)),
         slots_(lists_.slot_count, V(0)) {
     program_.slots = slots_.data();
   }
 
-  std::vector<V> operator()(const V& t, const of::Vec<V, states>& y, const of::Vec<V, 2>& p, int size) {
+  std::vector<V> operator()(const ValueOf<V>& t, const of::Vec<V, states>& y, const of::Vec<V, 2>& p,
+                            int size) {
     std::vector<V> out(size, V(NAN));
-    run_program(program_, t, y, p, out.data(), size);
+    run_program<1>(program_, t, y, p, out.data(), size);
     return out;
   }
 
@@ -128,6 +129,7 @@ class Runner {
 TEST(Graph, RandomExpressionsAgreeWithDualNumbers) {
   using V = Pack<double, 1>;
   using D = of::Dual<double, states + 1>;
+  using Directed = of::Dual<double, 1>;
   constexpr int columns = states + 1;
   const of::Table<double, 2> table({-2, -0.5, 0, 0.3, 1, 1.5},
                                    {{1, 0}, {0.5, 1}, {-1, 0.4}, {0, 0}, {1, -1}, {0.2, 1}},
@@ -154,6 +156,7 @@ TEST(Graph, RandomExpressionsAgreeWithDualNumbers) {
     ASSERT_TRUE((recording.describes<states, 2>(f)));
 
     Runner<V> run(graph, outputs);
+    Runner<Directed> run_on_duals(graph, outputs);
     V t = 0;
     of::Vec<V, states> y{};
     of::Vec<V, 2> p{};
@@ -166,6 +169,21 @@ TEST(Graph, RandomExpressionsAgreeWithDualNumbers) {
           x.set(lane, changed == 7 || (changed == 4 && lane == 1) ? uniform(random) : x.get(lane));
       }
       const std::vector<V> out = run(t, y, p, states * columns + states);
+      {
+        // The user's derivatives, of f and of its own. Only those of p change from one call to the next.
+        using Both = Tangent<Directed, 1>;
+        const of::Vec<Directed, 2> q = {Directed(p[0].get(0), {1.0 * changed}),
+                                        Directed(p[1].get(0), {-0.5})};
+        of::Vec<Directed, states> x;
+        of::Vec<Both, states> dy;
+        for (int i = 0; i < states; ++i) x[i] = {y[i].get(0), {0.3 * i - 1}};
+        f(Both::variable(t.get(0), 0), x, q, dy);
+        const std::vector<Directed> got = run_on_duals(t.get(0), x, q, states * columns + states);
+        for (int i = 0; i < states; ++i) {
+          ASSERT_TRUE(near(got[states * columns + i].grad[0], dy[i].value.grad[0], 1e-12, 1e-12));
+          ASSERT_TRUE(near(got[i * columns + states].grad[0], dy[i].grad[0].grad[0], 1e-11, 1e-11));
+        }
+      }
       for (int lane = 0; lane < 2; ++lane) {
         of::Vec<D, states> seeded;
         of::Vec<D, states> dy;

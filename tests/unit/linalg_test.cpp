@@ -121,9 +121,8 @@ TEST(SparseLu, AgreesWithEigenOnRandomPatterns) {
 }
 
 template <int N, int P>
-LuLists traced(const auto& f) {
-  WhyDense why = WhyDense::fill;
-  return traced_lists<N, P>(f, why);
+LuLists recorded(const auto& f) {
+  return *KeptRecording<double, N>(false, 0).template update<P>(f).lu;
 }
 
 int nonzeros(const SparseShape& shape) {
@@ -131,20 +130,20 @@ int nonzeros(const SparseShape& shape) {
 }
 
 TEST(Sparsity, OfTheBoltzmannSystem) {
-  const LuLists lists = traced<45, 1>(problems::boltzmann::Equations{});
+  const LuLists lists = recorded<45, 1>(problems::boltzmann::Equations{});
   EXPECT_EQ(nonzeros(lists.shape), 151);
   EXPECT_LE(lists.shape.colours, 13);  // Its fullest row has 12 entries.
 }
 
 TEST(Sparsity, HubIsEliminatedLastSoNothingFillsIn) {
-  const LuLists lists = traced<30, 0>([](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
+  const LuLists lists = recorded<30, 0>([](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
     for (int i = 1; i < 30; ++i) dy[0] += dy[i] = y[0] * y[i];
   });
   EXPECT_EQ(lists.shape.entry_count, 30 + 2 * 29);
 }
 
 TEST(Sparsity, CoversEveryBranchOrIsDense) {
-  const auto entries = [](auto f) { return nonzeros(traced<20, 1>(f).shape); };
+  const auto entries = [](auto f) { return nonzeros(recorded<20, 1>(f).shape); };
   EXPECT_EQ(entries([](auto t, const auto& y, const auto& p, auto& dy) {
               dy[0] = t < 1 ? y[1] : y[2];
               if (y[0] > 0 && p[0] > 0) dy[1] = y[3] < y[4] ? y[5] : of::select(y[6] > 0, y[7], y[8]);
@@ -173,7 +172,7 @@ TEST(Sparsity, OnlyConstantFunctorsWithoutMembersOrBranchesAreUnrolled) {
     dy[0] = t < 1 ? y[1] : y[2];
   };
   static_assert(!Unrollable<std::remove_const_t<decltype(branching)>, 20, 1>);
-  EXPECT_EQ(nonzeros(traced<20, 1>(Flagged{true}).shape), 2);
+  EXPECT_EQ(nonzeros(recorded<20, 1>(Flagged{true}).shape), 2);
 }
 
 TEST(Sparsity, LaneWhoseFixedPivotsKeepFailingGoesOverToPivoting) {

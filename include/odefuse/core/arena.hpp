@@ -11,7 +11,7 @@ namespace odefuse::detail {
 template <class X, int Stride>
 struct Strided {
   X* first;
-  ODEFUSE_DETAIL_INLINE X& operator[](int i) const { return first[static_cast<std::ptrdiff_t>(i) * Stride]; }
+  ODEFUSE_DETAIL_INLINE X& operator[](std::ptrdiff_t i) const { return first[i * Stride]; }
 };
 
 /// `Stride` threads share a block, element by element, so that a warp's accesses coalesce.

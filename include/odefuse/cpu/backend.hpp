@@ -6,6 +6,7 @@
 
 #include "odefuse/backend/executor.hpp"
 #include "odefuse/cpu/worker.hpp"
+#include "odefuse/graph/analysis.hpp"
 #include "odefuse/graph/legs.hpp"
 #include "odefuse/host/threads.hpp"
 #include "odefuse/output/cell_observer.hpp"
@@ -33,7 +34,6 @@ class CpuExecutor {
 
  public:
   static constexpr std::size_t reduction_bytes = std::size_t{32} << 20;
-  static constexpr bool runs_programs = true;
 
   explicit CpuExecutor(const Cpu& cpu) : threads_(cpu.threads) {
     if (cpu.threads < 0)
@@ -61,9 +61,18 @@ class CpuExecutor {
     return kept->data();
   }
 
-  ODEFUSE_DETAIL_COLD void own(const char* purpose, std::shared_ptr<const void> object, std::size_t bytes) {
-    add_workspace(plan_, purpose, bytes);
-    owned_.push_back(std::move(object));
+  template <class T, int N, int P, class F>
+  RecordedPlan<T, 1> record(const F& f, bool iterates) {
+    const auto kept = std::make_shared<KeptRecording<T, N>>(iterates, AnalysisTuning::worth_listing_below);
+    const Analysis<T>& analysis = kept->template update<P>(f);
+    own("the recorded right-hand side", kept, analysis.bytes());
+    return plan_in_place(analysis, kept.get());
+  }
+
+  template <class System>
+  static void record_again(System& system, bool /*asynchronous*/) {
+    auto* kept = static_cast<KeptRecording<typename System::T, System::N>*>(system.plan.keeper);
+    system.plan = plan_in_place(kept->template update<System::P>(*system.f), kept);
   }
 
   template <class X>
@@ -122,6 +131,18 @@ class CpuExecutor {
   std::uint64_t wait() { return std::exchange(failed_cells_, 0); }
 
  private:
+  ODEFUSE_DETAIL_COLD void own(const char* purpose, std::shared_ptr<const void> object, std::size_t bytes) {
+    add_workspace(plan_, purpose, bytes);
+    owned_.push_back(std::move(object));
+  }
+
+  template <class T>
+  static RecordedPlan<T, 1> plan_in_place(const Analysis<T>& analysis, void* keeper) {
+    RecordedPlan<T, 1> plan = analysis.template plan<1>(plan_of(*analysis.lu, in_place), in_place);
+    plan.keeper = keeper;
+    return plan;
+  }
+
   /// Asking costs a system call, and a GPU's memory is mapped in regions of at least 2 MB.
   template <class X>
   static void require_readable(const char* subject, X* data, std::uintptr_t& known_region) {
@@ -164,7 +185,8 @@ class CpuExecutor {
     pool_.run(monitor.abandon, [&](int thread) {
       char* memory = workspace_.get() + each * thread;
       std::conditional_t<has_recorded_leg<typename Config::Solver>(), Config, const Config&> mine = config;
-      give_slots<Value<Config>>(mine.solver, memory + before_slots);
+      give_slots<Value<Config>>(mine.solver, memory + before_slots, 1);
+      clear_slots<Value<Config>>(mine.solver);
       (new (memory) Thread(mine, source, numbering, queue, memory + worker_bytes))
           ->run(monitor, thread == 0 && threads > 1 ? &recruiter : nullptr);
     });

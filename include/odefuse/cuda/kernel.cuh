@@ -1,7 +1,9 @@
-// The one kernel: a whole chunk, with its switches, saves and events.
+// The kernel that solves a whole chunk, with its switches, saves and events, and the one that records a
+// functor.
 #pragma once
 
 #include "odefuse/cuda/callables.cuh"
+#include "odefuse/gpu/device_recording.hpp"
 #include "odefuse/gpu/thread.hpp"
 
 // It spares each thread a copy of the arguments, and exists from compute capability 7.0 on.
@@ -44,6 +46,11 @@ __global__ void __launch_bounds__(block_size)
   if (false) MustHaveOdefuseHd<typename Config::Ivp>{}.check_all(launch.config, launch.source);
   const unsigned thread = blockIdx.x * block_size + threadIdx.x;
   if (thread < threads) run_thread(launch, thread, CudaWarp{launch.queue});
+}
+
+template <class Launch>
+__global__ void __launch_bounds__(1) tape_kernel(const ODEFUSE_DETAIL_GRID_CONSTANT Launch launch) {
+  run_tape(launch, blockIdx.x);
 }
 
 }  // namespace odefuse::detail

@@ -143,6 +143,13 @@ class CudaRuntime {
     check(cudaGetLastError(), "the kernel's launch");
   }
 
+  template <class Launch>
+  void launch_tape(const Launch& launch, std::size_t paths) const {
+    (void)cudaGetLastError();
+    tape_kernel<<<static_cast<unsigned>(paths), 1, 0, compute_>>>(launch);
+    check(cudaGetLastError(), "the recording kernel's launch");
+  }
+
   void mark(int which) const { check(cudaEventRecord(marks_[which].get(), compute_), "cudaEventRecord"); }
   void wait(int which) const { check(cudaEventSynchronize(marks_[which].get()), "the kernel"); }
   void synchronise() const { check(cudaStreamSynchronize(compute_), "work on the stream"); }

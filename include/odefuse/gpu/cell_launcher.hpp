@@ -29,7 +29,7 @@ class CellLauncher {
     const std::uint64_t rows = source.count;
     if (rows == 0) return;
     const std::size_t copy_bytes = bytes_to_copy(source, asynchronous);
-    const std::size_t thread_bytes = arena_bytes<typename Config::T, warp_size>(integrator.solver);
+    const std::size_t thread_bytes = detail::thread_bytes(integrator);
     if (rows > planned_rows_ || copy_bytes > planned_copy_bytes_) {
       const KernelFacts kernel = runtime_.template describe<Config, CellSource<I>>();
       const std::uint64_t wanted = std::max<std::uint64_t>(rows, least_workspace_bytes / (thread_bytes + 1));
@@ -53,13 +53,12 @@ class CellLauncher {
 
     CellSource<I> callers = source;
     if (copy_bytes > 0) copy_in(source, block + first_copy, copy_bytes);
-    const Launch<Config, CellSource<I>> launch{
+    Launch<Config, CellSource<I>> launch{
         {integrator, {{}, source.cells, reinterpret_cast<CellCounts*>(counts_.get())}},
         source,
         {rows},
-        reinterpret_cast<unsigned long long*>(block),
-        block + device_alignment,
-        thread_bytes};
+        reinterpret_cast<unsigned long long*>(block)};
+    launch.share_out(block + device_alignment, threads_);
     runtime_.fill(launch.queue, 0, sizeof *launch.queue);
     runtime_.launch(launch, std::min<std::uint64_t>(threads_, whole_warps(rows)));
     launched_ += rows;

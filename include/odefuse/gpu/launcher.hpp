@@ -7,6 +7,7 @@
 
 #include "odefuse/backend/executor.hpp"
 #include "odefuse/gpu/cell_launcher.hpp"
+#include "odefuse/gpu/device_recording.hpp"
 #include "odefuse/host/threads.hpp"
 #include "odefuse/options/progress.hpp"
 
@@ -65,6 +66,23 @@ class Launcher {
                              runtime_.device(), "; give table.view the same backend as the solve");
     }
     return FunctorRef<F>(f);
+  }
+
+  template <class T, int N, int P, class F>
+  RecordedPlan<T, warp_size> record(const F& f, bool iterates) {
+    const Scope scope(runtime_);
+    const auto kept = std::make_shared<DeviceRecording<Runtime, T, N, P>>(runtime_, iterates);
+    arrays_.push_back(kept);
+    const auto plan = kept->record(f);
+    add_workspace(plan_, "the recorded right-hand side", kept->bytes());
+    return plan;
+  }
+
+  template <class System>
+  void record_again(System& system, bool asynchronous) {
+    const Scope scope(runtime_);
+    static_cast<DeviceRecording<Runtime, typename System::T, System::N, System::P>*>(system.plan.keeper)
+        ->update(*system.f, system.plan, asynchronous);
   }
 
   template <class Config, class Source>
@@ -168,7 +186,7 @@ class Launcher {
     layout.value_bytes = shape.bytes[Column::values];
     if (job.destination.on_device) layout.each[Column::values] = 0;
     if constexpr (Source::stored) layout.each[inputs] = source.on_device ? 0 : sizeof(typename Source::Ivp);
-    layout.thread_bytes = arena_bytes<typename Config::T, warp_size>(config.solver);
+    layout.thread_bytes = thread_bytes(config);
 
     const KernelFacts kernel = runtime_.template describe<Config, Source>();
     std::size_t row_bytes = 0;
@@ -203,12 +221,13 @@ class Launcher {
   template <class Config, class Source>
   void launch(const Config& config, const Source& source, const Job& job, const Layout& layout,
               const Chunk& chunk, char* block) {
-    Launch<Config, Source> launch{config,
-                                  source,
-                                  {chunk.rows, job.first + chunk.first, job.partition},
-                                  reinterpret_cast<unsigned long long*>(block),
-                                  block + device_alignment,
-                                  layout.thread_bytes};
+    Launch<Config, Source> launch{
+        config,
+        source,
+        {chunk.rows, job.first + chunk.first, job.partition},
+        reinterpret_cast<unsigned long long*>(block),
+    };
+    launch.share_out(block + device_alignment, layout.budget.threads);
     OutputColumns& out = launch.config.observer.out;
     for (int c = 0; c < Column::count; ++c) out.column[c] = chunk.memory + layout.offset[c];
     if (job.destination.on_device)

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "odefuse/backend/numbering.hpp"
+#include "odefuse/graph/legs.hpp"
 #include "odefuse/integrate/single_lane.hpp"
 #include "odefuse/system/signs.hpp"
 
@@ -12,14 +13,28 @@ namespace odefuse::detail {
 
 inline constexpr int warp_size = 32;
 
+/// The workspace of one thread: its arena, and the slots of its programs.
+template <class Config>
+std::size_t thread_bytes(const Config& config) {
+  return arena_bytes<typename Config::T, warp_size>(config.solver) +
+         slot_bytes<typename Config::T>(config.solver);
+}
+
 template <class Config, class Source>
 struct Launch {
   Config config;
   Source source;
   Numbering numbering;
   unsigned long long* queue;  ///< the next row that no thread has taken
-  char* workspace;
-  std::size_t thread_bytes;
+  char* arenas = nullptr;
+  std::size_t arena_bytes = 0;
+
+  /// `workspace` has `thread_bytes` for each of the `threads`, which are whole warps.
+  void share_out(char* workspace, std::size_t threads) {
+    arenas = workspace;
+    arena_bytes = detail::arena_bytes<typename Config::T, warp_size>(config.solver);
+    give_slots<typename Config::T>(config.solver, workspace + threads * arena_bytes, threads);
+  }
 };
 
 /// Solves trajectories until `warp.take_row()` gives a row past the last. Each turn of the loop makes one
@@ -34,7 +49,8 @@ ODEFUSE_DETAIL_INLINE void run_thread(const Launch<Config, Source>& launch, unsi
   using Batch = detail::Batch<Config, typename Config::T>;
   const Config& config = launch.config;
   const int lane = static_cast<int>(thread % warp_size);
-  const Arena<warp_size> arena{launch.workspace + (thread - lane) * launch.thread_bytes, lane};
+  const Arena<warp_size> arena{launch.arenas + (thread - lane) * launch.arena_bytes, lane};
+  clear_slots<typename Config::T>(config.solver);
   Batch batch{};
   for (bool exhausted = false;;) {
     if (batch.lanes.phase >= Phase::arrived) Driver<Config, Batch>(config, batch, 0).handle_halt();

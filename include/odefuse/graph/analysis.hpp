@@ -1,4 +1,4 @@
-// What a stiff leg on the CPU makes of its right-hand side: a recording, the lists of its LU, and programs.
+// What a stiff leg makes of its right-hand side: a recording, the lists of its LU, and programs.
 #pragma once
 
 #include <algorithm>
@@ -11,13 +11,16 @@
 #include "odefuse/graph/differentiate.hpp"
 #include "odefuse/graph/recording.hpp"
 #include "odefuse/host/lu_lists.hpp"
+#include "odefuse/system/recorded_plan.hpp"
 
 namespace odefuse::detail {
 
 struct AnalysisTuning {
   static constexpr double calls_per_stage_time = 2;  ///< of a method that iterates
-  static constexpr double worth_listing_below =
-      0.7;                              ///< the cost of a program for f, over that of the functor
+  /// The cost of a program for f, over that of the functor. On a GPU slots are in global memory, where the
+  /// functor has registers; that value is an estimate.
+  static constexpr double worth_listing_below = 0.7;
+  static constexpr double worth_listing_on_gpu_below = 0.35;
   static constexpr int remembered = 4;  ///< analyses of one type of functor
 };
 
@@ -30,22 +33,23 @@ class Analysis {
   /// `iterates` is whether the method calls f several times at one t. `lists_for(entries)` gives the lists of
   /// an LU.
   template <class ListsFor>
-  Analysis(Recording<T> recorded, bool iterates, ListsFor lists_for)
+  Analysis(Recording<T> recorded, bool iterates, double worth_listing_below, ListsFor lists_for)
       : recording(std::move(recorded)), why_dense_(recording.why_not) {
     std::vector<GraphEntry> entries;
     if (!recording.outputs.empty()) entries = differentiate();
     lu = lists_for(entries);
     if (entries.empty()) return;
     compile_jacobian(entries);
-    if (!recording.may_throw) compile_values(iterates);
+    if (!recording.may_throw) compile_values(iterates, worth_listing_below);
   }
 
-  RecordedPlan<T> plan() const {
-    const Graph<T>& graph = recording.graph;
-    return {{lu->shape, lu->ops.empty() ? nullptr : lu->ops.data(), lu->sums.data(), why_dense_},
-            values_.view(graph),
-            jacobian_.view(graph),
-            rate_.view(graph)};
+  /// `lists` are those of `lu`, and `place(list)` says where the backend reads any other.
+  template <int Stride, class Place>
+  RecordedPlan<T, Stride> plan(ListedPlan lists, Place place) const {
+    const TableRead* tables = place(recording.graph.tables);
+    const Program<T> values = values_.view(tables, place);
+    lists.why_dense = why_dense_;
+    return {lists, values, values, jacobian_.view(tables, place), rate_.view(tables, place)};
   }
 
   std::size_t bytes() const {
@@ -89,7 +93,7 @@ class Analysis {
   }
 
   /// Compiled code is quicker than a list, unless much of it is the same from call to call.
-  void compile_values(bool iterates) {
+  void compile_values(bool iterates, double worth_listing_below) {
     const Graph<T>& graph = recording.graph;
     const std::vector<char> needed = graph.ancestors(recording.outputs);
     double compiled = 0;
@@ -103,7 +107,7 @@ class Analysis {
     const auto cost = [&](int stage) { return static_cast<double>(lists.stage[stage].cost); };
     const double listed = graph.zero * ProgramTuning::listed_cost + cost(Program<T>::of_y) +
                           cost(Program<T>::of_t) / (iterates ? AnalysisTuning::calls_per_stage_time : 1);
-    if (listed < AnalysisTuning::worth_listing_below * compiled) values_ = std::move(lists);
+    if (listed < worth_listing_below * compiled) values_ = std::move(lists);
   }
 
   WhyDense why_dense_;
@@ -116,20 +120,17 @@ class Analysis {
 template <class T, int N>
 class KeptRecording {
  public:
-  explicit KeptRecording(bool iterates) : iterates_(iterates) {}
+  KeptRecording(bool iterates, double worth_listing_below)
+      : iterates_(iterates), worth_listing_below_(worth_listing_below) {}
 
   /// Records `f`, and analyses it unless this leg or a recent solve has met the same graph.
   template <int P, class F>
-  RecordedPlan<T> update(const F& f) {
+  const Analysis<T>& update(const F& f) {
     if (!analysis_ || !analysis_->recording.template describes<N, P>(f)) analysis_ = find_or_make<P>(f);
     if (!analysis_->lu->ops.empty() && std::count(lent_.begin(), lent_.end(), analysis_->lu) == 0)
       lent_.push_back(analysis_->lu);
-    RecordedPlan<T> plan = analysis_->plan();
-    plan.keeper = this;
-    return plan;
+    return *analysis_;
   }
-
-  std::size_t bytes() const { return analysis_->bytes(); }
 
  private:
   using Shared = std::shared_ptr<const Analysis<T>>;
@@ -147,7 +148,7 @@ class KeptRecording {
       if (candidate && candidate->recording.template describes<N, P>(f)) return candidate;
     }
     Shared made = std::make_shared<const Analysis<T>>(
-        Recording<T>(Int<N>{}, Int<P>{}, f), iterates_,
+        Recording<T>(Int<N>{}, Int<P>{}, f), iterates_, worth_listing_below_,
         [&](const std::vector<GraphEntry>& entries) { return lists_for(entries, candidates[0]); });
     lock.lock();
     std::shift_right(recent.begin(), recent.end(), 1);
@@ -173,6 +174,7 @@ class KeptRecording {
   }
 
   bool iterates_;
+  double worth_listing_below_;
   Shared analysis_;
   std::vector<std::shared_ptr<const LuLists>> lent_;  ///< all that an inline solver may still point to
 };

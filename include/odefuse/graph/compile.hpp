@@ -36,6 +36,8 @@ struct ProgramOutput {
   int place;
 };
 
+inline constexpr auto in_place = [](const auto& list) { return list.data(); };
+
 /// What a `Program` points to.
 template <class T>
 struct ProgramLists {
@@ -49,12 +51,14 @@ struct ProgramLists {
   int slot_count = 0;
   int outputs = 0;
 
-  Program<T> view(const Graph<T>& graph) const {
-    Program<T> program{{}, graph.tables.data(), slot_count, outputs};
+  /// `place(list)` says where the backend reads a list.
+  template <class Place>
+  Program<T> view(const TableRead* tables, Place place) const {
+    Program<T> program{{}, tables, slot_count, outputs};
     for (int s = 0; s < Program<T>::stages; ++s) {
       const Lists& lists = stage[s];
-      program.stage[s] = {lists.runs.data(), lists.runs.data() + lists.runs.size(), lists.operands.data(),
-                          lists.coefficients.data()};
+      const Run* runs = place(lists.runs);
+      program.stage[s] = {runs, runs + lists.runs.size(), place(lists.operands), place(lists.coefficients)};
     }
     return program;
   }

@@ -83,7 +83,7 @@ void each_partial(const Graph<T>& graph, int id, Varying varying, Edge edge) {
       return;
     case Operation::column:
       if (const Node lookup = graph.nodes[node.a]; varying(lookup.a)) {
-        TableRead<T> slopes = graph.tables[lookup.b];
+        TableRead slopes = graph.tables[lookup.b];
         ++slopes.order;
         edge(lookup.a, D::of(record_column(slopes, number(lookup.a), node.b)));
       }

@@ -85,7 +85,7 @@ struct Graph {
   static constexpr int time = Program<T>::slot_of_t;
 
   NodeSet nodes;
-  std::vector<TableRead<T>> tables;
+  std::vector<TableRead> tables;
   int first_state;
   int zero;  ///< which follows the states
 
@@ -96,19 +96,21 @@ struct Graph {
     nodes.insert(constant(0));
   }
 
-  static Node constant(T value) {
-    const auto bits = std::bit_cast<std::uint64_t>(static_cast<double>(value));
+  ODEFUSE_HD static Node constant(T value) {
+    const auto bits = reinterpret<std::uint64_t>(static_cast<double>(value));
     return {Operation::constant, static_cast<int>(bits), static_cast<int>(bits >> 32)};
   }
 
   bool is_constant(int id) const { return nodes[id].operation == Operation::constant; }
 
-  T value(int id) const {
+  T value(int id) const { return value(nodes[id]); }
+
+  static T value(const Node& node) {
     const auto word = [](int half) { return std::uint64_t{static_cast<std::uint32_t>(half)}; };
-    return static_cast<T>(std::bit_cast<double>(word(nodes[id].a) | word(nodes[id].b) << 32));
+    return static_cast<T>(std::bit_cast<double>(word(node.a) | word(node.b) << 32));
   }
 
-  int table_number(const TableRead<T>& table) const {
+  int table_number(const TableRead& table) const {
     return static_cast<int>(std::find(tables.begin(), tables.end(), table) - tables.begin());
   }
 

@@ -1,10 +1,9 @@
-// The recorded legs of a solver: their plans, and each thread's slots for their programs.
+// The recorded legs of a solver, and each thread's slots for their programs.
 #pragma once
 
-#include <cstring>
+#include <cstddef>
 
-#include "odefuse/graph/analysis.hpp"
-#include "odefuse/integrate/integrator.hpp"
+#include "odefuse/system/recorded_plan.hpp"
 
 namespace odefuse::detail {
 
@@ -18,41 +17,49 @@ constexpr bool has_recorded_leg() {
 }
 
 /// Calls `body(system)` for each.
-template <class Tree, class Body>
-void each_recorded_system(Tree& tree, [[maybe_unused]] Body body) {
-  detail::each_leg(tree, [&](auto& leg) {
-    if constexpr (decltype(leg.system)::recorded) body(leg.system);
-  });
+ODEFUSE_DETAIL_MAY_CALL_HOST template <class Tree, class Body>
+ODEFUSE_DETAIL_INLINE void each_recorded_system(Tree& tree, [[maybe_unused]] Body body) {
+  if constexpr (Tree::legs > 1) {
+    detail::each_recorded_system(tree.early, body);
+    detail::each_recorded_system(tree.late, body);
+  } else if constexpr (Tree::System::recorded) {
+    body(tree.system);
+  }
 }
 
-/// Takes in what the functors now read through pointers.
-template <class Tree>
-void record_again(Tree& tree) {
-  detail::each_recorded_system(tree, []<class System>(System& system) {
-    auto& keeper = *static_cast<KeptRecording<typename System::T, System::N>*>(system.plan.keeper);
-    system.plan = keeper.template update<System::P>(*system.f);
-  });
-}
-
+/// For one thread.
 template <class V, class Tree>
 std::size_t slot_bytes(const Tree& tree) {
   std::size_t bytes = 0;
-  detail::each_recorded_system(tree, [&](const auto& system) {
-    system.plan.each_program(system.plan,
-                             [&](const auto& program) { bytes += sizeof(V) * program.slot_count; });
+  detail::each_recorded_system(tree, [&]<class System>(const System& system) {
+    system.plan.template each_program<V, Over<typename System::Scalar, V>>(
+        system.plan,
+        [&]<class X>(const auto& program, X* /*number*/) { bytes += sizeof(X) * program.slot_count; });
   });
   return bytes;
 }
 
-/// Readies the programs of one thread's copy of a solver. `memory` has `slot_bytes`.
+/// `memory` has `slot_bytes` for each of the `threads` that share this copy of a solver.
 template <class V, class Tree>
-void give_slots(Tree& tree, char* memory) {
-  detail::each_recorded_system(tree, [&](auto& system) {
-    system.plan.each_program(system.plan, [&](auto& program) {
-      if (program.slot_count == 0) return;
-      program.slots = std::memset(memory, 0, sizeof(V) * (program.slot_of_p + system.P));
-      memory += sizeof(V) * program.slot_count;
-    });
+void give_slots(Tree& tree, char* memory, std::size_t threads) {
+  detail::each_recorded_system(tree, [&]<class System>(System& system) {
+    system.plan.template each_program<V, Over<typename System::Scalar, V>>(
+        system.plan, [&]<class X>(auto& program, X* /*number*/) {
+          program.slots = memory;
+          memory += sizeof(X) * program.slot_count * threads;
+        });
+  });
+}
+
+/// Makes this thread's programs forget the p and t of an earlier run.
+template <class V, class Tree>
+ODEFUSE_DETAIL_INLINE void clear_slots(const Tree& tree) {
+  detail::each_recorded_system(tree, [&]<class System>(const System& system) {
+    system.plan.template each_program<V, Over<typename System::Scalar, V>>(
+        system.plan, [&]<class X>(const auto& program, X* /*number*/) {
+          const auto slots = slots_of<X, decltype(System::plan)::stride>(program);
+          for (int i = 0; i < program.slot_of_p + System::P; ++i) slots[i] = 0;
+        });
   });
 }
 

@@ -4,7 +4,7 @@
 #include <new>
 #include <utility>
 
-#include "odefuse/graph/graph.hpp"
+#include "odefuse/graph/tape.hpp"
 
 namespace odefuse::detail {
 
@@ -52,7 +52,7 @@ class Recorder {
     return id != NodeSet::absent ? id : miss();
   }
 
-  int enter(const TableRead<T>& table) {
+  int enter(const TableRead& table) {
     const int number = graph_.table_number(table);
     if (growing_ != nullptr && number == std::ssize(graph_.tables)) growing_->tables.push_back(table);
     return number;
@@ -68,7 +68,7 @@ class Recorder {
   bool decide(int condition, const void* site, double bound) {
     for (int n = 0; n < depth && !missed; ++n) {
       if (decisions[n] / 2 != condition) continue;
-      if (++repeats > most_repeats) give_up_trace(WhyDense::branches);
+      if (++repeats > most_repeats) PathWalker::current().give_up(WhyDense::branches);
       return decisions[n] % 2 != 0;
     }
     const bool taken = PathWalker::current().decide(site, bound);
@@ -100,11 +100,31 @@ ODEFUSE_DETAIL_INLINE bool is_value(Recorded<T> x, T value) {
   return x.node() == Recorded<T>::constant && x.value() == value;
 }
 
+/// A GPU records on a tape, and so does the host where it stands in for one.
+ODEFUSE_DETAIL_INLINE bool taping() { return compiling_for_gpu || Tape::current() != nullptr; }
+
+/// `item` is a `Node` or a `TableRead`.
+template <class T, class Item>
+ODEFUSE_HD int enter(const Item& item) {
+#if !defined(__CUDA_ARCH__)
+  if (!taping()) return Recorder<T>::current()->enter(item);
+#endif
+  return Tape::current()->enter(item);
+}
+
+ODEFUSE_DETAIL_INLINE void give_up_recording(WhyDense why) {
+#if !defined(__CUDA_ARCH__)
+  if (!taping()) PathWalker::current().give_up(why);
+#endif
+  Tape::current()->give_up(why);
+}
+
 template <class T>
-int node_of(Recorded<T> x) {
-  if (x.node() >= 0) return x.node();
-  Recorder<T>& recorder = *Recorder<T>::current();
-  return x.node() == Recorded<T>::constant ? recorder.enter(Graph<T>::constant(x.value())) : recorder.miss();
+ODEFUSE_HD int node_of(Recorded<T> x) {
+#if !defined(__CUDA_ARCH__)
+  if (x.node() == Recorded<T>::foreign) return Recorder<T>::current()->miss();
+#endif
+  return x.node() >= 0 ? x.node() : enter<T>(Graph<T>::constant(x.value()));
 }
 
 template <class T>
@@ -113,14 +133,16 @@ Recorded<T> number_of(const Graph<T>& graph, int id) {
 }
 
 /// Enters the node that `make` gives.
-template <class T, class Make>
-Recorded<T> record_node(Make make) {
-  Recorder<T>* recorder = Recorder<T>::current();
-  return Recorded<T>::at(recorder == nullptr ? Recorded<T>::foreign : recorder->enter(make()));
+ODEFUSE_DETAIL_MAY_CALL_HOST template <class T, class Make>
+ODEFUSE_HD Recorded<T> record_node(Make make) {
+#if !defined(__CUDA_ARCH__)
+  if (!taping() && Recorder<T>::current() == nullptr) return Recorded<T>::at(Recorded<T>::foreign);
+#endif
+  return Recorded<T>::at(enter<T>(make()));
 }
 
 template <Operation Op, class T>
-Recorded<T> record(Recorded<T> a, Recorded<T> b) {
+ODEFUSE_HD Recorded<T> record(Recorded<T> a, Recorded<T> b) {
   using enum Operation;
   constexpr int known = Recorded<T>::constant;
   if (a.node() == known && b.node() == known) {
@@ -134,22 +156,26 @@ Recorded<T> record(Recorded<T> a, Recorded<T> b) {
                                 : Op == less_equal ? x <= y
                                                    : x == y);
   }
-  constexpr T neutral = Op == add || Op == subtract ? 0 : 1;
-  if ((Op == add || Op == multiply) && is_value(a, neutral)) return b;
-  if ((Op == add || Op == subtract || Op == multiply || Op == divide) && is_value(b, neutral)) return a;
-  if (Op == multiply && b.node() == known) std::swap(a, b);
+  // A tape's operations must not depend on the values of its constants.
+  if (!taping()) {
+    constexpr T neutral = Op == add || Op == subtract ? 0 : 1;
+    if ((Op == add || Op == multiply) && is_value(a, neutral)) return b;
+    if ((Op == add || Op == subtract || Op == multiply || Op == divide) && is_value(b, neutral)) return a;
+  }
+  if (Op == multiply && b.node() == known)
+    return record_node<T>([&] { return Node{Op, node_of(b), node_of(a)}; });
   return record_node<T>([&] { return Node{Op, node_of(a), node_of(b)}; });
 }
 
 template <class T>
-Recorded<T> record_select(Recorded<T> condition, Recorded<T> a, Recorded<T> b) {
+ODEFUSE_HD Recorded<T> record_select(Recorded<T> condition, Recorded<T> a, Recorded<T> b) {
   if (condition.node() == Recorded<T>::constant) return condition.value() != 0 ? a : b;
   return record_node<T>([&] { return Node{Operation::select, node_of(condition), node_of(a), node_of(b)}; });
 }
 
 /// A function of one argument has it twice.
 template <class Tag, class T>
-Recorded<T> record_function(Recorded<T> a, Recorded<T> b) {
+ODEFUSE_HD Recorded<T> record_function(Recorded<T> a, Recorded<T> b) {
   if (a.node() != Recorded<T>::constant || b.node() != Recorded<T>::constant)
     return record_node<T>(
         [&] { return Node{Operation::function, node_of(a), node_of(b), Functions::code<Tag>()}; });
@@ -161,24 +187,10 @@ Recorded<T> record_function(Recorded<T> a, Recorded<T> b) {
 }
 
 template <class T>
-Recorded<T> record_column(const TableRead<T>& table, Recorded<T> x, int column) {
+ODEFUSE_HD Recorded<T> record_column(const TableRead& table, Recorded<T> x, int column) {
   return record_node<T>([&] {
-    Recorder<T>& recorder = *Recorder<T>::current();
-    return Node{Operation::column, recorder.enter({Operation::lookup, node_of(x), recorder.enter(table)}),
-                column};
+    return Node{Operation::column, enter<T>(Node{Operation::lookup, node_of(x), enter<T>(table)}), column};
   });
-}
-
-template <class Entry, int Columns, class T>
-void read_recorded_table(const TableRead<T>& table, T x, T* out, int stride) {
-  using Real = RealOf<Entry>;
-  const Piecewise<Entry, Columns> pieces{
-      table.cubics != nullptr ? Residence(host_space) : Residence(), static_cast<const Real*>(table.breaks),
-      static_cast<const Entry*>(table.cubics), table.intervals, static_cast<Real>(table.density)};
-  const Vec<T, Columns> row = table.order == 0   ? read_lanes<0>(pieces, x, 0)
-                              : table.order == 1 ? read_lanes<1>(pieces, x, 0)
-                                                 : read_lanes<2>(pieces, x, 0);
-  for (int c = 0; c < Columns; ++c) out[static_cast<std::ptrdiff_t>(c) * stride] = row[c];
 }
 
 namespace masks {
@@ -190,12 +202,13 @@ struct RecordedMask {
   double bound = not_a_number<double>;  ///< the constant in the comparison, if it has one
 
   ODEFUSE_DETAIL_NOINLINE operator bool() const noexcept {
+    if (truth.node() == Recorded<T>::constant) return truth.value() != 0;
+    if (taping()) return Tape::current()->decide(detail::node_of(truth));
 #if !defined(__CUDA_ARCH__)
-    if (Recorder<T>* recorder = Recorder<T>::current();
-        recorder != nullptr && truth.node() != Recorded<T>::constant)
+    if (Recorder<T>* recorder = Recorder<T>::current(); recorder != nullptr)
       return recorder->decide(detail::node_of(truth), __builtin_return_address(0), bound);
 #endif
-    return truth.value() != 0;
+    return true;
   }
   ODEFUSE_HD friend RecordedMask operator&(RecordedMask a, RecordedMask b) { return {a.truth * b.truth}; }
   ODEFUSE_HD friend RecordedMask operator|(RecordedMask a, RecordedMask b) { return !((!a) & (!b)); }
@@ -232,12 +245,12 @@ struct scalars::Recorded {
   template <class Integer>
     requires std::is_integral_v<Integer>
   ODEFUSE_HD explicit operator Integer() const {
-    if (node() != constant) give_up_trace(WhyDense::integer);
+    if (node() != constant) give_up_recording(WhyDense::integer);
     return static_cast<Integer>(value());
   }
 
   /// For a `Vec` of these.
-  ODEFUSE_HD static void index_outside() { give_up_trace(WhyDense::index); }
+  ODEFUSE_HD static void index_outside() { give_up_recording(WhyDense::index); }
 
   template <class Function>
   ODEFUSE_HD static Recorded apply(Function /*function*/, Recorded x) {
@@ -252,20 +265,18 @@ struct scalars::Recorded {
   }
 
   template <class Entry, int Columns>
-  ODEFUSE_DETAIL_NOINLINE static Vec<Recorded, Columns> look_up(
-      [[maybe_unused]] const Piecewise<Entry, Columns>& table, [[maybe_unused]] Recorded x,
-      [[maybe_unused]] int order) noexcept {
+  ODEFUSE_DETAIL_NOINLINE static Vec<Recorded, Columns> look_up(const Piecewise<Entry, Columns>& table,
+                                                                Recorded x, int order) noexcept {
+    const TableRead erased{table.breaks,
+                           table.residence.readable() ? table.cubics : nullptr,
+                           table.density,
+                           table.intervals,
+                           Columns,
+                           derivatives_of<Entry> + 1,
+                           sizeof(RealOf<Entry>),
+                           static_cast<std::int16_t>(order)};
     Vec<Recorded, Columns> row{};
-#if !defined(__CUDA_ARCH__)
-    const TableRead<T> erased{&read_recorded_table<Entry, Columns, T>,
-                              table.breaks,
-                              table.cubics,
-                              table.density,
-                              table.intervals,
-                              Columns,
-                              order};
     for (int c = 0; c < Columns; ++c) row[c] = detail::record_column(erased, x, c);
-#endif
     return row;
   }
 
@@ -305,12 +316,8 @@ struct scalars::Recorded {
   }
 
   template <auto Record, class... Words>
-  ODEFUSE_DETAIL_NOINLINE static double on_words([[maybe_unused]] Words... words) noexcept {
-#if defined(__CUDA_ARCH__)
-    return 0;
-#else
+  ODEFUSE_DETAIL_NOINLINE static double on_words(Words... words) noexcept {
     return Record(of_word(words)...).word_;
-#endif
   }
 
   template <Operation Op>
@@ -323,5 +330,19 @@ struct scalars::Recorded {
   static constexpr std::uint64_t node_mark = 0x7ffd'ef05;
   double word_ = 0;
 };
+
+/// The one place where the user's function is compiled for `Recorded` numbers.
+ODEFUSE_DETAIL_MAY_CALL_HOST template <int P, class F, class T, int N>
+ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void call_on_inputs(const F& f, Vec<Recorded<T>, N>& dy) {
+  struct {
+    Recorded<T> t = Recorded<T>::at(Program<T>::slot_of_t);
+    Vec<Recorded<T>, P> p;
+    Vec<Recorded<T>, N> y;
+  } inputs;
+  for (int i = 0; i < P; ++i) inputs.p[i] = Recorded<T>::at(Program<T>::slot_of_p + i);
+  for (int i = 0; i < N; ++i) inputs.y[i] = Recorded<T>::at(Program<T>::slot_of_p + P + i);
+  const auto& given = inputs;
+  f(given.t, given.y, given.p, dy);
+}
 
 }  // namespace odefuse::detail

@@ -89,16 +89,10 @@ class Recording {
   static constexpr int returns = -1;  ///< followed by the outputs
   static constexpr int throws = -2;
 
-  /// The one place where the user's function is compiled for `Recorded` numbers.
   template <int N, int P, class F>
-  ODEFUSE_DETAIL_HOST_NOINLINE ODEFUSE_DETAIL_FLATTEN static bool call(const F& f, Vec<Recorded<T>, N>& dy) {
-    Vec<Recorded<T>, P> p;
-    Vec<Recorded<T>, N> y;
-    for (int i = 0; i < P; ++i) p[i] = Recorded<T>::at(Program<T>::slot_of_p + i);
-    for (int i = 0; i < N; ++i) y[i] = Recorded<T>::at(Program<T>::slot_of_p + P + i);
-    const auto t = Recorded<T>::at(Graph<T>::time);
+  static bool call(const F& f, Vec<Recorded<T>, N>& dy) {
     try {
-      f(t, std::as_const(y), std::as_const(p), dy);
+      call_on_inputs<P>(f, dy);
     } catch (...) {
       return false;
     }

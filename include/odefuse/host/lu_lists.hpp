@@ -122,11 +122,10 @@ struct LuLists {
   }
 };
 
-/// `executor` copies the lists to wherever the backend can read them.
-template <class Executor>
-ListedPlan upload_plan(LuLists lists, WhyDense why_dense, Executor& executor) {
-  return {lists.shape, executor.upload("sparsity lists", std::move(lists.ops)),
-          executor.upload("sparsity lists", std::move(lists.sums)), why_dense};
+/// `place(list)` says where the backend reads a list.
+template <class Place>
+ListedPlan plan_of(const LuLists& lists, Place place) {
+  return {lists.shape, lists.ops.empty() ? nullptr : place(lists.ops), place(lists.sums)};
 }
 
 }  // namespace odefuse::detail

@@ -1,55 +1,20 @@
-// Finds the sparsity of a right-hand side by tracing it, and makes the plan of its LU.
+// Chooses the kind of plan for a right-hand side's LU, and makes it if the compiler can trace the function.
 #pragma once
 
-#include <memory>
-
-#include "odefuse/host/lu_lists.hpp"
 #include "odefuse/system/iteration_matrix.hpp"
 
 namespace odefuse::detail {
-
-/// Adds to `pattern` what one path through `f` depends on.
-template <int N, int P, class F>
-constexpr void trace(const F& f, Pattern<N>& pattern, Vec<Tracer<N>, N>& y, Vec<Tracer<N>, N>& dy) {
-  const Vec<Tracer<N>, P> p{};
-  for (int i = 0; i < N; ++i) {
-    y[i] = dy[i] = Tracer<N>{};
-    y[i].inputs.add(i);
-  }
-  f(Tracer<N>{}, std::as_const(y), p, dy);
-  for (int i = 0; i < N; ++i) pattern.row[i].add(dy[i].inputs);
-}
-
-/// The lists for a functor that is traced while the program runs. They are empty if dense is better, or if
-/// the functor has more paths than can be walked.
-template <int N, int P, class F>
-LuLists traced_lists(const F& f, WhyDense& why_dense) {
-  struct Scratch {
-    Pattern<N> pattern;
-    Vec<Tracer<N>, N> y, dy;
-  };
-  const auto scratch = std::make_unique<Scratch>();
-  const bool complete = PathWalker::walk(why_dense, [&] {
-    try {
-      trace<N, P>(f, scratch->pattern, scratch->y, scratch->dy);
-    } catch (...) {  // NOLINT(bugprone-empty-catch)
-                     // A path that throws gives no value, so it adds no entry.
-    }
-  });
-  if (!complete) return {};
-  LuLists lists(scratch->pattern);
-  if (lists.ops.empty() || !lists.list(LuPhase::entries).empty()) return lists;
-  // No entries at all may mean that the functor threw for a reason of its own.
-  why_dense = WhyDense::no_entries;
-  return {};
-}
 
 template <class F, int N, int P>
 constexpr Symbolic<N> analyse_constant() {
   Pattern<N> pattern;
   Vec<Tracer<N>, N> y{};
   Vec<Tracer<N>, N> dy{};
-  trace<N, P>(F{}, pattern, y, dy);
+  const Vec<Tracer<N>, P> p{};
+  const F f{};
+  for (int i = 0; i < N; ++i) y[i].inputs.add(i);
+  f(Tracer<N>{}, std::as_const(y), p, dy);
+  for (int i = 0; i < N; ++i) pattern.row[i] = dy[i].inputs;
   return Symbolic<N>(pattern);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include "odefuse/linalg/symbolic.hpp"
@@ -18,6 +19,8 @@ struct ListedShape : SparseShape {
   int upper_end = 0;
   int factor_end = 0;
 };
+
+enum class WhyDense : std::uint8_t { fill, branches, integer, index, no_entries, threads, size };
 
 /// Lists that were made at run time, for the factors L U with a unit U. Without any, the matrix is dense.
 struct ListedPlan {

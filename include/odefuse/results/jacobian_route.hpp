@@ -26,7 +26,7 @@ inline const char* explain(WhyDense cause) {
     case WhyDense::index:
       return "a branch of the right-hand side indexes outside y, p or dy";
     case WhyDense::no_entries:
-      return "the trace found no entries, as where the right-hand side throws";
+      return "the recording has no entries, as where the right-hand side throws";
     case WhyDense::threads:
       return "the right-hand side starts threads of its own";
     case WhyDense::size:
@@ -39,27 +39,25 @@ inline const char* explain(WhyDense cause) {
 
 template <class System>
 JacobianRoute jacobian_route([[maybe_unused]] const System& system) {
-  JacobianRoute route{requires {system.jacobian.count;
-}
-? "with_sparse_jacobian"
-    : System::has_jacobian ? "with_jacobian"
-  : System::differentiable ? "dual numbers"
-                           : "differences"
-};  // namespace odefuse::detail
-if constexpr (!std::is_same_v<decltype(system.plan), NoSparsePlan>) {
-  route.entries = system.plan.entry_count();
-  route.colours = System::has_jacobian ? 0 : system.plan.colours();
-  if constexpr (System::recorded) {
-    if (system.plan.jacobian.slot_count > 0) route = {"the recorded graph", nullptr, route.entries};
+  constexpr bool own_pattern = requires { system.jacobian.count; };
+  JacobianRoute route{own_pattern              ? "with_sparse_jacobian"
+                      : System::has_jacobian   ? "with_jacobian"
+                      : System::differentiable ? "dual numbers"
+                                               : "differences"};
+  if constexpr (!std::is_same_v<decltype(system.plan), NoSparsePlan>) {
+    route.entries = system.plan.entry_count();
+    route.colours = System::has_jacobian ? 0 : system.plan.colours();
+    if constexpr (System::recorded) {
+      if (system.plan.jacobian.slot_count > 0) route = {"the recorded graph", nullptr, route.entries};
+    }
+    if constexpr (!is_unrolled<decltype(system.plan)>)
+      route.why_dense = system.plan.sparse() ? nullptr : explain(system.plan.why_dense);
+  } else if (!System::has_jacobian && System::N > max_tiny_matrix) {
+    route.why_dense = System::generic
+                          ? "with_dense_jacobian asked for that"
+                          : "the right-hand side takes plain numbers only; write its arguments as auto";
   }
-  if constexpr (!is_unrolled<decltype(system.plan)>)
-    route.why_dense = system.plan.sparse() ? nullptr : explain(system.plan.why_dense);
-} else if (!System::has_jacobian && System::N > max_tiny_matrix) {
-  route.why_dense = System::generic
-                        ? "with_dense_jacobian asked for that"
-                        : "the right-hand side takes plain numbers only; write its arguments as auto";
-}
-return route;
+  return route;
 }
 
 ODEFUSE_DETAIL_COLD inline std::string describe(const char* method, const JacobianRoute& route) {

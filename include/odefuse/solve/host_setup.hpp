@@ -5,7 +5,7 @@
 #include <cmath>
 #include <vector>
 
-#include "odefuse/graph/analysis.hpp"
+#include "odefuse/host/lu_lists.hpp"
 #include "odefuse/host/sparsity.hpp"
 #include "odefuse/solve/make_integrator.hpp"
 
@@ -53,23 +53,14 @@ auto upload_tolerances(const Vec<T, N>& atols, [[maybe_unused]] Executor& execut
   }
 }
 
-/// A functor for a GPU is only traced, as the host cannot read the constants that it has in device memory.
 template <class I, class F, class Executor>
 auto find_sparse_plan([[maybe_unused]] const F& f, [[maybe_unused]] bool iterates,
                       [[maybe_unused]] Executor& executor) {
-  constexpr int N = IvpShape<I>::states;
-  constexpr int P = IvpShape<I>::parameters;
-  if constexpr (!std::is_same_v<SparsePlanFor<I, F>, ListedPlan>) {
-    return SparsePlanFor<I, F>{};
-  } else if constexpr (requires { Executor::runs_programs; }) {
-    const auto kept = std::make_shared<KeptRecording<RealOf<ScalarOf<I>>, N>>(iterates);
-    const auto plan = kept->template update<P>(f);
-    executor.own("the recorded right-hand side", kept, kept->bytes());
-    return plan;
+  if constexpr (std::is_same_v<SparsePlanFor<I, F>, ListedPlan>) {
+    return executor.template record<RealOf<ScalarOf<I>>, IvpShape<I>::states, IvpShape<I>::parameters>(
+        f, iterates);
   } else {
-    WhyDense why_dense = WhyDense::fill;
-    LuLists lists = traced_lists<N, P>(f, why_dense);
-    return upload_plan(std::move(lists), why_dense, executor);
+    return SparsePlanFor<I, F>{};
   }
 }
 
@@ -99,7 +90,8 @@ ODEFUSE_DETAIL_COLD auto upload_own_pattern(const SparseJacobian<Jacobian, Count
   const int* uploaded = executor.upload("sparsity lists", std::move(places));
   OwnSparsePlan<std::conditional_t<(N > max_tiny_matrix), ListedPlan, NoSparsePlan>, Jacobian, Count> made{
       {}, {executor.hold(own.values), uploaded, uploaded + Count}};
-  if constexpr (N > max_tiny_matrix) made.plan = upload_plan(std::move(lists), WhyDense::fill, executor);
+  if constexpr (N > max_tiny_matrix)
+    made.plan = plan_of(lists, [&](const auto& list) { return executor.upload("sparsity lists", list); });
   return made;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "odefuse/cpu/backend.hpp"
+#include "odefuse/graph/legs.hpp"
 #include "odefuse/options/trajectories.hpp"
 #include "odefuse/results/result.hpp"
 #include "odefuse/solve/check_arguments.hpp"
@@ -54,10 +55,20 @@ class Plan {
   }
 
   Runner& executor() { return executor_; }
-  void record_again() { detail::record_again(config_.solver); }
   const Core& integrator() const { return config_; }
   const std::shared_ptr<const std::vector<double>>& times() const { return times_; }
   const OutputShape& shape() const { return shape_; }
+
+  /// Takes in what the functors now read through pointers.
+  void record_again(bool asynchronous) {
+    each_recorded_system(config_.solver, [&](auto& system) { executor_.record_again(system, asynchronous); });
+  }
+
+  /// The same before a solve, whose summary names the Jacobians.
+  void renew() {
+    record_again(false);
+    if constexpr (has_recorded_leg<typename Core::Solver>()) shape_ = shape_of(config_);
+  }
 
   /// Of the options it takes the first `into` and the first for progress.
   template <class Range, class... Given>

@@ -41,7 +41,7 @@ class Prepared {
         "odefuse: a prepared solve takes one into() and one option for progress; give the others to prepare");
     const std::unique_lock turn = take_turn();
     Planned& plan = kept_->plan;
-    plan.record_again();
+    plan.renew();
     const auto task =
         std::apply([&](const auto&... options) { return plan.task(trajectories, given..., options...); },
                    kept_->options);
@@ -69,7 +69,7 @@ class Prepared {
   /// For the caller's own loop or, with the `Cuda` backend, kernel. It is valid while this solver lives.
   InlineSolver<Core> inline_solver() const {
     const std::unique_lock turn = take_turn();
-    kept_->plan.record_again();
+    kept_->plan.record_again(false);
     return {kept_->plan.integrator(), !std::is_same_v<typename Planned::Backend, Cpu>};
   }
 
@@ -105,7 +105,7 @@ class Prepared {
                              "; they must be finite");
     const CellSource<I> source{checked_arrays<I>(cells, has_flagged_switch<typename Core::Solver>),
                                cells.count, t0, t1};
-    kept_->plan.record_again();
+    kept_->plan.record_again(asynchronous);
     kept_->plan.executor().advance(kept_->plan.integrator(), source, asynchronous);
   }
 

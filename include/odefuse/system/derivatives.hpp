@@ -204,22 +204,18 @@ ODEFUSE_DETAIL_INLINE void call_cold(const Point<System, V>& at, MaskOf<V> rare,
   if constexpr (System::small) result = out;
 }
 
-/// False if there is no program for df/dt, or if that has derivatives of its own.
+/// False if there is no program for df/dt.
 template <class System, class V, class S>
 ODEFUSE_DETAIL_INLINE bool time_derivative_from_graph([[maybe_unused]] const Point<System, V>& at,
                                                       [[maybe_unused]] Vec<S, System::N>& rate) {
-  if constexpr (System::compiled_once && System::recorded) {
-    const auto& program = at.system.plan.rate;
-    if constexpr (derivatives_of<S> == 0) {
-      if (program.ready()) run_program(program, at.t, at.y, at.p, rate.data(), System::N);
-      return program.ready();
-    } else {
-      clear(rate);
-      return program.ready() && program.outputs == 0;
+  if constexpr (System::evaluates_graph) {
+    const auto& plan = at.system.plan;
+    if (plan.runs(plan.rate)) {
+      run_program<decltype(System::plan)::stride>(plan.rate, at.t, at.y, at.p, rate.data(), System::N);
+      return true;
     }
-  } else {
-    return false;
   }
+  return false;
 }
 
 template <class System, class V, class S, class StepInterval>

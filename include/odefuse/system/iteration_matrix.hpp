@@ -214,9 +214,10 @@ class IterationMatrix {
     };
     Mask unknown = at.active;
     if constexpr (System::recorded) {
-      if (const auto& program = at.system.plan.jacobian;
-          program.ready() && dense != at.system.plan.sparse()) {
-        run_program(program, at.t, at.y, at.p, &a[0], plan.entry_count());
+      if (const SparsePlan& recorded = at.system.plan;
+          recorded.runs(recorded.jacobian) && dense != recorded.sparse()) {
+        run_program<SparsePlan::stride>(recorded.jacobian, at.t, at.y, at.p, &a[0], plan.entry_count(),
+                                        Stride);
         unknown = unknown && not_finite();
       } else {
         clear_entries();

@@ -4,9 +4,8 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 
-#include "odefuse/linalg/sparse_lu.hpp"
+#include "odefuse/core/arena.hpp"
 #include "odefuse/system/table_view.hpp"
 
 namespace odefuse::detail {
@@ -58,16 +57,15 @@ template <class Tag>
 inline constexpr bool takes_two = Functions::code<Tag>() < Functions::code<exp_tag>();
 
 /// A table of any type, and one of its derivatives in x.
-template <class T>
 struct TableRead {
-  /// Writes column c at `x` to `out[c * stride]`.
-  void (*read)(const TableRead& table, T x, T* out, int stride);
   const void* breaks;
-  const void* cubics;
+  const void* cubics;  ///< null if the table cannot be read here
   double density;
   int intervals;
   int columns;
-  int order;
+  int parts;  ///< of an entry: its value and its derivatives
+  std::int16_t real_bytes;
+  std::int16_t order;
 
   bool operator==(const TableRead&) const = default;
 };
@@ -94,18 +92,31 @@ struct Program {
   enum : std::uint8_t { slot_of_one, slot_of_t, slot_of_p };
 
   Stage<T> stage[stages];
-  const TableRead<T>* tables = nullptr;
+  const TableRead* tables = nullptr;
   int slot_count = 0;     ///< 0 if there is no program
   int outputs = 0;        ///< those that it writes; the others are zero
-  void* slots = nullptr;  ///< of the thread that runs it; the first is zero until it has run
-
-  ODEFUSE_DETAIL_INLINE bool ready() const { return slots != nullptr; }
+  void* slots = nullptr;  ///< the first is zero until it has run
 };
 
-template <class V>
-ODEFUSE_DETAIL_NOINLINE void run_functions(const Run& run, const std::uint32_t* operands, V* slots) {
-  for (int n = 0; n < run.count; ++n, operands += 3) {
-    Functions::visit(run.detail, [&]<class Tag>(Tag /*function*/) {
+/// The number of the running thread in a kernel. A test sets it where the host stands in for a GPU.
+inline thread_local unsigned thread_on_host = 0;
+
+/// The running thread's slots. On a GPU those of a warp are interleaved, as in an `Arena`.
+template <class X, int Stride, class T>
+ODEFUSE_DETAIL_INLINE Strided<X, Stride> slots_of(const Program<T>& program) {
+#if defined(__CUDA_ARCH__)
+  const std::size_t thread = blockIdx.x * blockDim.x + threadIdx.x;
+#else
+  const std::size_t thread = Stride == 1 ? 0 : thread_on_host;
+#endif
+  return {static_cast<X*>(program.slots) + thread / Stride * Stride * program.slot_count + thread % Stride};
+}
+
+template <class X, int Stride>
+ODEFUSE_DETAIL_NOINLINE void run_functions(int code, int count, const std::uint32_t* operands,
+                                           Strided<X, Stride> slots) {
+  for (int n = 0; n < count; ++n, operands += 3) {
+    Functions::visit(code, [&]<class Tag>(Tag /*function*/) {
       if constexpr (takes_two<Tag>) {
         slots[operands[2]] = compute<Tag>(slots[operands[0]], slots[operands[1]]);
       } else {
@@ -115,25 +126,74 @@ ODEFUSE_DETAIL_NOINLINE void run_functions(const Run& run, const std::uint32_t* 
   }
 }
 
-template <class V, class T>
-ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_stage(const Program<T>& program, int which, V* out) {
+/// Calls `out(column, lane, value)` with derivative number `order` in x of one part of the entries.
+template <class Real, class V, class Out>
+ODEFUSE_DETAIL_INLINE void read_part(const TableRead& table, const V& x, int part, int order, Out out) {
+  if constexpr (std::is_same_v<Real, RealOf<V>> || Arithmetic<V>) {
+    using X = std::conditional_t<Arithmetic<V>, Real, V>;
+    const TablePlace<X> place(static_cast<const Real*>(table.breaks), table.intervals,
+                              static_cast<Real>(table.density), static_cast<X>(x));
+    const unsigned flat = order > 0 ? lane_bits(place.beyond) : 0;
+    for (int lane = 0; lane < lanes_of<V>; ++lane) {
+      place.evaluate(lane, static_cast<const Real*>(table.cubics) + part, table.columns, table.parts, order,
+                     [&](int c, Real value) {
+                       out(c, lane, static_cast<RealOf<V>>((flat >> lane & 1U) != 0 ? 0 : value));
+                     });
+    }
+  } else {
+    for (int lane = 0; lane < lanes_of<V>; ++lane)
+      read_part<Real>(table, lane_of(x, lane), part, order,
+                      [&](int c, int /*lane*/, auto value) { out(c, lane, value); });
+  }
+}
+
+/// Writes each column at `x` to `row`. The derivatives are the slope times those of `x`, plus the entries'
+/// own.
+template <class X, int Stride>
+ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_lookup(const TableRead& table, const X& x,
+                                                               Strided<X, Stride> row) {
+  constexpr int derivatives = derivatives_of<X>;
+  for (int c = 0; c < table.columns; ++c) row[c] = table.cubics == nullptr ? missing<X>() : X(0);
+  if (table.cubics == nullptr) return;
+  const int parts = min(table.parts, derivatives + 1);
+  for (int pass = 0; pass < parts + (derivatives > 0 ? 1 : 0); ++pass) {
+    const bool slope = derivatives > 0 && pass == parts;
+    const auto out = [&](int c, int lane, RealOf<X> value) {
+      if (!slope) return set_lane(dual_part(row[c], pass), lane, value);
+      each<derivatives>([&](int k) {
+        auto& part = dual_part(row[c], k + 1);
+        set_lane(part, lane, lane_of(part, lane) + value * lane_of(dual_part(x, k + 1), lane));
+      });
+    };
+    if (table.real_bytes == sizeof(double)) {
+      read_part<double>(table, value_of(x), slope ? 0 : pass, table.order + (slope ? 1 : 0), out);
+    } else {
+      read_part<float>(table, value_of(x), slope ? 0 : pass, table.order + (slope ? 1 : 0), out);
+    }
+  }
+}
+
+template <int Stride, class X, class T>
+ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_stage(const Program<T>& program, int which, X* out,
+                                                              int out_stride) {
   const Stage<T> stage = program.stage[which];
-  V* const slots = static_cast<V*>(program.slots);
+  const Strided<X, Stride> slots = slots_of<X, Stride>(program);
   const std::uint32_t* next = stage.operands;
   const T* coefficient = stage.coefficients;
   for (const Run* position = stage.runs; position != stage.end; ++position) {
     const Run run = *position;
-    V* const results = run.to_output ? out : slots;
+    X* const results = run.to_output ? out : slots.first;
+    const std::size_t stride = Stride > 1 && run.to_output ? out_stride : Stride;
     const auto repeat = [&](auto result) {
       for (int n = 0; n < run.count; ++n) {
-        const V x = result();
-        results[*next++] = x;
+        const X x = result();
+        results[*next++ * stride] = x;
       }
     };
     const auto sums = [&](auto term) {
       if (run.detail == 1) return repeat(term);
       repeat([&] {
-        V sum = term();
+        X sum = term();
         ODEFUSE_DETAIL_ROLLED
         for (int j = 1; j < run.detail; ++j) sum += term();
         return sum;
@@ -150,82 +210,71 @@ ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_stage(const Program<T>& 
         sums([&] { return next += 2, *coefficient++ * slots[next[-2]] * slots[next[-1]]; });
         break;
       case Operation::divide:
-        pairs([](const V& a, const V& b) { return a / b; });
+        pairs([](const X& a, const X& b) { return a / b; });
         break;
       case Operation::less:
-        pairs([](const V& a, const V& b) { return select(a < b, T(1), T(0)); });
+        pairs([](const X& a, const X& b) { return select(a < b, T(1), T(0)); });
         break;
       case Operation::less_equal:
-        pairs([](const V& a, const V& b) { return select(a <= b, T(1), T(0)); });
+        pairs([](const X& a, const X& b) { return select(a <= b, T(1), T(0)); });
         break;
       case Operation::equal:
-        pairs([](const V& a, const V& b) { return select(a == b, T(1), T(0)); });
+        pairs([](const X& a, const X& b) { return select(a == b, T(1), T(0)); });
         break;
       case Operation::select:
         repeat([&] { return next += 3, select(slots[next[-3]] == 0, slots[next[-1]], slots[next[-2]]); });
         break;
       case Operation::function:
-        run_functions(run, next, slots);
+        run_functions(run.detail, run.count, next, slots);
         next += std::ptrdiff_t{3} * run.count;
         break;
       default:
-        for (int n = 0; n < run.count; ++n, next += 2) {
-          const TableRead<T>& table = program.tables[run.detail];
-          for (int lane = 0; lane < lanes_of<V>; ++lane)
-            table.read(table, lane_of(slots[next[0]], lane), reinterpret_cast<T*>(slots + next[1]) + lane,
-                       lanes_of<V>);
-        }
+        for (int n = 0; n < run.count; ++n, next += 2)
+          run_lookup(program.tables[run.detail], slots[next[0]], Strided<X, Stride>{&slots[next[1]]});
     }
   }
 }
 
 /// Stores `x` in `slot`, and says whether that held other bits.
-template <class V>
-ODEFUSE_DETAIL_INLINE bool replace(V& slot, const V& x) {
-  BitsOf<RealOf<V>> differences = 0;
-  for (int lane = 0; lane < lanes_of<V>; ++lane)
-    differences |= reinterpret<BitsOf<RealOf<V>>>(lane_of(slot, lane)) ^
-                   reinterpret<BitsOf<RealOf<V>>>(lane_of(x, lane));
+template <class X>
+ODEFUSE_DETAIL_INLINE bool replace(X& slot, const X& x) {
+  using Bits = BitsOf<RealOf<X>>;
+  Bits differences = 0;
+  each_dual_part<X>([&](int k) {
+    for (int lane = 0; lane < lanes_of<X>; ++lane)
+      differences |= reinterpret<Bits>(lane_of(dual_part(slot, k), lane)) ^
+                     reinterpret<Bits>(lane_of(dual_part(x, k), lane));
+  });
   slot = x;
   return differences != 0;
 }
 
-/// Runs `program` on the values of its arguments. `out` has `size` numbers.
-template <class T, class V, class S, int N, int P>
-ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_program(const Program<T>& program, const V& t,
-                                                                const Vec<S, N>& y, const Vec<S, P>& p,
-                                                                V* out, int size) {
+/// `out` has `size` numbers, at `out_stride`. If they have no derivatives, those of y and p are ignored.
+template <int Stride, class T, class X, class S, int N, int P>
+ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_program(const Program<T>& program,
+                                                                const ValueOf<S>& t, const Vec<S, N>& y,
+                                                                const Vec<S, P>& p, X* out, int size,
+                                                                int out_stride = 1) {
   using Layout = Program<T>;
   if (program.outputs < size) {
-    for (int i = 0; i < size; ++i) out[i] = 0;
+    for (std::ptrdiff_t i = 0; i < size; ++i) out[i * (Stride == 1 ? 1 : out_stride)] = 0;
     if (program.outputs == 0) return;
   }
-  V* const slots = static_cast<V*>(program.slots);
-  bool changed = replace(slots[Layout::slot_of_one], V(1));
-  for (int i = 0; i < P; ++i) changed = replace(slots[Layout::slot_of_p + i], value_of(p[i])) || changed;
-  if (changed) run_stage(program, Layout::of_p, out);
-  if (replace(slots[Layout::slot_of_t], t) || changed) run_stage(program, Layout::of_t, out);
-  each<N>([&](int i) { slots[Layout::slot_of_p + P + i] = value_of(y[i]); });
-  run_stage(program, Layout::of_y, out);
+  const auto input = [](const S& x) -> const X& {
+    if constexpr (std::is_same_v<X, S>) {
+      return x;  // NOLINT(bugprone-return-const-ref-from-parameter)
+    } else {
+      return x.value;
+    }
+  };
+  const Strided<X, Stride> slots = slots_of<X, Stride>(program);
+  bool changed = replace(slots[Layout::slot_of_one], X(1));
+  for (int i = 0; i < P; ++i) changed = replace(slots[Layout::slot_of_p + i], input(p[i])) || changed;
+  if (changed) run_stage<Stride>(program, Layout::of_p, out, out_stride);
+  if (replace(slots[Layout::slot_of_t], X(t)) || changed)
+    run_stage<Stride>(program, Layout::of_t, out, out_stride);
+  each<N>([&](int i) { slots[Layout::slot_of_p + P + i] = input(y[i]); });
+  run_stage<Stride>(program, Layout::of_y, out, out_stride);
 }
-
-/// A plan with programs. Where one is not `ready`, the compiled functor serves.
-template <class T>
-struct RecordedPlan : ListedPlan {
-  Program<T> values;       ///< f, where that is quicker than the functor
-  Program<T> jacobian;     ///< -df/dy, as the entries of the sparse matrix or else the dense one
-  Program<T> rate;         ///< df/dt
-  void* keeper = nullptr;  ///< the `KeptRecording` that owns all this
-
-  template <class Self, class Body>
-  static void each_program(Self& plan, Body body) {
-    for (auto* program : {&plan.values, &plan.jacobian, &plan.rate}) body(*program);
-  }
-};
-
-template <class SparsePlan>
-inline constexpr bool is_recorded = false;
-template <class T>
-inline constexpr bool is_recorded<RecordedPlan<T>> = true;
 
 }  // namespace odefuse::detail

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "odefuse/system/call.hpp"
-#include "odefuse/system/program.hpp"
+#include "odefuse/system/recorded_plan.hpp"
 #include "odefuse/system/signs.hpp"
 #include "odefuse/system/wrappers.hpp"
 
@@ -75,6 +75,7 @@ struct System {
   static constexpr bool has_jacobian = !std::is_same_v<Jacobian, Nothing>;
   static constexpr bool exact_jacobian = differentiable && !has_jacobian;
   static constexpr bool recorded = is_recorded<SparsePlan>;
+  static constexpr bool evaluates_graph = recorded && N > small_size;  ///< for f and df/dt, beside df/dy
   /// Whether `f`, which may be very long, is compiled just once for each set of number types.
   static constexpr bool compiled_once = N > small_size && !compiling_for_gpu && !is_unrolled<SparsePlan>;
 
@@ -150,8 +151,9 @@ struct System {
   template <class V, class S>
   ODEFUSE_DETAIL_INLINE void call(const MaskOf<V>& active, const V& t, const Vec<S, N>& y, const Vec<S, P>& p,
                                   Vec<S, N>& dy) const {
-    if constexpr (compiled_once && recorded && derivatives_of<S> == 0) {
-      if (plan.values.ready()) return run_program(plan.values, t, y, p, dy.data(), N);
+    if constexpr (evaluates_graph) {
+      const Program<T>& program = derivatives_of<S> == 0 ? plan.values : plan.dual_values;
+      if (plan.runs(program)) return run_program<SparsePlan::stride>(program, t, y, p, dy.data(), N);
     }
     call_lanes<generic>(active, S(t), y, p, dy,
                         [&](const auto& time, const auto& state, const auto& parameters, auto& out) {

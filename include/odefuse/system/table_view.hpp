@@ -88,10 +88,12 @@ struct TablePlace {
     beyond = x < inside || x > inside;
   }
 
-  /// Derivative number `order`, up to 2, of each column in one lane. Beyond the table the caller makes a
-  /// slope zero. The coefficients are `cubics[((4 interval + power) columns + column) parts]`.
+  /// Calls `out(column, derivative number order)` for one lane. Beyond the table the caller makes a slope
+  /// zero. The coefficients are `cubics[((4 interval + power) columns + column) parts]`, and order is
+  /// below 3.
+  template <class Out>
   ODEFUSE_DETAIL_INLINE void evaluate(int lane, const Real* cubics, int columns, int parts, int order,
-                                      Real* __restrict row, std::ptrdiff_t stride) const {
+                                      Out out) const {
     const std::ptrdiff_t width = static_cast<std::ptrdiff_t>(columns) * parts;
     const Real u = lane_of(offset, lane);
     ODEFUSE_DETAIL_VECTORISED
@@ -106,7 +108,7 @@ struct TablePlace {
       each<3>([&](int i) {
         if (2 - i >= order) sum = multiply_add(sum, u, term(2 - i));
       });
-      row[c * stride] = sum;
+      out(static_cast<int>(c), sum);
     }
   }
 };
@@ -125,7 +127,7 @@ ODEFUSE_DETAIL_INLINE Vec<V, Columns> read_lanes(const Piecewise<T, Columns>& ta
     // The compiler uses vectors over one lane's columns, which are neighbours in memory.
     Vec<Vec<Real, Columns>, lanes_of<V>> rows;
     for (int lane = 0; lane < lanes_of<V>; ++lane)
-      place.evaluate(lane, first, Columns, parts, Order, rows[lane].data(), 1);
+      place.evaluate(lane, first, Columns, parts, Order, [&](int c, Real value) { rows[lane][c] = value; });
     each<Columns>([&](int c) {
       result[c] = from_lanes<V>([&](int lane) { return rows[lane][c]; });
       if constexpr (Order > 0) assign_where(place.beyond, result[c], 0);

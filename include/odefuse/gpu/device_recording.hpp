@@ -1,0 +1,188 @@
+// Keeps the lists and programs of one recorded leg on a device, and true to what its functor reads there.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "odefuse/gpu/budget.hpp"
+#include "odefuse/graph/analysis.hpp"
+#include "odefuse/graph/replay.hpp"
+
+namespace odefuse::detail {
+
+template <class T, int N, int P, class F>
+struct TapeLaunch {
+  F f;
+  TapeJob job;
+};
+
+/// What the one thread of block `number` does.
+template <class T, int N, int P, class F>
+ODEFUSE_DETAIL_INLINE void run_tape(const TapeLaunch<T, N, P, F>& launch, unsigned number) {
+  Tape tape(launch.job, number, Program<T>::slot_of_p + P + N);
+  Tape::current() = &tape;
+  Vec<Recorded<T>, N> dy{};
+  call_on_inputs<P>(launch.f, dy);
+  for (int i = 0; i < N; ++i) tape.append({TapeEntry::output, node_of(dy[i]), 0, 0});
+  tape.finish(TapeSegment::End::returns);
+  Tape::current() = nullptr;
+}
+
+/// Vectors that are copied to a device together.
+template <class Runtime>
+class DeviceLists {
+ public:
+  /// `make(place)` is called twice, and `place(vector)` gives its address on the device the second time.
+  template <class Make>
+  auto upload(Runtime& runtime, Make make) {
+    std::vector<char> copy;
+    char* start = nullptr;
+    const auto place = [&]<class X>(const std::vector<X>& list) {
+      const std::size_t offset = copy.size();
+      const auto* first = reinterpret_cast<const char*>(list.data());
+      copy.insert(copy.end(), first, first + list.size() * sizeof(X));
+      copy.resize((copy.size() + alignment - 1) / alignment * alignment);
+      return start == nullptr ? list.data() : reinterpret_cast<const X*>(start + offset);
+    };
+    make(place);
+    const std::size_t bytes = copy.size() + alignment;
+    const std::shared_ptr<char> block = runtime.allocate(bytes);
+    copy.resize(bytes);
+    runtime.upload(block.get(), copy.data(), bytes);
+    copy.clear();
+    block_ = block;
+    bytes_ = bytes;
+    start = block.get();
+    return make(place);
+  }
+
+  std::size_t bytes() const { return bytes_; }
+
+ private:
+  static constexpr std::size_t alignment = 16;
+
+  std::shared_ptr<char> block_;
+  std::size_t bytes_ = 0;
+};
+
+template <class Runtime, class T, int N, int P>
+class DeviceRecording {
+ public:
+  using Plan = RecordedPlan<T, warp_size>;
+
+  DeviceRecording(Runtime& runtime, bool iterates)
+      : runtime_(runtime),
+        kept_(iterates, AnalysisTuning::worth_listing_on_gpu_below),
+        changes_(runtime.allocate(sizeof(Changes))) {}
+
+  /// It waits for the stream, whose earlier work may be writing what `f` reads.
+  template <class F>
+  Plan record(const F& f) {
+    return analyse([&](const TapeJob& job) { runtime_.launch_tape(TapeLaunch<T, N, P, F>{f, job}, 1); });
+  }
+
+  /// Has the device compare `f` with its recording. If the host cannot wait to hear, the next kernel does
+  /// without what has changed.
+  template <class F>
+  void update(const F& f, Plan& plan, bool asynchronous) {
+    if (paths_ == 0) {
+      if (!asynchronous) plan = record(f);
+      return;
+    }
+    runtime_.fill(check_.changes, 0, sizeof(Changes));
+    runtime_.launch_tape(TapeLaunch<T, N, P, F>{f, check_}, paths_);
+    if (asynchronous) return;
+    Changes changes{};
+    runtime_.synchronise();
+    runtime_.download(&changes, check_.changes, sizeof changes);
+    if (changes.constants != 0 || changes.operations != 0) plan = record(f);
+  }
+
+  std::size_t bytes() const { return sizeof(Changes) + programs_.bytes() + lent_.back().copy.bytes(); }
+
+ private:
+  static constexpr int first_capacity = 1024;
+
+  /// An inline solver may point to these for as long as its prepared solver lives.
+  struct Lent {
+    const LuLists* lists;
+    DeviceLists<Runtime> copy;
+    ListedPlan plan;
+  };
+
+  Plan analyse(const std::function<void(const TapeJob&)>& launch) {
+    std::shared_ptr<char> tape;
+    int capacity = 0;
+    const Replay<T> replay([&](const TapePath& path, std::vector<TapeEntry>& entries) {
+      TapeSegment segment{{}, first_capacity, 0, {}, {}};
+      TapeJob job{};
+      do {
+        if (segment.size > capacity) {
+          capacity = segment.size;
+          tape.reset();
+          tape = runtime_.allocate(sizeof segment + sizeof(TapeEntry) * capacity);
+        }
+        job = {path,
+               reinterpret_cast<TapeSegment*>(tape.get()),
+               reinterpret_cast<TapeEntry*>(tape.get() + sizeof segment),
+               capacity,
+               nullptr,
+               nullptr,
+               false};
+        launch(job);
+        runtime_.synchronise();
+        runtime_.download(&segment, job.segment, sizeof segment);
+        if (segment.end == TapeSegment::End::gives_up) segment.size = 0;
+      } while (segment.size > capacity);
+      entries.resize(segment.size);
+      if (!entries.empty())
+        runtime_.download(entries.data(), job.entries, sizeof(TapeEntry) * entries.size());
+      return segment;
+    });
+    const Analysis<T>& analysis = kept_.template update<P>(replay);
+    const std::vector<KnownPath> paths = replay.known_paths();
+    tape.reset();
+
+    const ListedPlan lists = lend(*analysis.lu);
+    TapeJob check{{},
+                  nullptr,
+                  nullptr,
+                  0,
+                  nullptr,
+                  reinterpret_cast<Changes*>(changes_.get()),
+                  replay.constants_steer()};
+    runtime_.fill(check.changes, 0, sizeof(Changes));
+    Plan plan = programs_.upload(runtime_, [&](const auto& place) {
+      check.known = place(paths);
+      return analysis.template plan<warp_size>(lists, place);
+    });
+    check_ = check;
+    paths_ = plan.jacobian.slot_count > 0 ? paths.size() : 0;
+    plan.changes = check.changes;
+    plan.keeper = this;
+    return plan;
+  }
+
+  ListedPlan lend(const LuLists& lists) {
+    const LuLists* key = lists.ops.empty() ? nullptr : &lists;  // `kept_` holds on to sparse ones.
+    const auto found =
+        std::find_if(lent_.begin(), lent_.end(), [&](const Lent& lent) { return lent.lists == key; });
+    if (found != lent_.end()) return found->plan;
+    Lent lent{key, {}, {}};
+    if (key != nullptr)
+      lent.plan = lent.copy.upload(runtime_, [&](const auto& place) { return plan_of(lists, place); });
+    return lent_.emplace_back(std::move(lent)).plan;
+  }
+
+  Runtime& runtime_;
+  KeptRecording<T, N> kept_;
+  std::shared_ptr<char> changes_;
+  DeviceLists<Runtime> programs_;
+  std::vector<Lent> lent_;
+  TapeJob check_{};
+  std::size_t paths_ = 0;  ///< that are checked
+};
+
+}  // namespace odefuse::detail
