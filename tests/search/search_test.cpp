@@ -17,13 +17,13 @@ double tolerances(T value, double exact, const of::Adaptive& steps, double scale
 }
 
 /// 99% of the trajectories of each kind must be within 100 tolerances, and all within 1000.
-template <class S, int N>
+template <class S, int N, class F = Equations>
 void search(auto solver, const of::Adaptive& steps, double decades, const auto&... options) {
   for (int kind = 0; kind < 5; ++kind) {
     const auto make = [&](std::uint64_t i) {
       return draw<S, N>(static_cast<Kind>(kind), 5 * i + kind, decades);
     };
-    const auto r = of::ensemble_solve(Equations{}, of::generate(draws, make), solver, steps, options...);
+    const auto r = of::ensemble_solve(F{}, of::generate(draws, make), solver, steps, options...);
     ASSERT_TRUE(r.ok()) << kind_names[kind] << ": " << r.summary();
     int over = 0;
     for (int i = 0; i < draws; ++i) {
@@ -49,6 +49,9 @@ TEST(Search, Rodas3) { search<double, 4>(of::Rodas3{}, {}, 8); }
 TEST(Search, Rodas5P) { search<double, 4>(of::Rodas5P{}, {}, 8); }
 TEST(Search, AutoSwitch) { search<double, 4>(of::auto_switch(of::Tsit5{}, of::Rodas5P{}), {}, 8); }
 TEST(Search, SparseLu) { search<double, 12>(of::Rodas5P{}, {}, 8); }
+TEST(Search, KeptJacobian) {
+  search<double, 16, decltype(of::with_dense_jacobian(Equations{}))>(of::Kvaerno3{}, {}, 9);
+}
 TEST(Search, Float) { search<float, 4>(of::Rodas5P{}, {.rtol = 1e-4, .atol = 1e-7}, 4); }
 TEST(Search, Derivatives) { search<of::Dual<double, 1>, 4>(of::Rodas5P{}, {}, 6); }
 

@@ -26,8 +26,8 @@ template <class T>
 struct Stats {
   std::int64_t accepted = 0;
   std::int64_t rejected = 0;
-  std::int64_t rhs_calls = 0;       ///< not counting those that build a Jacobian
-  std::int64_t factorisations = 0;  ///< each with a Jacobian of its own
+  std::int64_t rhs_calls = 0;  ///< not counting those that build a Jacobian
+  std::int64_t factorisations = 0;
   std::int32_t events = 0;
   std::int32_t switches = 0;  ///< changes of leg
   T t_end{};

@@ -103,7 +103,7 @@ class DeviceRecording {
   std::size_t bytes() const { return sizeof(Changes) + programs_.bytes() + lent_.back().copy.bytes(); }
 
  private:
-  static constexpr int first_capacity = 1024;
+  static constexpr int first_capacity = 256 * N;  ///< entries; a longer tape is recorded twice
 
   /// An inline solver may point to these for as long as its prepared solver lives.
   struct Lent {

@@ -19,7 +19,7 @@ struct Leg {
   template <class V, int Stride>
   using Stepper = typename Method::template Stepper<System, V, Stride>;
   template <class V>
-  using StepperState = typename Method::template State<V>;
+  using StepperState = typename Method::template State<System, V>;
   template <class V>
   using States = UnionOf<typename Controller::template States<V>, StateList<StepperState<V>>>;
 

@@ -44,6 +44,9 @@ class DenseLu {
     factor_panel(first, N, stays);
   }
 
+  /// Takes the factors that are in the arena as its own.
+  ODEFUSE_DETAIL_INLINE void resume() { exchanged_ = true; }
+
   ODEFUSE_DETAIL_INLINE const V& inverse_pivot(int k) const { return a_[k * N + k]; }
 
   /// Of the factorised matrix times `scale`.

@@ -22,18 +22,25 @@ struct RoughnessRow {
   static constexpr double weight = Method::tableau.roughness[J];
 };
 
-template <class V>
+/// `Kept` is a `KeptJacobian`, or `Stateless`.
+template <class V, class Kept>
 struct EsdirkHistory {
   PivotHistory<V> pivots;
   V roughness;  ///< the squared norm in the last step that was found smooth
   V h;          ///< the size of that step
+  Kept jacobian;
 
-  auto fields(auto visit) { return visit(pivots, roughness, h); }
+  auto fields(auto visit) { return visit(pivots, roughness, h, jacobian); }
 
   ODEFUSE_DETAIL_INLINE void reset(int lane, const auto& info) {
     pivots.reset(lane, info);
     set_lane(roughness, lane, 0);
     set_lane(h, lane, 1);
+    jacobian.reset(lane, info);
+  }
+
+  ODEFUSE_DETAIL_INLINE void lose_arena() {
+    if constexpr (!std::is_same_v<Kept, Stateless>) jacobian.stored = 0;
   }
 };
 
@@ -44,7 +51,7 @@ class EsdirkStep : public Step<System, V> {
   using S = typename Base::S;
   using Mask = typename Base::Mask;
   using Closing = typename Method::Closing;
-  using Matrix = IterationMatrix<System, V, Stride>;
+  using Matrix = IterationMatrix<System, V, Stride, keeps_jacobian<System>>;
   static constexpr int N = System::N;
   static constexpr int count = Method::step_stages;
   using Stages = Rows<S, N, Method::stages, System::small, Stride>;
@@ -91,6 +98,9 @@ class EsdirkStep : public Step<System, V> {
     this->retry = solver.retry;
     count_where(solver.retry, lanes.own.pivots.failures);
     if constexpr (Controller::adaptive) {
+      [[maybe_unused]] Mask outdated{};
+      if constexpr (keeps_jacobian<System>)
+        outdated = solver.review_jacobian(interval.at(1), known, this->y_new);
       const auto errors = weights<ErrorRow<Method>, ErrorRow<Closing>>(h_);
       if constexpr (Method::filter_error) {
         // As in Hosea and Shampine 1996, Appl. Numer. Math. 20, 21.
@@ -100,6 +110,10 @@ class EsdirkStep : public Step<System, V> {
       this->error_norm_squared = wrms_norm_squared(controller, lanes.y, this->y_new, [&](int i) {
         return Method::filter_error ? known[i] : sum(errors, i);
       });
+      if constexpr (keeps_jacobian<System>)
+        assign_where(outdated, this->error_norm_squared,
+                     max(this->error_norm_squared,
+                         T(KeptJacobianTuning::error_on_mismatch * KeptJacobianTuning::error_on_mismatch)));
       const Mask passing = this->solved && this->error_norm_squared <= 1;
       this->doubtful = passing && solver.refreshed;
       if constexpr (Method::has_roughness)
@@ -113,7 +127,7 @@ class EsdirkStep : public Step<System, V> {
                                         const Mask& /*wanted*/, const Mask& checked) {
     static_for<Method::stages - count>([&](auto extra) {
       constexpr int I = count + decltype(extra)::value;
-      const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>, count>(inv_gamma_h_);
+      const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>, count>(matrix.inv_gamma_h());
       k_.fill(I, [&](State& filtered) {
         each<N>([&](int i) { filtered[i] = sum(row, i); });
         matrix.solve(system, filtered);
@@ -148,7 +162,7 @@ class EsdirkStep : public Step<System, V> {
   template <class Controller, class Lanes>
   ODEFUSE_DETAIL_INLINE Mask find_rough(const System& system, const Controller& controller,
                                         const Lanes& lanes, const Mask& passing, State& scratch) {
-    const auto row = weights<RoughnessRow<Method>, RoughnessRow<Closing>>(h_ * inv_gamma_h_);
+    const auto row = weights<RoughnessRow<Method>, RoughnessRow<Closing>>(h_ * matrix.inv_gamma_h());
     each<N>([&](int i) { scratch[i] = sum(row, i); });
     matrix.solve(system, scratch);  // Stiff components forget a jump.
     roughness_ = wrms_norm_squared(controller, lanes.y, this->y_new, [&](int i) { return scratch[i]; });
@@ -217,8 +231,11 @@ struct EsdirkMethod : TableauMethod<Given> {
   static_assert(fits_esdirk_stepper<ClosingGiven, Given.step_stages>() && stages_stay_inside<ClosingGiven>());
   static constexpr bool stiff = true;
   static constexpr bool estimates_stiffness = false;
-  template <class V>
-  using State = EsdirkHistory<V>;
+  template <class System, class V>
+  using State =
+      EsdirkHistory<V,
+                    std::conditional_t<keeps_jacobian<System>,
+                                       KeptJacobian<Over<typename System::Scalar, V>, System::N>, Stateless>>;
   static constexpr bool doubts_steps = true;
   static constexpr bool iterates = true;
   static constexpr bool infers_slope = true;  ///< `f_new` is a difference of states over h, not a value of f

@@ -129,7 +129,7 @@ struct ExplicitMethod : TableauMethod<Given> {
   static constexpr double stability_limit = Given.stability_limit;
   /// It takes two stages at one time.
   static constexpr bool estimates_stiffness = Given.c[Given.step_stages - 2] == 1;
-  template <class V>
+  template <class System, class V>
   using State = Stateless;
   template <class System, class V, int Stride>
   using Stepper = ExplicitStep<ExplicitMethod, System, V, Stride>;

@@ -216,7 +216,7 @@ struct RosenbrockMethod : TableauMethod<Given> {
   static_assert(fits_rosenbrock_stepper<Given>());
   static constexpr bool stiff = true;
   static constexpr bool estimates_stiffness = false;
-  template <class V>
+  template <class System, class V>
   using State = RosenbrockHistory<V>;
   static constexpr double gamma = Given.gamma;
   template <class System, class V, int Stride>

@@ -1,16 +1,15 @@
 // Solves the implicit stages of one step, y = known + gamma h f(t, y), by the simplified Newton method.
 //
-// One factorisation serves all stages. Its Jacobian is taken afresh for every step, at the first stage: a new
-// step size needs a new factorisation anyway, and that costs more. Within a step it is taken again wherever
-// the iteration would need more than two further corrections.
+// One factorisation serves all stages. Its Jacobian is taken at the first stage, unless one is kept from an
+// earlier step, and again wherever the iteration would need more than two further corrections.
 //
 // Derivatives follow once the values have converged, when their equations are linear and have the same
 // Jacobian. This is the staggered corrector of Feehery, Tolsma and Barton 1997, Appl. Numer. Math. 25, 41.
 #pragma once
 
 #include "odefuse/control/norm.hpp"
+#include "odefuse/steppers/kept_jacobian.hpp"
 #include "odefuse/steppers/newton.hpp"
-#include "odefuse/system/iteration_matrix.hpp"
 
 namespace odefuse::detail {
 
@@ -22,6 +21,11 @@ class StageSolver {
   using Monitor = NewtonMonitor<V, Controller::adaptive>;
   static constexpr int N = System::N;
   using State = Vec<S, N>;
+  using Keeping = KeptJacobianTuning;
+  static constexpr bool keeps = Controller::adaptive && keeps_jacobian<System>;
+  /// A pack or a warp factorises whenever one of its lanes does, and so would gain nothing.
+  static constexpr bool keeps_factors =
+      keeps && lanes_of<V> == 1 && Matrix::stride == 1 && N > max_tiny_matrix;
 
  public:
   Mask solved;                     ///< the lanes in which every stage has been solved
@@ -39,24 +43,109 @@ class StageSolver {
         inv_gamma_h_(inv_gamma_h),
         stale_(active),
         t_start_(t),
-        t_(t),
-        y_(lanes.y) {}
+        at_(linearised(lanes)) {
+    if constexpr (keeps) {
+      resume();
+    } else {
+      at_.t = t;
+      at_.y = lanes.y;
+    }
+  }
 
   /// Starts from the guess in `y`.
   ODEFUSE_DETAIL_INLINE void solve(const V& t, const State& known, State& y) {
     Monitor values(solved, controller_.rtol, 1);
     iterate<0, 1>(values, t, known, y);
+    if constexpr (keeps) worst_rate_ = max(worst_rate_, values.worst_rate);
     if constexpr (derivatives_of<S> > 0) {
       Monitor derivatives(solved, controller_.rtol, predicted_rate(t, values.worst_rate));
       iterate<1, derivatives_of<S>>(derivatives, t, known, y);
-      const Mask measured = derivatives.worst_rate > 0 && t != t_;
+      const Mask measured = derivatives.worst_rate > 0 && t != at_.t;
       assign_where(measured, history_.rate, max(history_.rate, derivatives.worst_rate));
       assign_where(measured, history_.from, min(history_.from, t));
       assign_where(measured, history_.to, max(history_.to, t));
     }
   }
 
+  /// Decides after the last stage whether the Jacobian stays for the next attempt. Returns the lanes in which
+  /// an old one turns out not to have held.
+  ODEFUSE_DETAIL_INLINE Mask review_jacobian(const V& t, const State& known, const State& y) {
+    const Mask wanted =
+        solved && !refreshed && worst_rate_ < T(Keeping::keep_below_rate) && at_.age < Keeping::most_steps;
+    const Mask old = solved && at_.age > 0;
+    Mask failed = no_lanes<V>();
+    Mask kept = no_lanes<V>();
+    if (const Mask probed = wanted || old; any(probed)) {
+      call_noinline([&] {
+        State f = y;
+        system_.evaluate_values(probed, t, y, lanes_.p, f);
+        const V mismatch = jacobian_mismatch(matrix_, Point<System, V>{system_, probed, t, y, lanes_.p}, f,
+                                             at_.age, controller_);
+        count_where(probed, lanes_.work.rhs_calls, 2);
+        kept = wanted && mismatch < T(Keeping::keep_below_mismatch);
+        failed = old && !(mismatch < T(Keeping::reject_above_mismatch));
+        const Mask open = kept || (old && !failed);
+        const Mask unsettled = find_unsettled(matrix_, Point<System, V>{system_, open, t, y, lanes_.p}, f,
+                                              known, inv_gamma_h_, controller_, lanes_.work.rhs_calls);
+        kept = kept && !unsettled;
+        failed = failed || (old && unsettled);
+      });
+    }
+    assign_where(active_, at_.age, select(kept, at_.age + 1, T(0)));
+    return failed;
+  }
+
  private:
+  /// Where each lane's Jacobian is taken.
+  struct Linearised {
+    V t;
+    State y;
+  };
+  using At = std::conditional_t<keeps, KeptJacobian<S, N>&, Linearised>;
+
+  ODEFUSE_DETAIL_INLINE static At linearised([[maybe_unused]] const Lanes& lanes) {
+    if constexpr (keeps) {
+      return lanes.own.jacobian;
+    } else {
+      return {};
+    }
+  }
+
+  /// Takes up the Jacobians that were kept, and their factors if gamma h is nearly the same.
+  ODEFUSE_DETAIL_INLINE void resume() {
+    const Mask none = !(at_.age > 0);
+    stale_ = active_ && none;
+    assign_where(none, at_.t, t_start_);
+    assign_where(none, at_.y, lanes_.y);
+    history_.from = history_.to = at_.t;
+    unfactored_ = active_;
+    if constexpr (keeps_factors) {
+      if (!none && Matrix::is_dense(system_) &&
+          abs(at_.inv_gamma_h / inv_gamma_h_ - 1) <= T(Keeping::most_drift)) {
+        unfactored_ = false;
+        if (at_.stored == 0) {
+          factor(false);
+        } else {
+          matrix_.resume(at_.inv_gamma_h);
+        }
+        return;
+      }
+    }
+    at_.inv_gamma_h = inv_gamma_h_;
+  }
+
+  /// Returns the lanes whose pivots were bad.
+  ODEFUSE_DETAIL_INLINE Mask factor([[maybe_unused]] const Mask& fresh) {
+    const Point<System, V> point{system_, active_, at_.t, at_.y, lanes_.p};
+    if constexpr (keeps) {
+      const JacobianSource<V> source{fresh || (active_ && at_.stored == 0), at_.first_inv_gamma_h};
+      assign_where(active_, at_.stored, 1);
+      return matrix_.factor(point, at_.inv_gamma_h, controller_, lanes_.own.pivots, &source);
+    } else {
+      return matrix_.factor(point, inv_gamma_h_, controller_, lanes_.own.pivots);
+    }
+  }
+
   /// The worst rate of convergence that the derivatives have shown with the present Jacobian, and the span of
   /// its time and theirs.
   struct RateHistory {
@@ -109,7 +198,8 @@ class StageSolver {
     constexpr DualParts<Count> parts{First};
     for (int iteration = 0; iteration < Monitor::max_iterations && any(newton.pending); ++iteration) {
       const Mask fresh = stale_ && newton.pending;
-      if (any(fresh)) newton.pending = newton.pending && !linearise(fresh, t, y);
+      if (any(fresh) || (keeps && any(unfactored_)))
+        newton.pending = newton.pending && !linearise(fresh, t, y);
       State correction;
       if constexpr (First == 0) {
         system_.evaluate_values(newton.pending, t, y, lanes_.p, correction);
@@ -130,6 +220,11 @@ class StageSolver {
       if constexpr (Controller::adaptive && !System::exact_jacobian)
         residual = size(controller_) / abs(inv_gamma_h_);
       matrix_.template solve_parts<First, Count>(system_, correction);
+      if constexpr (keeps_factors) {
+        // As in CVODE: halfway between what stiff components and the others need.
+        const V scale = 2 * at_.inv_gamma_h / (at_.inv_gamma_h + inv_gamma_h_);
+        each<N>([&](int i) { parts.each([&](int k) { dual_part(correction[i], k) *= scale; }); });
+      }
       each<N>([&](int i) {
         parts.each([&](int k) {
           assign_where(newton.pending, dual_part(y[i], k), dual_part(y[i], k) + dual_part(correction[i], k));
@@ -163,17 +258,24 @@ class StageSolver {
   /// Takes the Jacobian at (t, y) in the lanes `fresh`, and returns those whose pivots were bad. Factorising
   /// all lanes again leaves the others unchanged.
   ODEFUSE_DETAIL_INLINE Mask linearise(const Mask& fresh, const V& t, const State& y) {
-    assign_where(fresh, t_, t);
-    assign_where(fresh, y_, y);
+    assign_where(fresh, at_.t, t);
+    assign_where(fresh, at_.y, y);
     assign_where(fresh, history_.rate, 0);
     assign_where(fresh, history_.from, t);
     assign_where(fresh, history_.to, t);
-    const Mask bad = fresh && matrix_.factor({system_, active_, t_, y_, lanes_.p}, inv_gamma_h_, controller_,
-                                             lanes_.own.pivots);
-    count_where(fresh, lanes_.work.factorisations);
+    Mask changed = fresh;
+    if constexpr (keeps) {
+      assign_where(fresh, at_.age, 0);
+      assign_where(fresh, at_.first_inv_gamma_h, inv_gamma_h_);
+      assign_where(fresh, at_.inv_gamma_h, inv_gamma_h_);
+      changed = fresh || unfactored_;
+      unfactored_ = no_lanes<V>();
+    }
+    const Mask bad = factor(fresh) && changed;
+    count_where(changed, lanes_.work.factorisations);
     retry = retry || bad;
     Mask failed = bad;
-    if constexpr (Controller::adaptive) failed = failed || find_change_of_stability(fresh && !bad);
+    if constexpr (Controller::adaptive) failed = failed || find_change_of_stability(changed && !bad);
     solved = solved && !failed;
     return failed;
   }
@@ -192,14 +294,16 @@ class StageSolver {
       Borrowed<System::small, State> y_start, y;
       Borrowed<System::small, Vec<S, System::P>> p;
       PivotHistory<V> history;
-    } at{matrix_.storage(), active_, t_start_, t_, lanes_.y, y_, lanes_.p, lanes_.own.pivots};
+      JacobianSource<V> kept;
+    } at{matrix_.storage(), active_, t_start_, at_.t, lanes_.y, at_.y, lanes_.p, lanes_.own.pivots, {}};
+    if constexpr (keeps) at.kept.inv_gamma_h = at_.first_inv_gamma_h;
     call_noinline([&at, &system = system_, &controller = controller_] {
       at.matrix.factor({system, at.active, at.t_start, at.y_start, at.p}, at.matrix.inv_gamma_h(), controller,
                        at.history);
       const V at_start = at.matrix.instability(system);
       if (at.matrix.has_shared_factors())
         at.matrix.factor({system, at.active, at.t, at.y, at.p}, at.matrix.inv_gamma_h(), controller,
-                         at.history);
+                         at.history, keeps ? &at.kept : nullptr);
       at.history.instability = at_start;
     });
     assign_where(risen, known, at.history.instability);
@@ -214,8 +318,9 @@ class StageSolver {
   V inv_gamma_h_;
   Mask stale_;
   V t_start_;
-  V t_;  ///< where each lane's Jacobian is taken
-  State y_;
+  At at_;
+  Mask unfactored_ = no_lanes<V>();  ///< where the matrix is not yet that of this step
+  V worst_rate_ = 0;
   State previous_{};  ///< the last correction
   RateHistory history_;
 };

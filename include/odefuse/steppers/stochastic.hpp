@@ -172,7 +172,7 @@ struct StochasticMethod {
   static constexpr bool estimates_stiffness = false;
   static constexpr int weak_order = WeakOrder;
   static constexpr int error_order = WeakOrder + 1;
-  template <class V>
+  template <class System, class V>
   using State = NoiseKey<V>;
   static constexpr int dense_terms = 1;
   template <class System, class V, int Stride>

@@ -40,7 +40,15 @@ concept LinearSolver = requires(X matrix, const System& system, Point<System, V>
   { matrix.instability(system) } -> std::same_as<V>;
 };
 
-template <class System, class V, int Stride>
+/// For a matrix that keeps its Jacobian: the lanes in which to take that anew, and the 1 / (gamma h) by which
+/// to choose the steps of differences.
+template <class V>
+struct JacobianSource {
+  MaskOf<V> renewed;
+  V inv_gamma_h;
+};
+
+template <class System, class V, int Stride, bool KeepsJacobian = false>
 class IterationMatrix {
   static constexpr int N = System::N;
   using T = RealOf<V>;
@@ -51,24 +59,37 @@ class IterationMatrix {
   static constexpr bool may_be_sparse = !std::is_same_v<SparsePlan, NoSparsePlan>;
 
  public:
+  static constexpr int stride = Stride;
+
   ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int sparse_entries) {
-    return Dense::arena_bytes + sizeof(V) * sparse_entries;
+    return Dense::arena_bytes + sizeof(V) * (sparse_entries + kept_entries(sparse_entries));
   }
+
+  ODEFUSE_DETAIL_INLINE static bool is_dense(const System& system) { return system.plan.entry_count() == 0; }
 
   ODEFUSE_DETAIL_INLINE IterationMatrix([[maybe_unused]] const System& system, Arena<Stride>& arena)
       : dense_(arena) {
     if constexpr (may_be_sparse) sparse_ = arena.template take<V>(system.plan.entry_count());
+    if constexpr (KeepsJacobian) kept_ = arena.template take<V>(kept_entries(system.plan.entry_count()));
   }
 
-  /// Returns the lanes in which a fixed pivot was bad.
+  /// Goes on with the dense factors that an earlier attempt has left in the arena.
+  ODEFUSE_DETAIL_INLINE void resume(const V& inv_gamma_h) {
+    inv_gamma_h_ = inv_gamma_h;
+    dense_lanes_ = !no_lanes<V>();
+    dense_.resume();
+  }
+
+  /// Returns the lanes in which a fixed pivot was bad. Without a `source` the kept Jacobian is not touched.
   template <class Controller>
   ODEFUSE_DETAIL_INLINE Mask factor(const Point<System, V>& at, const V& inv_gamma_h,
                                     const Controller& controller,
-                                    [[maybe_unused]] const PivotHistory<V>& history) {
+                                    [[maybe_unused]] const PivotHistory<V>& history,
+                                    const JacobianSource<V>* source = nullptr) {
     inv_gamma_h_ = inv_gamma_h;
     Mask bad = no_lanes<V>();
     const auto factor_dense = [&](const Point<System, V>& point) {
-      growing_ = assemble(point, DensePlan<N>{}, dense_.entries(), inv_gamma_h, controller);
+      growing_ = assemble(point, DensePlan<N>{}, dense_.entries(), inv_gamma_h, controller, source);
       // An exchange would mix the rounding of another row into a state that is exactly zero.
       dense_.factor([&](int k, const V& pivot) {
         return value_of(point.y[k]) == 0 && pivot > T(root_epsilon<T>) * abs(inv_gamma_h);
@@ -82,7 +103,7 @@ class IterationMatrix {
       if (!plan.sparse()) return bad;
       call_noinline([&] {
         auto entries = sparse_;
-        growing_ = assemble(at, plan, entries, inv_gamma_h, controller);
+        growing_ = assemble(at, plan, entries, inv_gamma_h, controller, source);
         bad = at.active && !dense_lanes_ && !sparse_factor<N>(plan, entries, inv_gamma_h);
       });
     } else {
@@ -163,6 +184,10 @@ class IterationMatrix {
   }
 
  private:
+  ODEFUSE_DETAIL_INLINE static constexpr int kept_entries(int sparse_entries) {
+    return !KeepsJacobian ? 0 : sparse_entries > 0 ? sparse_entries : N * N;
+  }
+
   template <int First, int Count, class S>
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void solve_noinline([[maybe_unused]] const System& system,
                                                                      Vec<S, N>& __restrict x) const {
@@ -181,11 +206,32 @@ class IterationMatrix {
     }
   }
 
-  /// Returns the count for `growing_`. Lanes in which one source of the Jacobian is not finite go on to the
-  /// next.
+  /// Returns the count for `growing_`. Lanes that have left a sparse plan for the dense LU keep no Jacobian.
   template <class Form, class Entries, class Controller>
-  ODEFUSE_DETAIL_INLINE static V assemble(const Point<System, V>& at, const Form& plan, Entries& a,
-                                          const V& inv_gamma_h, const Controller& controller) {
+  ODEFUSE_DETAIL_INLINE V assemble(const Point<System, V>& at, const Form& plan, Entries& a,
+                                   const V& inv_gamma_h, const Controller& controller,
+                                   [[maybe_unused]] const JacobianSource<V>* source) {
+    if constexpr (KeepsJacobian) {
+      const bool keeps = source != nullptr && std::is_same_v<Form, DensePlan<N>> == is_dense(at.system);
+      const Mask wanted = keeps ? source->renewed : at.active;
+      if (any(wanted))
+        take_jacobian({at.system, wanted, at.t, at.y, at.p}, plan, a,
+                      source != nullptr ? source->inv_gamma_h : inv_gamma_h, controller);
+      for (int entry = 0; keeps && entry < plan.entry_count(); ++entry)
+        a[entry] = kept_[entry] = select(wanted, a[entry], kept_[entry]);
+    } else {
+      take_jacobian(at, plan, a, inv_gamma_h, controller);
+    }
+    V growing = 0;
+    plan.template walk<LuPhase::diagonal>(
+        [&](LuInstruction op) { count_where((a[op.entry] += inv_gamma_h) * inv_gamma_h < 0, growing); });
+    return growing;
+  }
+
+  /// Writes minus the Jacobian. Lanes in which one source of it is not finite go on to the next.
+  template <class Form, class Entries, class Controller>
+  ODEFUSE_DETAIL_INLINE static void take_jacobian(const Point<System, V>& at, const Form& plan, Entries& a,
+                                                  const V& inv_gamma_h, const Controller& controller) {
     constexpr bool tiny_matrix = N <= max_tiny_matrix;
     constexpr bool dense = std::is_same_v<Form, DensePlan<N>>;
     const auto each_entry = [&](auto body) {
@@ -230,7 +276,8 @@ class IterationMatrix {
       unknown = unknown && not_finite();
     } else if constexpr (System::differentiable) {
       if (!System::recorded || any(unknown)) {
-        jacobian_by_duals(Point<System, V>{at.system, unknown, at.t, at.y, at.p}, plan, a);
+        call_noinline_if<(System::recorded && compiling_for_gpu)>(
+            [&] { jacobian_by_duals(Point<System, V>{at.system, unknown, at.t, at.y, at.p}, plan, a); });
         unknown = unknown && not_finite();
       }
     }
@@ -239,14 +286,11 @@ class IterationMatrix {
         jacobian_by_differences(point, plan, entries, 1 / inv_gamma_h, controller);
       });
     }
-    V growing = 0;
-    plan.template walk<LuPhase::diagonal>(
-        [&](LuInstruction op) { count_where((a[op.entry] += inv_gamma_h) * inv_gamma_h < 0, growing); });
-    return growing;
   }
 
   Dense dense_;
   Strided<V, Stride> sparse_{};
+  Strided<V, Stride> kept_{};  ///< minus the Jacobian
   Mask dense_lanes_{};
   V inv_gamma_h_{};
   V growing_{};  ///< the number of states with gamma h J[i][i] > 1

@@ -1,0 +1,101 @@
+// When an ESDIRK method keeps its Jacobian, and its factors, for the next step. docs/numerics.md has the
+// reasons.
+#pragma once
+
+#include "odefuse/control/norm.hpp"
+#include "odefuse/system/iteration_matrix.hpp"
+
+namespace odefuse::detail {
+
+struct KeptJacobianTuning {
+  static constexpr int least_states = 16;
+  static constexpr int most_steps = 20;
+  static constexpr double keep_below_rate = 0.02;  ///< of Newton's convergence, in every stage
+  static constexpr double keep_below_mismatch = 0.1;
+  static constexpr double reject_above_mismatch = 0.4;
+  static constexpr double settled_residual = 3;  ///< in tolerances
+  static constexpr int most_settling_iterations = 4;
+  static constexpr double error_on_mismatch = 2;  ///< in tolerances
+  static constexpr double most_drift = 0.1;       ///< of gamma h, with the same factors
+};
+
+/// Only a dense Jacobian that is not from the graph costs more than the iterations that an old one adds.
+template <class System>
+inline constexpr bool keeps_jacobian =
+    System::N >= KeptJacobianTuning::least_states && std::is_same_v<decltype(System::plan), NoSparsePlan>;
+
+/// The Jacobian itself is in the arena, which another leg may overwrite. It is then taken again at the same
+/// point, so the trajectory goes on as if it had been kept.
+template <class S, int N, class V = ValueOf<S>>
+struct KeptJacobian {
+  V t;
+  Vec<S, N> y;
+  V first_inv_gamma_h;  ///< when it was taken, which decides the steps of differences
+  V inv_gamma_h;        ///< in its factors
+  V age;                ///< the steps that it has served; 0 if there is none
+  V stored;             ///< 1 if the arena has it
+
+  auto fields(auto visit) { return visit(t, y, first_inv_gamma_h, inv_gamma_h, age, stored); }
+
+  ODEFUSE_DETAIL_INLINE void reset(int lane, const auto& /*info*/) { set_lane(age, lane, 0); }
+};
+
+/// The largest |x[i] / v[i]| in (I / (gamma h) - J0) x = (J1 - J0) v, where J0 is the Jacobian in `matrix`,
+/// and J1 and `f` are those at `end`. Each v[i] is about a tolerance, and they vary with `seed`. Unlike
+/// Newton's corrections, v moves every state, so it shows a mode that has become unstable while it is still
+/// at rest.
+template <class Matrix, class System, class V, class State, class Controller>
+ODEFUSE_DETAIL_INLINE V jacobian_mismatch(const Matrix& matrix, const Point<System, V>& end, const State& f,
+                                          const V& seed, const Controller& controller) {
+  using T = RealOf<V>;
+  constexpr T golden = T(0.6180339887498949);
+  Vec<V, System::N> v;
+  auto moved = end.y;
+  each<System::N>([&](int i) {
+    const V& y = value_of(end.y[i]);
+    const V turn = (seed + i * i) * golden;
+    const V fraction = turn - floor(turn);
+    const V size = (controller.atol(i) + controller.rtol * abs(y)) * (T(0.5) + fraction);
+    // It takes no state across zero.
+    const auto down = (abs(y) > size && fraction < T(0.5)) || (abs(y) <= size && y < 0);
+    dual_part(moved[i], 0) = y + select(down, -size, size);
+    v[i] = value_of(moved[i]) - y;
+  });
+  auto x = end.y;
+  end.system.evaluate_values(end.active, end.t, moved, end.p, x);
+  each<System::N>(
+      [&](int i) { dual_part(x[i], 0) = matrix.inv_gamma_h() * v[i] - (value_of(x[i]) - value_of(f[i])); });
+  matrix.template solve_parts<0, 1>(end.system, x);
+  V worst = 0;
+  each<System::N>([&](int i) {
+    const V part = abs(value_of(x[i]) - v[i]) / max(abs(v[i]), T(tiny<T>));
+    worst = max(worst, part) + nan_unless_finite(part);
+  });
+  return worst;
+}
+
+/// The lanes in which further corrections of the last stage do not bring its residual, y - known - gamma h f,
+/// down to a few tolerances. Where stiffness has faded, an old Jacobian makes each correction tiny, and only
+/// the residual shows the error. It overwrites `f`, which is that at `end`, and counts its own calls.
+template <class Matrix, class System, class V, class State, class Controller>
+ODEFUSE_DETAIL_INLINE MaskOf<V> find_unsettled(const Matrix& matrix, const Point<System, V>& end, State& f,
+                                               const State& known, const V& inv_gamma_h,
+                                               const Controller& controller, V& calls) {
+  using Tuning = KeptJacobianTuning;
+  const V goal = RealOf<V>(Tuning::settled_residual) * inv_gamma_h;
+  auto unsettled = end.active;
+  State y = end.y;
+  for (int iteration = 0;; ++iteration) {
+    each<System::N>(
+        [&](int i) { dual_part(f[i], 0) -= inv_gamma_h * (value_of(y[i]) - value_of(known[i])); });
+    const V square = wrms_norm_squared(controller, y, y, [&](int i) { return f[i]; }, DualParts<1>{0});
+    unsettled = unsettled && !(square <= goal * goal);
+    if (iteration == Tuning::most_settling_iterations || !any(unsettled)) return unsettled;
+    matrix.template solve_parts<0, 1>(end.system, f);
+    each<System::N>([&](int i) { dual_part(y[i], 0) += value_of(f[i]); });
+    end.system.evaluate_values(unsettled, end.t, y, end.p, f);
+    count_where(unsettled, calls);
+  }
+}
+
+}  // namespace odefuse::detail
