@@ -44,6 +44,16 @@ void enter_ensemble(int count, Backend backend = {.threads = 1}, const std::stri
         targets_of(Problem::name));
 }
 
+/// One trajectory a call, as the serial peers solve them.
+template <class Problem, class Method>
+void enter_single(int count) {
+  enter_serial<Problem>(std::string("single.") + Method::name, count, [](double s, double rtol) {
+    return of::solve(Problem{}, Problem::ivp(s), Method{}, of::Adaptive{.rtol = rtol, .atol = 1e-4 * rtol},
+                     of::one_lane)
+        .y(0);
+  });
+}
+
 /// `make(cutoff)` gives the solver.
 template <class Backend, class Make>
 Contender boltzmann_contender(const std::string& name, int count, Backend backend, Make make) {

@@ -16,6 +16,8 @@ const Registration registration([] {
   enter_ensemble<Pollu, of::Rodas5P>(1024);
   enter_ensemble<Pollu, of::Rodas3>(1024);
   enter_ensemble<Pollu, of::Kvaerno5>(1024);
+  enter_single<Lorenz, of::Vern9>(256);
+  enter_single<Pollu, of::Rodas5P>(64);
 });
 
 }  // namespace

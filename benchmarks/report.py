@@ -13,7 +13,8 @@ from typing import Any
 
 Figure = dict[str, Any]
 PROBLEMS = ["lorenz", "robertson", "hires", "pollu", "network", "gri30", "boltzmann"]
-PEERS = ("odeint", "CVODE", "GSL", "heyoka", "diffrax")
+SERIAL_PEERS = ("odeint", "CVODE", "GSL")
+PEERS = (*SERIAL_PEERS, "heyoka", "diffrax")
 
 
 def read(path: Path) -> list[Figure]:
@@ -58,15 +59,16 @@ def digits(x: float) -> str:
     return f"{float(f'{x:.3g}'):,g}"
 
 
-def race_row(problem: str, target: str, field: dict[str, Figure]) -> list[str]:
-    def fastest(*libraries: str) -> tuple[str, float]:
-        entries = [(name, figure["us"]) for name, figure in field.items() if name.startswith(libraries)]
-        return min(entries, key=lambda entry: entry[1], default=("none", float("nan")))
+def fastest(field: dict[str, Figure], *libraries: str) -> tuple[str, float]:
+    entries = [(name, figure["us"]) for name, figure in field.items() if name.startswith(libraries)]
+    return min(entries, key=lambda entry: entry[1], default=("none", float("nan")))
 
-    ours, time = fastest("odefuse.Kvaerno5+Tsit5" if problem == "boltzmann" else "odefuse")
-    peer, peer_time = fastest(*PEERS)
+
+def race_row(problem: str, target: str, field: dict[str, Figure], entry: str, peers: tuple[str, ...]) -> list[str]:
+    ours, time = fastest(field, f"{entry}.Kvaerno5+Tsit5" if problem == "boltzmann" else entry)
+    peer, peer_time = fastest(field, *peers)
     against = [peer, f"{peer_time / time:.1f}"] if peer != "none" else ["", ""]
-    others = [digits(fastest(library)[1] / time).replace("nan", "") for library in PEERS]
+    others = [digits(fastest(field, library)[1] / time).replace("nan", "") for library in peers]
     return [problem, target, ours.split(".")[-1], digits(time), *against, *others]
 
 
@@ -115,8 +117,11 @@ def plot(figures: dict[tuple[str, ...], Figure], path: Path) -> None:
 def print_figures(figures: dict[tuple[str, ...], Figure], folder: Path) -> None:
     races = groups(figures, "race")
     header = ["Problem", "Error", "Our method", "µs each", "Strongest peer", "Ratio"]
-    rows = (race_row(key[0], key[1], field) for key, field in races.items())
+    rows = (race_row(key[0], key[1], field, "odefuse", PEERS) for key, field in races.items())
     table("Speed at equal error, as peer time / our time", [*header, *PEERS], rows)
+    singles = {key: field for key, field in races.items() if fastest(field, "single")[0] != "none"}
+    rows = (race_row(key[0], key[1], field, "single", SERIAL_PEERS) for key, field in singles.items())
+    table("One trajectory a call, the same way", [*header, *SERIAL_PEERS], rows)
 
     compared = {
         f"race {' '.join(key)}": field for key, field in races.items() if key[0] in ("pollu", "network", "boltzmann")
@@ -169,7 +174,8 @@ def main(folder: Path) -> int:
         return 1
     faults = {run["name"]: " ".join(run["error_message"].split()) for run in runs if run.get("error_occurred")}
     print_figures(best_of(run for run in runs if run["name"] not in faults), folder)
-    lost = {name for name, fault in faults.items() if fault == "never meets the target" and "odefuse" not in name}
+    ours = {name for name in faults if "odefuse" in name or "/single." in name}
+    lost = {name for name, fault in faults.items() if fault == "never meets the target"} - ours
     table("Peers that never meet the target error", ["Benchmark"], ([name] for name in sorted(lost)))
     table("FAILED", ["Benchmark", "Cause"], ([name, fault] for name, fault in faults.items() if name not in lost))
     return int(len(faults) > len(lost))
