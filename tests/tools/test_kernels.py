@@ -24,7 +24,7 @@ def build(compile_with, root, tmp_path_factory):
             return max(int(number) for entry in entries for number in re.findall(pattern, entry))
 
         return SimpleNamespace(
-            kernels=len(entries),
+            kernels=sum("solve_kernel" in entry.split("\n")[0] for entry in entries),
             registers=most(r"Used (\d+) registers"),
             stack=most(r"(\d+) bytes (?:cumulative )?stack"),
             spills=most(r"(\d+) bytes spill stores"),
