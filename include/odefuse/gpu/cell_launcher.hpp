@@ -30,7 +30,7 @@ class CellLauncher {
     if (rows == 0) return;
     const std::size_t copy_bytes = bytes_to_copy(source, asynchronous);
     const std::size_t thread_bytes = detail::thread_bytes(integrator);
-    if (rows > planned_rows_ || copy_bytes > planned_copy_bytes_) {
+    if (rows > planned_rows_ || copy_bytes > planned_copy_bytes_ || thread_bytes > planned_thread_bytes_) {
       const KernelFacts kernel = runtime_.template describe<Config, CellSource<I>>();
       const std::uint64_t wanted = std::max<std::uint64_t>(rows, least_workspace_bytes / (thread_bytes + 1));
       const Demand demand{wanted,
@@ -43,6 +43,7 @@ class CellLauncher {
       threads_ = fit_threads(demand, runtime_.usable_bytes() + shared_bytes + block_.bytes(), memory_limit);
       planned_rows_ = wanted;
       planned_copy_bytes_ = copy_bytes;
+      planned_thread_bytes_ = thread_bytes;
     }
     if (!counts_) {
       counts_ = runtime_.allocate(sizeof(CellCounts));
@@ -144,6 +145,7 @@ class CellLauncher {
   std::uint64_t launched_ = 0;  ///< cells, since the last wait
   std::uint64_t planned_rows_ = 0;
   std::size_t planned_copy_bytes_ = 0;
+  std::size_t planned_thread_bytes_ = 0;
   std::size_t threads_ = 0;
 };
 

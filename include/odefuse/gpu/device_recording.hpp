@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "odefuse/gpu/budget.hpp"
+#include "odefuse/gpu/device_pointers.hpp"
 #include "odefuse/graph/analysis.hpp"
 #include "odefuse/graph/replay.hpp"
 
@@ -78,15 +79,32 @@ class DeviceRecording {
         changes_(runtime.allocate(sizeof(Changes))) {}
 
   /// It waits for the stream, whose earlier work may be writing what `f` reads.
+  ///
+  /// A branch that throws on the host may trap on the device, which would end the program's use of it. So
+  /// the host goes through the branches first, if it can, and where one throws it finds only the pattern.
   template <class F>
   Plan record(const F& f) {
-    return analyse([&](const TapeJob& job) { runtime_.launch_tape(TapeLaunch<T, N, P, F>{f, job}, 1); });
+    Reader reader{runtime_,
+                  [&](const TapeJob& job) { runtime_.launch_tape(TapeLaunch<T, N, P, F>{f, job}, 1); }};
+    Replay<T> replay(std::ref(reader));
+    if (replay.branches() && !points_to_device<Runtime>(f)) {
+      const Recording<T> trial(Int<N>{}, Int<P>{}, f);
+      on_host_ = trial.may_throw || trial.outputs.empty();
+      if (on_host_) return find_pattern(f);
+      replay.rule_out_loops();
+    }
+    return analyse(replay);
   }
 
   /// Has the device compare `f` with its recording. If the host cannot wait to hear, the next kernel does
   /// without what has changed.
   template <class F>
   void update(const F& f, Plan& plan, bool asynchronous) {
+    if (on_host_) {
+      runtime_.synchronise();
+      plan = find_pattern(f);
+      return;
+    }
     if (paths_ == 0) {
       if (!asynchronous) plan = record(f);
       return;
@@ -100,7 +118,8 @@ class DeviceRecording {
     if (changes.constants != 0 || changes.operations != 0) plan = record(f);
   }
 
-  std::size_t bytes() const { return sizeof(Changes) + programs_.bytes() + lent_.back().copy.bytes(); }
+  /// Of the device's memory, so far.
+  std::size_t most_bytes() const { return most_bytes_; }
 
  private:
   static constexpr int first_capacity = 256 * N;  ///< entries; a longer tape is recorded twice
@@ -112,17 +131,21 @@ class DeviceRecording {
     ListedPlan plan;
   };
 
-  Plan analyse(const std::function<void(const TapeJob&)>& launch) {
-    std::shared_ptr<char> tape;
+  /// Has the device record a segment, and fetches it.
+  struct Reader {
+    Runtime& runtime;
+    std::function<void(const TapeJob&)> launch;
+    std::shared_ptr<char> tape = nullptr;
     int capacity = 0;
-    const Replay<T> replay([&](const TapePath& path, std::vector<TapeEntry>& entries) {
+
+    TapeSegment operator()(const TapePath& path, std::vector<TapeEntry>& entries) {
       TapeSegment segment{{}, first_capacity, 0, {}, {}};
       TapeJob job{};
       do {
         if (segment.size > capacity) {
           capacity = segment.size;
           tape.reset();
-          tape = runtime_.allocate(sizeof segment + sizeof(TapeEntry) * capacity);
+          tape = runtime.allocate(sizeof segment + sizeof(TapeEntry) * capacity);
         }
         job = {path,
                reinterpret_cast<TapeSegment*>(tape.get()),
@@ -132,18 +155,30 @@ class DeviceRecording {
                nullptr,
                false};
         launch(job);
-        runtime_.synchronise();
-        runtime_.download(&segment, job.segment, sizeof segment);
+        runtime.synchronise();
+        runtime.download(&segment, job.segment, sizeof segment);
         if (segment.end == TapeSegment::End::gives_up) segment.size = 0;
       } while (segment.size > capacity);
       entries.resize(segment.size);
-      if (!entries.empty())
-        runtime_.download(entries.data(), job.entries, sizeof(TapeEntry) * entries.size());
+      if (!entries.empty()) runtime.download(entries.data(), job.entries, sizeof(TapeEntry) * entries.size());
       return segment;
-    });
+    }
+  };
+
+  /// The host's constants may not be the device's, so its programs are of no use.
+  template <class F>
+  Plan find_pattern(const F& f) {
+    const Analysis<T>& analysis = kept_.template update<P>(f);
+    Plan plan{};
+    static_cast<ListedPlan&>(plan) = analysis.template plan<warp_size>(lend(*analysis.lu), in_place);
+    plan.keeper = this;
+    count_bytes();
+    return plan;
+  }
+
+  Plan analyse(const Replay<T>& replay) {
     const Analysis<T>& analysis = kept_.template update<P>(replay);
     const std::vector<KnownPath> paths = replay.known_paths();
-    tape.reset();
 
     const ListedPlan lists = lend(*analysis.lu);
     TapeJob check{{},
@@ -162,7 +197,14 @@ class DeviceRecording {
     paths_ = plan.jacobian.slot_count > 0 ? paths.size() : 0;
     plan.changes = check.changes;
     plan.keeper = this;
+    count_bytes();
     return plan;
+  }
+
+  void count_bytes() {
+    std::size_t bytes = sizeof(Changes) + programs_.bytes();
+    for (const Lent& lent : lent_) bytes += lent.copy.bytes();
+    most_bytes_ = std::max(most_bytes_, bytes);
   }
 
   ListedPlan lend(const LuLists& lists) {
@@ -183,6 +225,8 @@ class DeviceRecording {
   std::vector<Lent> lent_;
   TapeJob check_{};
   std::size_t paths_ = 0;  ///< that are checked
+  std::size_t most_bytes_ = 0;
+  bool on_host_ = false;
 };
 
 }  // namespace odefuse::detail

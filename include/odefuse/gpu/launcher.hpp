@@ -29,7 +29,7 @@ class Launcher {
   static std::shared_ptr<const void> upload_table(const Backend& backend, const void* data,
                                                   std::size_t bytes) {
     Runtime runtime(backend);
-    return copy(runtime, data, bytes);
+    return DeviceTables::enter(copy(runtime, data, bytes));
   }
 
   static int host_threads() { return usable_cores(); }
@@ -74,15 +74,19 @@ class Launcher {
     const auto kept = std::make_shared<DeviceRecording<Runtime, T, N, P>>(runtime_, iterates);
     arrays_.push_back(kept);
     const auto plan = kept->record(f);
-    add_workspace(plan_, "the recorded right-hand side", kept->bytes());
+    add_workspace(plan_, "the recorded right-hand side", kept->most_bytes());
     return plan;
   }
 
   template <class System>
   void record_again(System& system, bool asynchronous) {
     const Scope scope(runtime_);
-    static_cast<DeviceRecording<Runtime, typename System::T, System::N, System::P>*>(system.plan.keeper)
-        ->update(*system.f, system.plan, asynchronous);
+    auto& kept =
+        *static_cast<DeviceRecording<Runtime, typename System::T, System::N, System::P>*>(system.plan.keeper);
+    const std::size_t before = kept.most_bytes();
+    kept.update(*system.f, system.plan, asynchronous);
+    if (kept.most_bytes() > before)
+      add_workspace(plan_, "the recorded right-hand side", kept.most_bytes() - before);
   }
 
   template <class Config, class Source>

@@ -49,7 +49,8 @@ class Analysis {
     const TableRead* tables = place(recording.graph.tables);
     const Program<T> values = values_.view(tables, place);
     lists.why_dense = why_dense_;
-    return {lists, values, values, jacobian_.view(tables, place), rate_.view(tables, place)};
+    return {lists, values, values_suit_duals_ ? values : Program<T>{}, jacobian_.view(tables, place),
+            rate_.view(tables, place)};
   }
 
   std::size_t bytes() const {
@@ -67,11 +68,14 @@ class Analysis {
     VertexElimination<T> by_state(graph, recording.outputs, graph.first_state, states(), -1);
     why_dense_ = WhyDense::size;
     if (!by_time.complete() || !by_state.complete()) return {};
-    why_dense_ = by_state.entries.empty() ? WhyDense::no_entries : WhyDense::fill;
+    why_dense_ = WhyDense::no_entries;
+    if (by_state.entries.empty()) return {};
+    why_dense_ = WhyDense::fill;
     std::vector<ProgramOutput> outputs;
     outputs.reserve(by_time.entries.size());
     for (const GraphEntry& entry : by_time.entries) outputs.push_back({entry.node, entry.row});
     rate_ = ProgramCompiler<T>(graph, outputs).lists;
+    if (!rate_.suits_duals()) rate_ = {};
     return std::move(by_state.entries);
   }
 
@@ -108,9 +112,11 @@ class Analysis {
     const double listed = graph.zero * ProgramTuning::listed_cost + cost(Program<T>::of_y) +
                           cost(Program<T>::of_t) / (iterates ? AnalysisTuning::calls_per_stage_time : 1);
     if (listed < worth_listing_below * compiled) values_ = std::move(lists);
+    values_suit_duals_ = values_.suits_duals();
   }
 
   WhyDense why_dense_;
+  bool values_suit_duals_ = false;
   ProgramLists<T> values_;
   ProgramLists<T> jacobian_;
   ProgramLists<T> rate_;

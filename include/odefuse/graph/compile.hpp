@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 #include <tuple>
 #include <vector>
@@ -61,6 +62,13 @@ struct ProgramLists {
       program.stage[s] = {runs, runs + lists.runs.size(), place(lists.operands), place(lists.coefficients)};
     }
     return program;
+  }
+
+  /// A constant is its value times 1, and so an infinite one would have derivatives of inf * 0.
+  bool suits_duals() const {
+    return std::ranges::all_of(stage, [](const Lists& lists) {
+      return std::ranges::all_of(lists.coefficients, [](T c) { return std::isfinite(c); });
+    });
   }
 
   std::size_t bytes() const {

@@ -31,6 +31,14 @@ class Replay {
     follow_path(dy.data());
   }
 
+  bool branches() const {
+    const Fetched* first = fetch({});
+    return first != nullptr && first->segment.end == TapeSegment::End::decides;
+  }
+
+  /// For a function in which the host has found no loop that counts up to an argument.
+  void rule_out_loops() { may_loop_ = false; }
+
   /// The paths that were followed to their ends. It throws what the GPU's runtime has thrown meanwhile.
   std::vector<KnownPath> known_paths() const {
     if (error_) std::rethrow_exception(error_);
@@ -67,7 +75,7 @@ class Replay {
       }
       const int condition = node_of(numbers_[segment.condition]);
       const Node node = recorder.graph().nodes[condition];
-      if (counts(recorder.graph(), last, node)) return give_up_recording(WhyDense::integer);
+      if (may_loop_ && counts(recorder.graph(), last, node)) return give_up_recording(WhyDense::integer);
       if (path.depth == TapePath::max_depth) return give_up_recording(WhyDense::branches);
       const bool taken = recorder.decide(condition, nullptr, not_a_number<double>);
       path.ways |= std::uint64_t{taken} << path.depth;
@@ -137,6 +145,7 @@ class Replay {
   }
 
   Fetch fetch_;
+  bool may_loop_ = true;
   // A functor is called as const.
   mutable std::vector<Fetched> fetched_;  ///< by depth
   mutable std::vector<X> numbers_;        ///< by entry

@@ -83,6 +83,8 @@ class Attempt {
 
     leg.controller.template choose_next_step<Leg::Method::error_order>(batch, accept, reject, abs(interval.h),
                                                                        error);
+    if constexpr (adaptive && requires { step.round_size(view, lanes.h); })
+      assign_where(accept, lanes.h, step.round_size(view, lanes.h));
     if constexpr (adaptive && reads_some_steps) {
       // A step that failed only as an interpolant can end on the output time instead, if that is further.
       Mask sound = reject && step_ok && non_finite == 0;

@@ -121,13 +121,23 @@ class EsdirkStep : public Step<System, V> {
     }
   }
 
+  /// Rounds the size that the controller proposes after this step, so that the factors serve again.
+  template <class Lanes>
+    requires keeps_factors<System, V, Stride>
+  ODEFUSE_DETAIL_INLINE V round_size(const Lanes& lanes, V proposed) const {
+    const V size = abs(h_);
+    if (lanes.own.jacobian.age == 0 || proposed > T(KeptJacobianTuning::hold_below_growth) * size)
+      return proposed;
+    return proposed >= size ? size : min(proposed, T(KeptJacobianTuning::least_shrinking) * size);
+  }
+
   template <class Controller, class Lanes>
   ODEFUSE_DETAIL_INLINE V prepare_dense(const System& system, const Controller& controller,
                                         const Lanes& lanes, const StepInterval<V>& interval,
                                         const Mask& /*wanted*/, const Mask& checked) {
     static_for<Method::stages - count>([&](auto extra) {
       constexpr int I = count + decltype(extra)::value;
-      const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>, count>(matrix.inv_gamma_h());
+      const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>, count>(inv_gamma_h_);
       k_.fill(I, [&](State& filtered) {
         each<N>([&](int i) { filtered[i] = sum(row, i); });
         matrix.solve(system, filtered);
@@ -162,7 +172,7 @@ class EsdirkStep : public Step<System, V> {
   template <class Controller, class Lanes>
   ODEFUSE_DETAIL_INLINE Mask find_rough(const System& system, const Controller& controller,
                                         const Lanes& lanes, const Mask& passing, State& scratch) {
-    const auto row = weights<RoughnessRow<Method>, RoughnessRow<Closing>>(h_ * matrix.inv_gamma_h());
+    const auto row = weights<RoughnessRow<Method>, RoughnessRow<Closing>>(h_ * inv_gamma_h_);
     each<N>([&](int i) { scratch[i] = sum(row, i); });
     matrix.solve(system, scratch);  // Stiff components forget a jump.
     roughness_ = wrms_norm_squared(controller, lanes.y, this->y_new, [&](int i) { return scratch[i]; });

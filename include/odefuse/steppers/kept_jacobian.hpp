@@ -16,13 +16,19 @@ struct KeptJacobianTuning {
   static constexpr double settled_residual = 3;  ///< in tolerances
   static constexpr int most_settling_iterations = 4;
   static constexpr double error_on_mismatch = 2;  ///< in tolerances
-  static constexpr double most_drift = 0.1;       ///< of gamma h, with the same factors
+  /// Where factors are kept, a step size that would change by less than this stays, or shrinks by as much.
+  static constexpr double hold_below_growth = 1.2;
+  static constexpr double least_shrinking = 0.9;
 };
 
 /// Only a dense Jacobian that is not from the graph costs more than the iterations that an old one adds.
 template <class System>
 inline constexpr bool keeps_jacobian =
     System::N >= KeptJacobianTuning::least_states && std::is_same_v<decltype(System::plan), NoSparsePlan>;
+
+/// A pack or a warp factorises whenever one of its lanes does, and so would gain nothing.
+template <class System, class V, int Stride>
+inline constexpr bool keeps_factors = keeps_jacobian<System> && lanes_of<V> == 1 && Stride == 1;
 
 /// The Jacobian itself is in the arena, which another leg may overwrite. It is then taken again at the same
 /// point, so the trajectory goes on as if it had been kept.

@@ -23,9 +23,6 @@ class StageSolver {
   using State = Vec<S, N>;
   using Keeping = KeptJacobianTuning;
   static constexpr bool keeps = Controller::adaptive && keeps_jacobian<System>;
-  /// A pack or a warp factorises whenever one of its lanes does, and so would gain nothing.
-  static constexpr bool keeps_factors =
-      keeps && lanes_of<V> == 1 && Matrix::stride == 1 && N > max_tiny_matrix;
 
  public:
   Mask solved;                     ///< the lanes in which every stage has been solved
@@ -111,7 +108,7 @@ class StageSolver {
     }
   }
 
-  /// Takes up the Jacobians that were kept, and their factors if gamma h is nearly the same.
+  /// Takes up the Jacobians that were kept, and their factors if gamma h is the same.
   ODEFUSE_DETAIL_INLINE void resume() {
     const Mask none = !(at_.age > 0);
     stale_ = active_ && none;
@@ -119,9 +116,8 @@ class StageSolver {
     assign_where(none, at_.y, lanes_.y);
     history_.from = history_.to = at_.t;
     unfactored_ = active_;
-    if constexpr (keeps_factors) {
-      if (!none && Matrix::is_dense(system_) &&
-          abs(at_.inv_gamma_h / inv_gamma_h_ - 1) <= T(Keeping::most_drift)) {
+    if constexpr (keeps_factors<System, V, Matrix::stride>) {
+      if (!none && at_.inv_gamma_h == inv_gamma_h_) {
         unfactored_ = false;
         if (at_.stored == 0) {
           factor(false);
@@ -220,11 +216,6 @@ class StageSolver {
       if constexpr (Controller::adaptive && !System::exact_jacobian)
         residual = size(controller_) / abs(inv_gamma_h_);
       matrix_.template solve_parts<First, Count>(system_, correction);
-      if constexpr (keeps_factors) {
-        // As in CVODE: halfway between what stiff components and the others need.
-        const V scale = 2 * at_.inv_gamma_h / (at_.inv_gamma_h + inv_gamma_h_);
-        each<N>([&](int i) { parts.each([&](int k) { dual_part(correction[i], k) *= scale; }); });
-      }
       each<N>([&](int i) {
         parts.each([&](int k) {
           assign_where(newton.pending, dual_part(y[i], k), dual_part(y[i], k) + dual_part(correction[i], k));
