@@ -101,12 +101,25 @@ function(add_mpi_test name ranks target)
                                           SKIP_RETURN_CODE 77)
 endfunction()
 
-# Sets `variable` to a file through which nvcc compiles the C++ file `source`.
-function(wrap_for_nvcc variable source)
-  get_filename_component(name ${source} NAME_WE)
-  get_filename_component(source ${source} ABSOLUTE)
-  file(CONFIGURE OUTPUT ${name}.cu CONTENT "#include \"${source}\"\n" @ONLY)
-  set(${variable} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cu PARENT_SCOPE)
+# Sets `variable` to `count` files, joined/`name`_N.`suffix`, that between them include the other arguments. Nearly half
+# of a small test's compile time is for code that all have in common. With the suffix cu, nvcc compiles C++ files, which
+# CMake's own unity builds cannot do.
+function(join_sources variable name suffix count)
+  set(position 0)
+  foreach(source IN LISTS ARGN)
+    get_filename_component(source ${source} ABSOLUTE)
+    math(EXPR part "${position} % ${count}")
+    math(EXPR position "${position} + 1")
+    string(APPEND content_${part} "#include \"${source}\"\n")
+    list(APPEND parts ${part})
+  endforeach()
+  list(REMOVE_DUPLICATES parts)
+  foreach(part IN LISTS parts)
+    set(file ${CMAKE_CURRENT_BINARY_DIR}/joined/${name}_${part}.${suffix})
+    file(CONFIGURE OUTPUT ${file} CONTENT "${content_${part}}" @ONLY)
+    list(APPEND files ${file})
+  endforeach()
+  set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
 # The Python of ./dev, and XLA's headers if it has jax.

@@ -6,7 +6,7 @@ function(add_example name source)
 endfunction()
 
 if(with_cuda)
-  wrap_for_nvcc(demo_source boltzmann_demo.cpp)
+  join_sources(demo_source boltzmann_demo cu 1 boltzmann_demo.cpp)
   add_executable(boltzmann_demo ${demo_source})
   target_compile_options(boltzmann_demo PRIVATE ${unrun_kernel_flags})
   add_example(on_device on_device.cu)
@@ -60,7 +60,7 @@ endif()
 
 if(BUILD_TESTING)
   # As tests they need to be right, not fast.
+  set_source_files_properties(reaction_diffusion.cpp jax/handlers.cpp PROPERTIES COMPILE_OPTIONS "${quick_flags}")
   set_source_files_properties(switching.cpp saving.cpp events.cpp right_hand_sides.cpp fit_robertson.cpp ranks.cpp
-                              non_negative.cpp own_method.cpp reaction_diffusion.cpp jax/handlers.cpp PROPERTIES COMPILE_OPTIONS "${quick_flags}")
-  set_source_files_properties(cantera/ignition.cpp PROPERTIES COMPILE_OPTIONS -O0)
+                              non_negative.cpp own_method.cpp cantera/ignition.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()

@@ -11,23 +11,39 @@ function(add_gtest name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT ${test_timeout})
 endfunction()
 
+# Sets `variable` to the joined files of `folder`, so each of those needs a namespace of its own. The ones that match
+# `optimised` go into two, and the rest into `count` that compile quickly. Further arguments are left out.
+function(join_folder variable folder optimised count)
+  file(GLOB quick CONFIGURE_DEPENDS ${folder}/*.cpp)
+  set(full ${quick})
+  list(FILTER full INCLUDE REGEX "/(${optimised})[^/]*$")
+  list(REMOVE_ITEM quick ${full} ${ARGN})
+  list(REMOVE_ITEM full "" ${ARGN})
+  join_sources(full ${folder}_optimised cpp 2 ${full})
+  join_sources(quick ${folder} cpp ${count} ${quick})
+  if(NOT ODEFUSE_SANITIZED)
+    set_source_files_properties(${quick} PROPERTIES COMPILE_OPTIONS "${quick_flags}")
+  endif()
+  set(${variable} ${full} ${quick} PARENT_SCOPE)
+endfunction()
+
 # The typed suites. Files in backend/ are compiled for each backend, and those in cases/ run on all through them.
-file(GLOB backend_sources CONFIGURE_DEPENDS backend/*.cpp)
 file(GLOB case_sources CONFIGURE_DEPENDS cases/*.cpp)
+join_sources(case_sources cases cpp 1 ${case_sources})
 set_source_files_properties(${case_sources} PROPERTIES COMPILE_OPTIONS -O0)
 
 if(with_cuda)
-  add_gtest(cuda_tests ${case_sources} cuda/runtime_test.cu $<$<BOOL:${cuda_will_run}>:cuda/embed_test.cu>)
-  set(cuda_sources ${backend_sources})
-  if(NOT cuda_will_run)
+  if(cuda_will_run)
+    file(GLOB cuda_sources CONFIGURE_DEPENDS backend/*.cpp)
+    join_sources(cuda_sources backend cu 6 ${cuda_sources})
+    add_gtest(cuda_tests ${cuda_sources} ${case_sources} cuda/runtime_test.cu cuda/embed_test.cu)
+  else()
     # Tests that can only be skipped are not worth minutes of compiling. The presets simulator and gpu build them all.
-    list(FILTER cuda_sources INCLUDE REGEX "/zoo_[^/]*$")
+    file(GLOB cuda_sources CONFIGURE_DEPENDS backend/zoo_*.cpp)
+    join_sources(cuda_sources backend cu 1 ${cuda_sources})
+    add_gtest(cuda_tests ${cuda_sources} ${case_sources} cuda/runtime_test.cu)
     target_compile_definitions(cuda_tests PRIVATE ODEFUSE_TEST_UNRUN)
   endif()
-  foreach(source IN LISTS cuda_sources)
-    wrap_for_nvcc(wrapper ${source})
-    target_sources(cuda_tests PRIVATE ${wrapper})
-  endforeach()
   target_compile_definitions(cuda_tests PRIVATE ODEFUSE_TEST_CUDA)
   target_compile_options(cuda_tests PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:${unrun_kernel_flags}>)
   if(MPI_CXX_FOUND)
@@ -43,17 +59,19 @@ if(ODEFUSE_CUDA_ONLY)
   return()
 endif()
 
+# Full optimisation is for the suites on bit reproducibility, on the reference problems and on large ensembles.
+join_folder(backend_sources backend "noise|reference|scale|switching|zoo_steps|zoo_switched" 2)
 add_library(emulated_gpu_objects OBJECT ${backend_sources})
 target_link_libraries(emulated_gpu_objects PRIVATE test_settings)
 target_compile_definitions(emulated_gpu_objects PRIVATE ODEFUSE_TEST_EMULATED)
 target_compile_options(emulated_gpu_objects PRIVATE $<$<NOT:$<BOOL:${ODEFUSE_SANITIZED}>>:${quick_flags}>)
 add_gtest(backend_tests ${backend_sources} ${case_sources} $<TARGET_OBJECTS:emulated_gpu_objects>)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 if(ODEFUSE_SANITIZED)
   # Long solves that exercise no code of their own, and limits that a sanitizer would pass.
-  list(FILTER unit_sources EXCLUDE REGEX "tolerance_test|sensitivity_test|limits_test|many_numbers_test")
+  file(GLOB left_out unit/tolerance_test.cpp unit/sensitivity_test.cpp unit/limits_test.cpp unit/many_numbers_test.cpp)
 endif()
+join_folder(unit_sources unit "number|right_hand_side|tolerance" 2 ${left_out})
 if(NOT TARGET Eigen3::Eigen)
   message(FATAL_ERROR "The tests need Eigen 3. ./dev test installs it.")
 endif()
@@ -72,16 +90,8 @@ endif()
 add_gtest(allocation_test allocation_test.cpp)
 file(GLOB search_sources CONFIGURE_DEPENDS search/*.cpp)
 add_gtest(search_test ${search_sources})
-set_source_files_properties(${search_sources} PROPERTIES COMPILE_OPTIONS "${quick_flags}")
-
-# Full optimisation is for the suites on bit reproducibility, on the reference problems and on large ensembles.
-list(FILTER unit_sources EXCLUDE REGEX "tolerance_test|number_test|right_hand_side_test")
-set_source_files_properties(${unit_sources} backend/zoo_events.cpp backend/zoo_float.cpp backend/zoo_fixed.cpp
-                            backend/advance_test.cpp backend/own_switch_test.cpp backend/sign_test.cpp
-                            backend/stiff_trap_test.cpp backend/coincidence_test.cpp
-                            backend/own_jacobian_test.cpp backend/recording_test.cpp
-                            backend/derivative_test.cpp backend/output_test.cpp threads_test.cpp interop/write_files.cpp
-                            PROPERTIES COMPILE_OPTIONS "${quick_flags}")
+set_source_files_properties(${search_sources} threads_test.cpp PROPERTIES COMPILE_OPTIONS "${quick_flags}")
+set_source_files_properties(interop/write_files.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(MPI_CXX_FOUND)
   add_executable(mpi_test interop/mpi_test.cpp)

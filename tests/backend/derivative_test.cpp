@@ -1,9 +1,10 @@
 // Forward derivatives, against closed forms.
 #include "tests/support/this_backend.hpp"
 
-BACKEND_SUITE(Derivatives, ThisBackend);
+inline namespace THIS_NAMESPACE {
+namespace derivative_test {
 
-namespace {
+BACKEND_SUITE(Derivatives, ThisBackend);
 
 using D = of::Dual<double, 2>;
 using Ivp = of::Ivp<D, 1, 2>;
@@ -122,8 +123,6 @@ void check_fading() {
     expect_near(r.y_end(n)[0], 0, 4 - ivps[n].p[1].value - fading_delay, 0);
 }
 
-}  // namespace
-
 TYPED_TEST(Derivatives, AcrossAJumpOfTheRightHandSideAtAnEvent) {
   // Far from zero, the state's rounding is a long time.
   for (const double zero : {0.0, 1e3}) {
@@ -163,3 +162,6 @@ TYPED_TEST(Derivatives, OfTableEntriesAndThroughEventTimes) {
   expect_near(stopped.t(0), 0.5, 1, 0);
   expect_near(stopped.y(0)[0], std::exp(-1.0), -2 * std::exp(-1.0), std::exp(-1.0));
 }
+
+}  // namespace derivative_test
+}  // namespace THIS_NAMESPACE

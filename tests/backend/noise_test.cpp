@@ -1,9 +1,10 @@
 // Stochastic equations, against the closed forms of geometric Brownian motion and Ornstein-Uhlenbeck.
 #include "tests/support/this_backend.hpp"
 
-BACKEND_SUITE(Noise, ThisBackend);
+inline namespace THIS_NAMESPACE {
+namespace noise_test {
 
-namespace {
+BACKEND_SUITE(Noise, ThisBackend);
 
 /// y0' = a y0, and nothing for y1.
 struct Growth {
@@ -49,8 +50,6 @@ auto moments(Method method, const Ivp& ivp, double step) {
                              of::generate(heavy(1'000'000, 40'000), Copies{ivp}), method, of::Moments<2>{},
                              of::Fixed{.step = step}, of::save_at({0.5, 1.0}), backend());
 }
-
-}  // namespace
 
 TYPED_TEST(Noise, EulerMaruyamaHasStrongOrderOneHalfAndOneForAdditiveNoise) {
   const auto geometric_error = [](double step) {
@@ -112,3 +111,6 @@ TYPED_TEST(Noise, PathDependsOnTheSeedAndTheIndexAlone) {
   EXPECT_NE(few.y(0, 0), few.y(1, 0));
   EXPECT_NE(few.y(0, 0), euler(geometric, 3, 0.1, 8).y(0, 0));
 }
+
+}  // namespace noise_test
+}  // namespace THIS_NAMESPACE

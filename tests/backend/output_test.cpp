@@ -1,9 +1,10 @@
 // What is saved and when, times of a trajectory's own, and tables. Expected values are closed forms.
 #include "tests/support/this_backend.hpp"
 
-BACKEND_SUITE(Output, ThisBackend);
+inline namespace THIS_NAMESPACE {
+namespace output_test {
 
-namespace {
+BACKEND_SUITE(Output, ThisBackend);
 
 using Ivp = of::Ivp<double, 2, 1>;
 
@@ -69,8 +70,6 @@ struct Tabulated {
 };
 
 const of::Adaptive tight{.rtol = 1e-8, .atol = 1e-10};
-
-}  // namespace
 
 TYPED_TEST(Output, FunctionOfTheStateOnEachTrajectorysOwnGrid) {
   const std::vector<Ivp> ivps = {{0, 3, {0, 1}, {0.25}}, {0, 3, {0, 1}, {1.5}}, {0, 3, {0, 1}, {2.5}}};
@@ -147,3 +146,6 @@ TYPED_TEST(Output, TableOfTimeAndOfTheState) {
     EXPECT_TRUE(mentions(refusal([&] { return solve(table.view(of::Cpu{})); }), "use table.view(Cuda{})"));
   }
 }
+
+}  // namespace output_test
+}  // namespace THIS_NAMESPACE

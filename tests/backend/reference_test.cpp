@@ -5,9 +5,10 @@
 #include "problems/small.hpp"
 #include "tests/support/this_backend.hpp"
 
-BACKEND_SUITE(Reference, ThisBackend);
+inline namespace THIS_NAMESPACE {
+namespace reference_test {
 
-namespace {
+BACKEND_SUITE(Reference, ThisBackend);
 
 /// Attempted steps, calls of the right-hand side and factorisations.
 using Work = std::array<double, 3>;
@@ -59,8 +60,6 @@ void expect_heat_decays_to(double amplitude, Method method) {
   EXPECT_EQ(r.y(r.size() - 1, 0), r.y(0, 0));
 }
 
-}  // namespace
-
 TYPED_TEST(Reference, Lorenz) { EXPECT_LT(error_of<problems::Lorenz>(of::Tsit5{}, {837, 5032, 0}), 1e-7); }
 TYPED_TEST(Reference, Robertson) {
   EXPECT_LT(error_of<problems::Robertson>(of::Rodas5P{}, {2300, 18410, 2300}), 1e-7);
@@ -95,3 +94,6 @@ TYPED_TEST(Reference, HeatEquation) {
   expect_heat_decays_to<16>(0.373754976890664, of::Kvaerno3{});
   expect_heat_decays_to<64>(0.37277944791115864, of::Rodas5P{});
 }
+
+}  // namespace reference_test
+}  // namespace THIS_NAMESPACE

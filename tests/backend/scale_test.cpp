@@ -1,9 +1,10 @@
 // Large ensembles: generated inputs, reductions, chunks, the caller's buffers and cancelling.
 #include "tests/support/this_backend.hpp"
 
-BACKEND_SUITE(Scale, ThisBackend);
+inline namespace THIS_NAMESPACE {
+namespace scale_test {
 
-namespace {
+BACKEND_SUITE(Scale, ThisBackend);
 
 using Ivp = of::Ivp<double, 2, 1>;
 
@@ -43,8 +44,6 @@ std::vector<Ivp> drops(std::size_t count) {
 }
 
 const auto times = of::save_at({0.0, 0.5, 1.0, 2.0});
-
-}  // namespace
 
 TYPED_TEST(Scale, EventsInEveryLaneAndMemoryThatIgnoresTheBudget) {
   const auto balls = of::generate(heavy(1 << 20, 1 << 10), Ball{});
@@ -162,3 +161,6 @@ TYPED_TEST(Scale, ChunksGiveTheSameBitsWithinTheLimit) {
 }
 
 #endif
+
+}  // namespace scale_test
+}  // namespace THIS_NAMESPACE

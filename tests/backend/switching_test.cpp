@@ -3,9 +3,10 @@
 #include "problems/reference.hpp"
 #include "tests/support/this_backend.hpp"
 
-BACKEND_SUITE(Switching, ThisBackend);
+inline namespace THIS_NAMESPACE {
+namespace switching_test {
 
-namespace {
+BACKEND_SUITE(Switching, ThisBackend);
 
 using Ivp = of::Ivp<double, 1, 1>;
 
@@ -35,8 +36,6 @@ struct Settled {
 };
 
 const of::Adaptive tight{.rtol = 1e-8, .atol = 1e-10};
-
-}  // namespace
 
 TYPED_TEST(Switching, LegHasItsOwnEquationsAndSteps) {
   const std::vector<Ivp> ivps = {{0, 2, {1}, {1}}, {0, 2, {1}, {0.5}}};
@@ -82,3 +81,6 @@ TYPED_TEST(Switching, AutomaticSwitchGoesBothWaysWithoutChatter) {
             "All 20 trajectories are ok: 20 success.\nRodas5P used a dense Jacobian from dual numbers.\n");
   EXPECT_EQ(of::solve(problems::VanDerPol{}, ivps[7], solver, tight, backend()).y(0), r.y(7, 0));
 }
+
+}  // namespace switching_test
+}  // namespace THIS_NAMESPACE

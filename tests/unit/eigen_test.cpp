@@ -3,7 +3,7 @@
 #include "odefuse/odefuse.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace eigen_test {
 
 /// A rotation about z that decays, stiffly along z, written with a matrix of doubles.
 struct Linear {
@@ -40,4 +40,4 @@ TEST(Eigen, ExpressionsCanBeRecorded) {
   EXPECT_EQ(kept.update<1>(f).lu->shape.colours, 1);
 }
 
-}  // namespace
+}  // namespace eigen_test

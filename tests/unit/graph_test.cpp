@@ -4,7 +4,7 @@
 #include "odefuse/odefuse.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace graph_test {
 
 using namespace of::detail;
 
@@ -256,4 +256,4 @@ TEST(Graph, BranchesOnOneConditionAndWhatFollowsThemAreRecordedOnce) {
   EXPECT_EQ(live_nodes(model(true)), live_nodes(model(false)));
 }
 
-}  // namespace
+}  // namespace graph_test

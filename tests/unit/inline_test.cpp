@@ -7,7 +7,7 @@
 #include "problems/small.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace inline_test {
 
 using Ivp = of::Ivp<double, 1, 1>;
 
@@ -165,4 +165,4 @@ TEST(Options, FirstStepAndToleranceBehaveAsStandardValues) {
   EXPECT_EQ(steps.atol.for_components(2), (std::vector<double>{3, 3}));
 }
 
-}  // namespace
+}  // namespace inline_test

@@ -2,7 +2,7 @@
 #include "odefuse/odefuse.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace kept_jacobian_test {
 
 constexpr int states = 16;
 using State = of::Vec<double, states>;
@@ -87,4 +87,4 @@ TEST(KeptJacobian, ChangeOfStabilityIsNotPassedOver) {
   for (int n = 0; n < 8; ++n) EXPECT_GT(std::abs(r.y_end(n)[0]), 1) << n;
 }
 
-}  // namespace
+}  // namespace kept_jacobian_test

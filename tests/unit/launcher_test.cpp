@@ -4,7 +4,7 @@
 #include "tests/support/backends.hpp"
 #include "tests/support/emulated_gpu.hpp"
 
-namespace {
+namespace launcher_test {
 
 namespace b = problems::boltzmann;
 
@@ -42,7 +42,7 @@ class Launcher : public testing::Test {
 
 TEST_F(Launcher, PlanIsWhatTheSolveAllocatesAndCopiesOverlapKernels) {
   const auto whole = solve(modes_, EmulatedGpu{});
-  for (const std::size_t limit : {0, 1'500'000, 750'000}) {
+  for (const std::size_t limit : {0, 1'750'000, 870'000}) {
     const EmulatedGpu gpu{.memory_limit = limit};
     const of::MemoryPlan planned = plan(switched_, gpu);
     const std::size_t tables = EmulatedGpu::ledger().bytes;
@@ -74,7 +74,7 @@ TEST_F(Launcher, DeviceInputsAndOutputsAreUsedInPlace) {
   std::vector<of::Vec<double, b::states>> slots(expected.values().size());
   const DeviceVector<b::Mode<>> inputs{&modes_};
   const DeviceVector<of::Vec<double, b::states>> outputs{&slots};
-  const auto r = solve(inputs, of::into(outputs), EmulatedGpu{.memory_limit = 700'000});
+  const auto r = solve(inputs, of::into(outputs), EmulatedGpu{.memory_limit = 820'000});
   EXPECT_TRUE(same_bits(slots.data(), expected.values().data(), slots.size()));
   EXPECT_EQ(r.y_end(149), expected.y_end(149));
   EXPECT_TRUE(mentions(refusal([&] { return r.y(0, 0); }), "device buffer"));
@@ -134,4 +134,4 @@ TEST_F(Launcher, RefusalNamesWhatTakesTheMemory) {
   EXPECT_TRUE(mentions(message({.memory_limit = 1'000'000}), "save fewer times"));
 }
 
-}  // namespace
+}  // namespace launcher_test

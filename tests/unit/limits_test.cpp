@@ -8,7 +8,7 @@
 #include "odefuse/results/storage.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace limits_test {
 
 using of::detail::cgroup_cores;
 using of::detail::cgroup_free_bytes;
@@ -68,4 +68,4 @@ TEST(Ulimit, OutputBeyondTheAddressSpaceIsRefusedWithItsSize) {
   EXPECT_TRUE(mentions(message, "the output needs 200000000 bytes"));
 }
 
-}  // namespace
+}  // namespace limits_test

@@ -7,7 +7,7 @@
 #include "problems/small.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace linalg_test {
 
 using namespace of::detail;
 using V = Pack<double, 1>;
@@ -195,4 +195,4 @@ TEST(Sparsity, LaneWhoseFixedPivotsKeepFailingGoesOverToPivoting) {
   EXPECT_EQ(r.y(1, 0), of::solve(f, ivps[1], of::Rodas5P{}, of::Fixed{.step = step}).y(0));
 }
 
-}  // namespace
+}  // namespace linalg_test

@@ -2,7 +2,7 @@
 #include "odefuse/odefuse.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace lookup_test {
 
 // Each has the name and arguments of an internal function that would be the better match.
 auto nan_unless_finite(const auto& y) { return 2 * y[0]; }
@@ -30,4 +30,4 @@ concept FindsTheMaths = requires(X x) {
 static_assert(FindsTheMaths<of::detail::Pack<double, 1>> && FindsTheMaths<of::detail::Tracer<5>> &&
               FindsTheMaths<of::detail::Tangent<double, 1>>);
 
-}  // namespace
+}  // namespace lookup_test

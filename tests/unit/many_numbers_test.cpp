@@ -2,7 +2,7 @@
 #include "odefuse/odefuse.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace many_numbers_test {
 
 TEST(ManyNumbers, FisherMatrixOf265StatesAndSevenParameters) {
   using D = of::Dual<double, 7>;
@@ -22,4 +22,4 @@ TEST(ManyNumbers, FisherMatrixOf265StatesAndSevenParameters) {
   }
 }
 
-}  // namespace
+}  // namespace many_numbers_test

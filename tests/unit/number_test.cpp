@@ -4,7 +4,7 @@
 #include "odefuse/scalar/pack.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace number_test {
 
 using of::detail::lane_of;
 using Dual = of::Dual<double, 1>;
@@ -105,4 +105,4 @@ TEST(Philox, KnownAnswers) {
             (Words{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
 }
 
-}  // namespace
+}  // namespace number_test

@@ -2,7 +2,7 @@
 #include "tests/support/backends.hpp"
 #include "tests/support/own_methods.hpp"
 
-namespace {
+namespace own_method_test {
 
 using Ivp = of::Ivp<double, 2, 2>;
 
@@ -112,4 +112,4 @@ TEST(OwnMethods, DerivedPropertiesAreThePublishedOnes) {
   EXPECT_EQ(of::detail::OrderConditions(form.alpha, form.gamma, 8).order_of(form.b), 5);
 }
 
-}  // namespace
+}  // namespace own_method_test

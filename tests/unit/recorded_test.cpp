@@ -4,7 +4,7 @@
 #include "odefuse/odefuse.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace recorded_test {
 
 constexpr int states = 9;
 using Ivp = of::Ivp<double, states, 1>;
@@ -120,4 +120,4 @@ TEST(Recorded, LanesWhoseJacobianIsNotFiniteFallBackAlone) {
   EXPECT_EQ(of::ensemble_solve(drag, ivps, of::Rodas3{}).y_end(0), r.y_end(1));
 }
 
-}  // namespace
+}  // namespace recorded_test

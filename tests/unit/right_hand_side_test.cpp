@@ -8,7 +8,7 @@
 #include "problems/small.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace right_hand_side_test {
 
 using State = of::Vec<double, 3>;
 using Parameters = of::Vec<double, 1>;
@@ -160,4 +160,4 @@ TEST(RightHandSide, LargeStiffSystemsFitAThreadsStack) {
   check_diffusion<1024>([](auto f) { return f; });
 }
 
-}  // namespace
+}  // namespace right_hand_side_test

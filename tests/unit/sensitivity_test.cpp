@@ -4,7 +4,7 @@
 #include "problems/small.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace sensitivity_test {
 
 using Dual = of::Dual<double, 1>;
 
@@ -64,4 +64,4 @@ TEST(Sensitivity, BoltzmannInTheWavenumberThroughItsStartTimeAndTheSwitch) {
   });
 }
 
-}  // namespace
+}  // namespace sensitivity_test

@@ -6,7 +6,7 @@
 #include "odefuse/odefuse.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace table_test {
 
 using of::Interpolation;
 
@@ -166,4 +166,4 @@ TEST(TableFile, IsReadFromAPathInAnyLocale) {
                        "Is a directory"));
 }
 
-}  // namespace
+}  // namespace table_test

@@ -5,7 +5,7 @@
 #include "problems/small.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace tolerance_test {
 
 /// Steps control the local error only, so each problem has a `gain`: how much it magnifies an error on the
 /// way.
@@ -89,4 +89,4 @@ TEST(Tolerance, Boltzmann) {
   with("auto_switch", of::auto_switch(of::Tsit5{}, of::Rodas5P{}));
 }
 
-}  // namespace
+}  // namespace tolerance_test

@@ -4,7 +4,7 @@
 #include "odefuse/odefuse.hpp"
 #include "tests/support/backends.hpp"
 
-namespace {
+namespace trace_test {
 
 using Ivp = of::Ivp<double, 6, 1>;
 
@@ -91,4 +91,4 @@ TEST(Summary, MovesTheCutoffTowardTheExplicitLeg) {
   EXPECT_TRUE(mentions(summary(of::switch_at(of::Kvaerno3{}, 1.0, of::Tsit5{})), "move the cutoff later"));
 }
 
-}  // namespace
+}  // namespace trace_test
