@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "odefuse/graph/analysis.hpp"
 #include "odefuse/host/sparsity.hpp"
 #include "problems/small.hpp"
 

@@ -3,9 +3,9 @@
 
 #include "tests/support/zoo.hpp"
 
-BACKEND_SUITE(Batch, AllBackends);
+namespace batch_test {
 
-namespace {
+BACKEND_SUITE(Batch, AllBackends);
 
 /// Solves `lane` first, in the middle and last among neighbours made by `other(fraction)`.
 template <class Solve, class Other>
@@ -27,8 +27,6 @@ void expect_same_bits_everywhere(ZooCall<> call, Solve solve, Other other) {
     }
   }
 }
-
-}  // namespace
 
 TYPED_TEST(Batch, SizeAndPositionDoNotMatter) {
   const auto lane = [](double s) { return ZooIvp<double>{0, 10, {2, 0, 0}, {3 + 2 * s, 0}}; };
@@ -107,3 +105,5 @@ TYPED_TEST(Batch, RandomSpansGridsJumpsAndCutoffsMatchTheClosedForm) {
     }
   }
 }
+
+}  // namespace batch_test

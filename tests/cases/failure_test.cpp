@@ -1,13 +1,11 @@
 // Bad values, bad options, and what the summary says of them.
 #include "tests/support/zoo.hpp"
 
+namespace failure_test {
+
 BACKEND_SUITE(Failure, AllBackends);
 
-namespace {
-
 std::int64_t attempts(const of::Stats<double>& stats) { return stats.accepted + stats.rejected; }
-
-}  // namespace
 
 TYPED_TEST(Failure, BadInputEndsAtOnce) {
   FOR_METHODS(m, all_methods) {
@@ -177,3 +175,5 @@ TYPED_TEST(Failure, SummaryTellsOfAnExplicitLegHeldBackByStability) {
       Method::kvaerno5, {Equation::prothero, {{1e4 - 1, 1e4 + 1, {}, {1e4, 0}}}, {}, {1e-4, 1e-6}});
   EXPECT_TRUE(mentions(early.summary(), "move the cutoff later"));
 }
+
+}  // namespace failure_test

@@ -1,9 +1,9 @@
 // Orders of convergence, on a nonlinear system that depends on time and has a closed form.
 #include "tests/support/zoo.hpp"
 
-BACKEND_SUITE(Order, AllBackends);
+namespace order_test {
 
-namespace {
+BACKEND_SUITE(Order, AllBackends);
 
 of::Vec<double, 3> exact(double t) {
   const double radius = 1 / std::sqrt(1 + 3 * std::exp(-2 * t));
@@ -25,8 +25,6 @@ constexpr Expected expected[] = {{Method::tsit5, 5, 4, 0.04},    {Method::vern7,
                                  {Method::vern9, 9, 9, 0.4},     {Method::kvaerno3, 3, 3, 0.02},
                                  {Method::kvaerno5, 5, 4, 0.05}, {Method::rodas3, 3, 2, 0.02},
                                  {Method::rodas5p, 5, 4, 0.05}};
-
-}  // namespace
 
 TYPED_TEST(Order, OfEachMethod) {
   for (const Expected& row : expected) {
@@ -67,3 +65,5 @@ TYPED_TEST(Order, ControllerRejectsFewStepsAndItsGainsCanBeSet) {
     EXPECT_TRUE(near(gentle.y_end(0)[0], usual.y_end(0)[0]));
   }
 }
+
+}  // namespace order_test
