@@ -36,6 +36,12 @@ TEST(Table, LinearJoinsTheRowsAndKeepsItsEndValues) {
   }
 }
 
+TEST(Table, SpanMayExceedTheLargestNumber) {
+  const auto table =
+      tabulate({-1e308, -1e307, 0, 1.5e308}, [](double x) { return x / 4; }, Interpolation::linear);
+  EXPECT_DOUBLE_EQ(at(table, 1e308), 0.25e308);
+}
+
 TEST(Table, NotAKnotSplineIsExactOnCubics) {
   for (const auto& x : {even, uneven, {0, 1, 2.5, 3}}) {
     const auto table = tabulate(x, cubic, Interpolation::cubic);

@@ -68,19 +68,19 @@ struct TablePlace {
     const auto break_after = [&](int count) {
       return from_lanes<V>([&](int lane) { return breaks[interval[lane] + count]; });
     };
-    if (density > 0) {
-      const V guess = (inside - breaks[0]) * density;
-      for (int lane = 0; lane < lanes; ++lane)
-        interval[lane] = min(static_cast<int>(lane_of(guess, lane)), intervals - 1);
-      offset = inside - break_after(0);
-    }
-    // Even breaks are only even to rounding, so the guess may be off by one.
-    if (!(density > 0) || any(offset < 0 || (inside >= break_after(1) && inside < breaks[intervals]))) {
+    // For uneven breaks the guess is the first interval, or the last if the difference overflows.
+    const V guess = min(V(static_cast<Real>(intervals)), (inside - breaks[0]) * density);
+    each<lanes, lanes>(
+        [&](int lane) { interval[lane] = min(static_cast<int>(lane_of(guess, lane)), intervals - 1); });
+    offset = inside - break_after(0);
+    // Even breaks are only nearly even, so there too the guess may be off by one.
+    if (const V end = break_after(1); any(offset < 0 || (inside >= end && end < breaks[intervals]))) {
       // The lanes are searched side by side, without a branch.
-      interval = {};
+      each<lanes, lanes>([&](int lane) { interval[lane] = 0; });
       for (int count = intervals; count > 1; count -= count / 2) {
-        for (int lane = 0; lane < lanes; ++lane)
+        each<lanes, lanes>([&](int lane) {
           interval[lane] += breaks[interval[lane] + count / 2] <= lane_of(inside, lane) ? count / 2 : 0;
+        });
       }
       offset = inside - break_after(0);
     }
@@ -117,22 +117,25 @@ struct TablePlace {
 template <int Order, class T, int Columns, class V>
 ODEFUSE_DETAIL_INLINE Vec<V, Columns> read_lanes(const Piecewise<T, Columns>& table, const V& x, int which) {
   using Real = RealOf<T>;
-  Vec<V, Columns> result{};
+  Vec<V, Columns> result;
+  // The compiler uses vectors over one lane's columns, which are neighbours in memory. Were this local to its
+  // branch, GCC 12 would keep the stores that clear dy before a right-hand side overwrites it.
+  [[maybe_unused]] Vec<Vec<Real, Columns>, lanes_of<V>> rows;
   if (!table.residence.readable()) {
     each<Columns>([&](int c) { result[c] = missing<V>(); });
   } else if constexpr (std::is_same_v<Real, RealOf<V>>) {
     constexpr int parts = derivatives_of<T> + 1;
     const TablePlace<V> place(table.breaks, table.intervals, table.density, x);
     const Real* first = reinterpret_cast<const Real*>(table.cubics) + which;
-    // The compiler uses vectors over one lane's columns, which are neighbours in memory.
-    Vec<Vec<Real, Columns>, lanes_of<V>> rows;
-    for (int lane = 0; lane < lanes_of<V>; ++lane)
+    each<lanes_of<V>, lanes_of<V>>([&](int lane) {
       place.evaluate(lane, first, Columns, parts, Order, [&](int c, Real value) { rows[lane][c] = value; });
+    });
     each<Columns>([&](int c) {
       result[c] = from_lanes<V>([&](int lane) { return rows[lane][c]; });
       if constexpr (Order > 0) assign_where(place.beyond, result[c], 0);
     });
   } else {
+    result = {};
     for (int lane = 0; lane < lanes_of<V>; ++lane) {
       const auto row = read_lanes<Order>(table, static_cast<Real>(lane_of(x, lane)), which);
       each<Columns>([&](int c) { set_lane(result[c], lane, static_cast<RealOf<V>>(row[c])); });
@@ -148,14 +151,16 @@ inline constexpr bool is_user_dual<Dual<V, K>> = true;
 
 template <int Order, class T, int Columns, class X>
 ODEFUSE_DETAIL_INLINE constexpr Vec<X, Columns> read(const Piecewise<T, Columns>& table, const X& x) {
-  Vec<X, Columns> result{};
   if constexpr (requires { typename X::IsTracer; }) {
+    Vec<X, Columns> result{};
     for (X& entry : result) entry = x;
+    return result;
   } else if constexpr (requires { X::look_up(table, x, Order); }) {
-    result = X::look_up(table, x, Order);
+    return X::look_up(table, x, Order);
   } else if constexpr (derivatives_of<X> == 0) {
-    result = read_lanes<Order>(table, x, 0);
+    return read_lanes<Order>(table, x, 0);
   } else {
+    Vec<X, Columns> result{};
     const auto values = read<Order>(table, x.value);
     const auto slopes = read<Order + 1>(table, x.value);
     each<Columns>([&](int c) {
@@ -170,8 +175,8 @@ ODEFUSE_DETAIL_INLINE constexpr Vec<X, Columns> read(const Piecewise<T, Columns>
         each<Columns>([&](int c) { result[c].grad[k] += own[c]; });
       }
     }
+    return result;
   }
-  return result;
 }
 
 }  // namespace detail
