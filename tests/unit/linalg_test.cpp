@@ -114,7 +114,7 @@ TEST(SparseLu, AgreesWithEigenOnRandomPatterns) {
       EXPECT_FALSE(colours[op.first].has(op.kind)) << "two columns of one colour share a row";
       colours[op.first].add(op.kind);
     });
-    V* entries = a.data();
+    const Strided<V, 1> entries{a.data()};
     EXPECT_FALSE(any(!sparse_factor<n>(layout, entries, V(3))));
     systems.expect_solved_by([&](auto& x, auto parts) { layout.substitute(entries, x, parts); });
   }

@@ -11,6 +11,7 @@
 
 #include "odefuse/backend/numbering.hpp"
 #include "odefuse/cpu/scheduling.hpp"
+#include "odefuse/graph/legs.hpp"
 #include "odefuse/integrate/driver.hpp"
 #include "odefuse/integrate/loop.hpp"
 #include "odefuse/options/progress.hpp"
@@ -34,12 +35,20 @@ struct RefillPolicy {
 };
 
 /// A step of a small system is one long chain of dependent operations, so two vectors run side by side.
-/// Many derivatives give the core enough independent work without that.
+/// Many derivatives give the core enough independent work without that. A recorded system gains likewise in
+/// the substitutions of its LU, while two vectors fit a cache line and a step fits the first cache.
 template <class Config>
-using PackFor =
-    Pack<typename Config::T,
-         (Config::N <= small_size && Config::N * derivatives_of<typename Config::Scalar> <= small_size ? 2
-                                                                                                       : 1)>;
+constexpr int vectors_in_pack() {
+  constexpr int most_recorded_states = 32;
+  constexpr int cache_line = 64;
+  constexpr int derivatives = derivatives_of<typename Config::Scalar>;
+  if (Config::N <= small_size) return Config::N * derivatives <= small_size ? 2 : 1;
+  const bool fits = Config::N <= most_recorded_states && derivatives == 0 && 2 * vector_bytes <= cache_line;
+  return fits && has_recorded_leg<typename Config::Solver>() ? 2 : 1;
+}
+
+template <class Config>
+using PackFor = Pack<typename Config::T, vectors_in_pack<Config>()>;
 
 template <class Config, class Source, class V>
 class Worker {

@@ -74,6 +74,17 @@ struct LuLists {
   }
 
  private:
+  /// Makes room in a run for a sum that takes `length` numbers.
+  void begin_sum(std::size_t terms, std::size_t length) {
+    if (open_run_ == sums.size() || sums[open_run_] != static_cast<int>(terms)) {
+      open_run_ = sums.size();
+      sums.insert(sums.end(), {static_cast<int>(terms), 2});
+    }
+    sums[open_run_ + 1] += static_cast<int>(length);
+  }
+
+  int end_list() { return static_cast<int>(open_run_ = sums.size()); }
+
   /// Replaces the last three lists by sums, and numbers the entries in the order in which a solve reads them.
   template <int N>
   ODEFUSE_DETAIL_COLD void gather_sums() {
@@ -84,17 +95,18 @@ struct LuLists {
                                                       [](const LuInstruction&) { return true; });
       for (const int row : groups.order) {
         if (which == LuPhase::upper && groups.terms(row).empty()) continue;
-        sums.insert(sums.end(), {row, static_cast<int>(groups.terms(row).size())});
+        begin_sum(groups.terms(row).size(), 1 + groups.terms(row).size());
+        sums.push_back(row);
         for (const LuInstruction& op : groups.terms(row)) {
           sums.push_back(op.second);
           place[op.entry] = placed++;
         }
         if (which == LuPhase::lower) place[list(LuPhase::diagonal)[row].entry] = placed++;
       }
-      (which == LuPhase::lower ? shape.lower_end : shape.upper_end) = static_cast<int>(sums.size());
+      (which == LuPhase::lower ? shape.lower_end : shape.upper_end) = end_list();
     }
     gather_factor<N>(place);
-    shape.factor_end = static_cast<int>(sums.size());
+    shape.factor_end = end_list();
     ops.resize(shape.start[LuPhase::factor]);
     ops.shrink_to_fit();
     for (LuInstruction& op : ops) op.entry = place[op.entry];
@@ -115,11 +127,14 @@ struct LuLists {
         needed, shape.entry_count, [](const LuInstruction& op) { return op.kind == Elimination::update; });
     for (const int entry : groups.order) {
       if (groups.terms(entry).empty() && pivot[entry] == ListedShape::no_pivot) continue;
-      sums.insert(sums.end(), {place[entry], pivot[entry], static_cast<int>(groups.terms(entry).size())});
+      begin_sum(groups.terms(entry).size(), 2 + 2 * groups.terms(entry).size());
+      sums.insert(sums.end(), {place[entry], pivot[entry]});
       for (const LuInstruction& op : groups.terms(entry))
         sums.insert(sums.end(), {place[op.first], place[op.second]});
     }
   }
+
+  std::size_t open_run_ = 0;
 };
 
 /// `place(list)` says where the backend reads a list.

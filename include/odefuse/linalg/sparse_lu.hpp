@@ -5,14 +5,16 @@
 #include <cstdint>
 #include <utility>
 
+#include "odefuse/core/arena.hpp"
 #include "odefuse/linalg/symbolic.hpp"
 
 namespace odefuse::detail {
 
-/// The lists up to `LuPhase::diagonal` are instructions, and the others are sums, end to end:
-///   lower   row, n, n columns    x[row] = (x[row] - sum a x[column]) / pivot, with the entries in turn
+/// The lists up to `LuPhase::diagonal` are instructions. The others are runs of sums that have n terms each.
+/// A run starts with n and its own length, and a sum is
+///   lower   row, n columns    x[row] = (x[row] - sum a x[column]) / pivot, with the entries in turn
 ///   upper   the same, with no pivot
-///   factor  entry, pivot, n, n pairs of entries
+///   factor  entry, pivot, n pairs of entries
 struct ListedShape : SparseShape {
   static constexpr int no_pivot = -1;  ///< for an entry of L; a pivot names itself, and is stored inverted
   int lower_end = 0;
@@ -43,45 +45,74 @@ struct ListedPlan {
 
   template <class Entries>
   ODEFUSE_DETAIL_INLINE void eliminate(Entries a) const {
-    const int* const end = sums + shape.factor_end;
-    for (const int* next = sums + shape.upper_end; next != end;) {
+    const int* next = sums + shape.upper_end;
+    each_sum(next, sums + shape.factor_end, [&](auto each_term) {
       const int entry = next[0];
       const int pivot = next[1];
-      const int* const last = next + 3 + std::ptrdiff_t{2} * next[2];
+      next += 2;
       auto sum = a[entry];
-      ODEFUSE_DETAIL_ROLLED
-      for (next += 3; next != last; next += 2) sum -= a[next[0]] * a[next[1]];
+      each_term([&] {
+        sum -= a[next[0]] * a[next[1]];
+        next += 2;
+      });
       if (pivot == entry) {
         sum = 1 / sum;
       } else if (pivot != ListedShape::no_pivot) {
         sum *= a[pivot];
       }
       a[entry] = sum;
-    }
+    });
   }
 
   /// The `parts` of `x` share one walk of the lists.
-  template <class Entries, class S, int N, int Count>
-  ODEFUSE_DETAIL_INLINE void substitute(Entries a, Vec<S, N>& x, DualParts<Count> parts) const {
+  template <class V, int Stride, class S, int N, int Count>
+  ODEFUSE_DETAIL_INLINE void substitute(Strided<V, Stride> a, Vec<S, N>& x, DualParts<Count> parts) const {
     const int* next = sums;
-    int entry = 0;
+    const V* entry = a.first;
     const auto sweep = [&](const int* end, bool divides) {
-      while (next != end) {
-        S& target = x[next[0]];
-        const int* const last = next + 2 + next[1];
-        Vec<ValueOf<S>, Count> sum;
+      each_sum(next, end, [&](auto each_term) {
+        S& target = x[*next++];
+        Vec<V, Count> sum;
         each<Count>([&](int k) { sum[k] = dual_part(target, parts.first + k); });
-        ODEFUSE_DETAIL_ROLLED
-        for (next += 2; next != last; ++next, ++entry)
-          each<Count>([&](int k) { sum[k] -= a[entry] * dual_part(x[*next], parts.first + k); });
-        each<Count>(
-            [&](int k) { dual_part(target, parts.first + k) = divides ? sum[k] * a[entry] : sum[k]; });
-        entry += divides ? 1 : 0;
-      }
+        each_term([&] {
+          const S& known = x[*next++];
+          each<Count>([&](int k) { sum[k] -= *entry * dual_part(known, parts.first + k); });
+          entry += Stride;
+        });
+        each<Count>([&](int k) { dual_part(target, parts.first + k) = divides ? sum[k] * *entry : sum[k]; });
+        entry += divides ? Stride : 0;
+      });
     };
     const int* const upper_end = sums + shape.upper_end;
     sweep(sums + shape.lower_end, true);
     sweep(upper_end, false);
+  }
+
+ private:
+  /// Calls `take(each_term)` for each sum up to `end`, and that moves `next` past it. `each_term(body)` calls
+  /// `body()` once for each term. Most sums are so short that a loop would cost more than its terms.
+  template <class Take>
+  ODEFUSE_DETAIL_INLINE static void each_sum(const int*& next, const int* end, Take take) {
+    while (next != end) {
+      const int terms = next[0];
+      const int* const run_end = next + next[1];
+      next += 2;
+      const auto run = [&](auto each_term) {
+        ODEFUSE_DETAIL_ROLLED
+        do take(each_term);
+        while (next != run_end);
+      };
+      if (!compiling_for_gpu && terms == 1) {
+        run([](auto body) { body(); });
+      } else if (!compiling_for_gpu && terms == 2) {
+        run([](auto body) { body(), body(); });
+      } else {
+        run([terms](auto body) {
+          ODEFUSE_DETAIL_ROLLED
+          for (int left = terms; left > 0; --left) body();
+        });
+      }
+    }
   }
 };
 
