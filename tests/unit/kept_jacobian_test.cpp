@@ -59,6 +59,17 @@ TEST(KeptJacobian, ServesManyStepsAndOnOneLaneSoDoItsFactors) {
   EXPECT_LT(2 * r.stats().factorisations, r.stats().accepted);
 }
 
+// The steps grow steadily, so factors of a slightly older h would leave Newton errors of one sign.
+TEST(KeptJacobian, KeptFactorsLeaveNoErrorThatAddsUp) {
+  const auto decay = [](double /*t*/, const State& y, const Parameters& /*p*/, State& dy) {
+    for (int i = 0; i < states; ++i) dy[i] = -y[i] * y[i];
+  };
+  const of::Adaptive relative{.rtol = 1e-9, .atol = 1e-30};
+  const auto r = of::solve(decay, start(999, 0), of::Kvaerno3{}, relative, of::one_lane);
+  EXPECT_NEAR(1000 * r.y(0)[0], 1, 2 * relative.rtol);
+  EXPECT_LT(2 * r.stats().factorisations, r.stats().accepted);
+}
+
 struct Cutoff {
   double operator()(const Ivp& ivp) const { return 0.9 * ivp.t1; }
 };
