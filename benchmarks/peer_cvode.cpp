@@ -48,6 +48,7 @@ class Cvode {
     CVodeSetLinearSolver(memory_, solver_, matrix_);
     if constexpr (exact) CVodeSetJacFn(memory_, &derivative);
     CVodeSetMaxNumSteps(memory_, 100000);
+    CVodeSetMaxErrTestFails(memory_, 30);  // With the default of 7, some Boltzmann modes fail at their start.
   }
   Cvode(const Cvode&) = delete;
   Cvode& operator=(const Cvode&) = delete;
