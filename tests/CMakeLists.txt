@@ -90,7 +90,7 @@ endif()
 # What tools/mask_spills.py scans where AVX-512 cannot run. The fault that it looks for needs full optimisation.
 set(optimised_sources ${backend_sources} ${unit_sources})
 list(FILTER optimised_sources INCLUDE REGEX "_optimised[^/]*$")
-add_executable(optimised_tests EXCLUDE_FROM_ALL ${optimised_sources} ${case_sources})
+add_executable(optimised_tests EXCLUDE_FROM_ALL ${optimised_sources})
 target_link_libraries(optimised_tests PRIVATE test_settings Eigen3::Eigen)
 
 add_gtest(allocation_test allocation_test.cpp)
