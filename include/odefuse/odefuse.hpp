@@ -8,3 +8,6 @@
 #include "odefuse/solve/prepare.hpp"
 #include "odefuse/solve/reduce.hpp"
 #include "odefuse/solve/solve.hpp"
+#include "odefuse/tables/array.hpp"
+#include "odefuse/tables/bank.hpp"
+#include "odefuse/tables/table_2d.hpp"

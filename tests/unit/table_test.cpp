@@ -1,7 +1,5 @@
-// Interpolation against closed forms, and table files as people save them.
-#include <clocale>
-#include <filesystem>
-#include <fstream>
+// Tables, banks and arrays against closed forms.
+#include <random>
 
 #include "odefuse/odefuse.hpp"
 #include "tests/support/backends.hpp"
@@ -79,97 +77,198 @@ TEST(Table, BadRowsAreRefused) {
   EXPECT_TRUE(mentions(with({0, 1, 2}, {0, 1, 2}, Interpolation::bspline), "at least 4 rows"));
   EXPECT_TRUE(mentions(with({0, 1, 1 + 1e-9}, {0, 1, 2}), "row 2 of a table has the abscissa 1, after 1"));
   EXPECT_TRUE(mentions(with({0, 1}, {0, NAN}), "row 1 of a table is not finite"));
+  EXPECT_TRUE(mentions(with({0, 1, 1, 2}, {0, 1, 1, 2}), "row 2 of a table has the abscissa 1, after 1"));
+  EXPECT_TRUE(mentions(with({0, 1e-40, 1}, {0, 1, 0}), "rescale the abscissa"));
+  EXPECT_TRUE(mentions(with({0, 1}, {3e38, -3e38}), "rescale the abscissa or the entries"));
+  EXPECT_TRUE(mentions(with({0, 1}, {1e-47, 3e-46}), "which float cannot hold"));
+  using Power = of::Table<double, 1, of::Log::x | of::Log::values>;
   EXPECT_TRUE(
-      mentions(with({0, 1e-15, 2e-15, 4e-15}, {0, 1, 0, 3}, Interpolation::cubic), "rescale the abscissa"));
-  EXPECT_TRUE(
-      mentions(with({0, 1e18, 2e18, 4e18}, {0, 1, 0, 3}, Interpolation::cubic), "rescale the abscissa"));
+      mentions(refusal([] { return Power({0, 1}, {1, 1}, Interpolation::linear); }), "logarithmic axis"));
+  EXPECT_TRUE(mentions(refusal([] { return Power({1, 2}, {1, 0}, Interpolation::linear); }),
+                       "row 1 of a table has the entry 0"));
 }
 
-of::Table<double, 2> parse(std::string_view text) {
-  return of::detail::parse_table<double, 2>("rates.csv", text, Interpolation::linear);
-}
-
-std::string utf16(std::string_view text, bool big_endian, bool marked) {
-  std::string wide = !marked ? "" : big_endian ? "\xfe\xff" : "\xff\xfe";
-  for (const char c : text) wide += big_endian ? std::string{'\0', c} : std::string{c, '\0'};
-  return wide;
-}
-
-TEST(TableFile, EveryWayOfSavingGivesTheSameRows) {
-  const std::string clean = "x,a,b\n0.5,-1.25,0.001\n1,2,3\n";
-  const std::vector<std::string> files = {
-      clean,
-      "0.5,-1.25,0.001\n1,2,3",
-      "x;a;b\r\n0.5;-1.25;1e-3\r\n1;2;3\r\n",
-      "0,5;-1,25;0,001\r1;2;3\r",
-      "x\ta b\tc\n0,5\t-1,25\t1,0E-3\n1\t2\t3\n",
-      "  0,5   -1,25 0,001\n\n  1 2   3  \n",
-      " 5.0D-01 -1.25d0\t1.0-003\n +1. 2 3\n",
-      "\"x\",\"a, in m\",\"b\"\n\"0,5\",\"-1,25\",\"0,001\"\n\"1\",\"2\",\"3\"\n",
-      "Rates of 2024, run 7\n\n# comment\n% another\n! and one\n// more\nx, a, b\ns, m, kg\n.5, -1.25, 1e-3 "
-      "# first\n,,\n1, 2, 3,\n\x1a",
-      "\xef\xbb\xbf"
-      "0.5,\xe2\x88\x92"
-      "1.25,\xc2\xa0"
-      "0.001\n1,2,3\n",
-      "sep=;\n;temp \xb0;a;b\n;1;2;3\n;0.5;-1.25;0.001\n",
-      "2024 results\n| 0.5 | -1.25 | 0.001 |\n| 1 | 2 | 3 |\n",
-      utf16(clean, false, true),
-      utf16(clean, true, true),
-      utf16(clean, false, false),
-  };
-  for (const std::string& file : files) {
-    SCOPED_TRACE(file);
-    const auto table = parse(file);
-    EXPECT_EQ(table.view(of::Cpu{})(0.5), (of::Vec{-1.25, 0.001}));
-    EXPECT_EQ(table.view(of::Cpu{})(0.75)[0], 0.375);
+TEST(Table, UnitOfTheAbscissaDoesNotMatterInFloat) {
+  for (const double unit : {1e-15, 1e18}) {
+    const of::Table<float, 1> table({0, unit, 2 * unit, 4 * unit}, {cubic(0), cubic(1), cubic(2), cubic(4)},
+                                    Interpolation::cubic);
+    EXPECT_NEAR(table.view(of::Cpu{})(3 * unit)[0], cubic(3), 1e-5);
   }
 }
 
-TEST(TableFile, FaultsNameTheFileTheLineAndTheCause) {
-  const std::pair<const char*, const char*> cases[] = {
-      {"x,a,b\n0,1,2\n1,2\n2,3,4\n",
-       "rates.csv, line 3: expected 3 numbers (the abscissa and 2 more), and found 2"},
-      {"0,1\n1,2,3\n2,3,4\n", "line 1: expected 3 numbers"},
-      {"0,1,2,3\n1,2,3,4\n", "line 1: expected 3 numbers (the abscissa and 2 more), and found 4"},
-      {"0,1,2\r\n\r\n1,nan,3\r\n", "line 3: column 2 is nan; entries must be finite"},
-      {"0,1,2\n1,1e999,3\n", "line 2: column 2 is 1e999"},
-      {"0,1,2\n1,,3\n", "line 2: column 2 is \"\", which is not a number"},
-      {"0,1,2\n#N/A,2,3\n2,3,4\n", "line 2: column 1 is \"#N/A\""},
-      {"0,1,2\n1,2,5%\n", "line 2: column 3 is \"5%\""},
-      {"x,a,b\nO.5,1,2\n1,2,3\n2,3,4\n", "line 2: column 1 is \"O.5\""},
-      {"0;1;2\n1,2,3\n2,3,4\n", "line "},
-      {"0,1,2\n1,2,3\n1,2,4\n", "line 3: the abscissa 1 is repeated"},
-      {"0,1,2\n2,2,3\n1,2,4\n", "line 3: the abscissa 1 follows 2"},
-      {"0;1,234;2\n1;2,500;3\n", "line 1: the comma in 1,234 is ambiguous"},
-      {"0;1,5;2\n1;2.5;3\n", "line "},
-      {"0,1,2\n1,2,3\nTotal,3,5\n", "line 3: column 1 is \"Total\""},
-      {"", "rates.csv: no line has 3 numbers"},
-      {"0,1,2\n", "rates.csv: a table with this interpolation needs at least 2 rows, and has 1"},
-  };
-  for (const auto& fault : cases)
-    EXPECT_TRUE(mentions(refusal([&] { return parse(fault.first); }), fault.second));
+TEST(Table, PaddingAtTheEndsIsLeftOut) {
+  for (const std::vector<double>& x : {std::vector{0.0, 0.0, 0.0, 1.0, 2.5, 3.0, 3.0}, {3, 2.5, 1, 0, 0}})
+    EXPECT_NEAR(at(tabulate(x, cubic, Interpolation::cubic), 2), cubic(2), 1e-13);
 }
 
-TEST(TableFile, IsReadFromAPathInAnyLocale) {
-  const std::filesystem::path path = testing::TempDir() + "odefuse_table_" + std::to_string(getpid());
-  std::ofstream(path) << "0.5 1.5\n1.5 2.5\n";
-  struct Comma : std::numpunct<char> {
-    char do_decimal_point() const override { return ','; }
-  };
-  const std::locale before = std::locale::global(std::locale(std::locale::classic(), new Comma));
-  std::setlocale(LC_ALL, "de_DE.UTF-8");  // where it is installed
-  EXPECT_EQ(at(of::read_table<double, 1>(path, Interpolation::linear), 1), 2);
-  std::locale::global(before);
+TEST(Table, MonotoneIsPchipAndStaysBetweenItsRows) {
+  // From SciPy's PchipInterpolator.
+  const of::Table<double, 1> table({0, 1, 2.5, 3, 5, 6}, {1, 1.1, 4, 9, 2, 2.5}, Interpolation::monotone);
+  for (const auto& [x, y] : {std::pair{0.3, 1.010298969072165},
+                             {1.7, 1.8047371797106222},
+                             {2.9, 8.538426023084993},
+                             {4.1, 4.976750000000001},
+                             {5.6, 2.1079999999999997}})
+    EXPECT_NEAR(at(table, x), y, 1e-13);
+  const std::vector<double> rates = {1e-3, 2.1e-15, 3.1e-16, 1, 1, 5000, 5001};
+  const of::Table<double, 1> steep(even, rates, Interpolation::monotone);
+  for (int n = 0; n < 300; ++n) {
+    const auto [low, high] = std::minmax(rates[n / 50], rates[n / 50 + 1]);
+    EXPECT_GE(at(steep, n / 100.0), low * (1 - 1e-12)) << n;
+    EXPECT_LE(at(steep, n / 100.0), high * (1 + 1e-12)) << n;
+  }
+}
 
-  std::filesystem::resize_file(path, of::detail::max_table_file_bytes + 1);
-  EXPECT_TRUE(mentions(refusal([&] { return of::read_table<double, 1>(path, Interpolation::linear); }),
-                       "over the limit"));
-  std::filesystem::remove(path);
-  EXPECT_TRUE(mentions(refusal([&] { return of::read_table<double, 1>(path, Interpolation::linear); }),
-                       "cannot open " + path.string()));
-  EXPECT_TRUE(mentions(refusal([] { return of::read_table<double, 1>(".", Interpolation::linear); }),
-                       "Is a directory"));
+using D = of::Dual<double, 1>;
+
+TEST(Table, SlopesAndLogarithmicAxes) {
+  const auto table = tabulate(uneven, cubic, Interpolation::cubic);
+  const D slope = table.view(of::Cpu{}).slope(D::variable(1.5, 0))[0];
+  EXPECT_NEAR(slope.value, 2 - 9 + 6.75, 1e-12);
+  EXPECT_NEAR(slope.grad[0], -6 + 9, 1e-11);
+  EXPECT_EQ(table.view(of::Cpu{}).slope(4)[0], 0);
+
+  const of::Table<double, 1, of::Log::x | of::Log::values> power({1e-3, 1, 1e6}, {3e6, 3, 3e-12},
+                                                                 Interpolation::linear);
+  EXPECT_NEAR(power.view(of::Cpu{})(50)[0] * 2500, 3, 1e-13);
+  EXPECT_NEAR(power.view(of::Cpu{}).slope(0.5)[0], -48, 1e-12);
+  EXPECT_NEAR(power.view(of::Cpu{})(-1)[0], 3e6, 1e-7);
+  EXPECT_EQ(power.view(of::Cpu{}).slope(0)[0], 0);
+}
+
+TEST(Table, DerivativesByTheAbscissaeAgreeWithDifferences) {
+  const std::vector<double> x = {0.5, 1, 1.7, 2, 3.5, 4};
+  const std::vector<double> y = {1, 1.4, 3, 3.3, 2, 1.2};
+  const std::vector<double> direction = {0.3, -1, 2, 0.5, 1, -2};
+  const auto moved = [&](auto by) {
+    std::vector<decltype(by)> grid;
+    grid.reserve(x.size());
+    for (std::size_t i = 0; i < x.size(); ++i) grid.push_back(x[i] + by * direction[i]);
+    return grid;
+  };
+  for (const auto kind :
+       {Interpolation::linear, Interpolation::cubic, Interpolation::bspline, Interpolation::monotone}) {
+    const of::Table<D, 1, of::Log::x> table(moved(D::variable(0, 0)), y, kind);
+    const of::Table<double, 1, of::Log::x> above(moved(1e-6), y, kind);
+    const of::Table<double, 1, of::Log::x> below(moved(-1e-6), y, kind);
+    for (const double where : {0.1, 0.7, 1.2, 1.9, 3.0, 3.9, 7.0}) {
+      EXPECT_NEAR(table.view(of::Cpu{})(D(where))[0].grad[0],
+                  (above.view(of::Cpu{})(where)[0] - below.view(of::Cpu{})(where)[0]) / 2e-6, 1e-7);
+    }
+  }
+}
+
+template <class T>
+void check_lanes_of_a_bank() {
+  using V = of::detail::Pack<T, 2>;
+  std::mt19937 random(3);
+  std::uniform_real_distribution<double> uniform;
+  std::vector<std::vector<T>> grids(5);
+  std::vector<of::Table<T, 2>> tables;
+  for (std::size_t m = 0; m < grids.size(); ++m) {
+    std::vector<of::Vec<T, 2>> rows;
+    for (std::size_t i = 0; i < 2 + 300 * m; ++i) {
+      const auto k = static_cast<double>(i);
+      grids[m].push_back(static_cast<T>(m == 1   ? 0.1 * k - 7
+                                        : m == 2 ? std::pow(1.05, k)
+                                                 : k + 0.9 * uniform(random)));
+      rows.emplace_back(k, m);
+    }
+    tables.emplace_back(grids[m], rows, Interpolation::linear);
+  }
+  const of::TableBank bank(tables);
+  for (int round = 0; round < 2000; ++round) {
+    V member;
+    V x;
+    V expected;
+    for (int lane = 0; lane < V::lanes; ++lane) {
+      const std::vector<T>& grid = grids[random() % grids.size()];
+      const std::size_t i = random() % (grid.size() - 1);
+      const T at =
+          round % 2 == 0 ? grid[i] : grid[i] + static_cast<T>(uniform(random)) * (grid[i + 1] - grid[i]);
+      member.set(lane, static_cast<T>(&grid - grids.data()));
+      x.set(lane, at);
+      expected.set(lane, static_cast<T>(i) + (at - grid[i]) / (grid[i + 1] - grid[i]));
+    }
+    const auto row = bank.view(of::Cpu{})(member, x);
+    for (int lane = 0; lane < V::lanes; ++lane) {
+      // A row gives its entry exactly.
+      ASSERT_NEAR(row[0].get(lane), expected.get(lane), round % 2 * 2048 * std::numeric_limits<T>::epsilon());
+      ASSERT_EQ(row[1].get(lane), member.get(lane));
+    }
+  }
+  for (const double absent : {-0.5, 5.0, 1e300, double{NAN}})
+    EXPECT_TRUE(std::isnan(bank.view(of::Cpu{})(absent, 1)[0]));
+}
+
+TEST(Table, EachLaneReadsItsOwnMemberOfABank) {
+  check_lanes_of_a_bank<float>();
+  check_lanes_of_a_bank<double>();
+  EXPECT_TRUE(
+      mentions(refusal([] { return of::TableBank(std::vector<of::Table<double, 1>>{}); }), "was given 0"));
+}
+
+TEST(Table, TwoDimensionsAreExactOnProductsOfPolynomials) {
+  const auto make = [](auto f, Interpolation kind) {
+    std::vector<of::Vec<double, 2>> rows;
+    for (const double x : uneven) {
+      for (const double y : even) rows.emplace_back(f(x, y), x - y);
+    }
+    return of::Table2d<double, 2>(uneven, even, rows, kind);
+  };
+  const auto bicubic = [](auto x, auto y) { return cubic(0.5) + x * x * x * (y - 2) * y * y + x * y; };
+  const auto bilinear = [](auto x, auto y) { return (1 + 2 * x) * (3 - y); };
+  const auto smooth = make(bicubic, Interpolation::cubic);
+  const auto flat = make(bilinear, Interpolation::linear);
+  using Both = of::Dual<double, 2>;
+  for (int n = 0; n < 100; ++n) {
+    const Both x = Both::variable(n / 25.0 - 0.47, 0);
+    const Both y = Both::variable(n * 37 % 100 / 25.0 - 0.47, 1);
+    const Both found[] = {smooth.view(of::Cpu{})(x, y)[0], flat.view(of::Cpu{})(x, y)[0],
+                          flat.view(of::Cpu{})(x, y)[1]};
+    const Both u = of::clamp(x, 0, 3);
+    const Both v = of::clamp(y, 0, 3);
+    const Both exact[] = {bicubic(u, v), bilinear(u, v), u - v};
+    for (int k = 0; k < 9; ++k)
+      EXPECT_NEAR(of::detail::dual_part(found[k / 3], k % 3), of::detail::dual_part(exact[k / 3], k % 3),
+                  1e-10);
+  }
+  EXPECT_TRUE(std::isnan(flat.view(of::Cpu{})(1, NAN)[0]));
+  const of::Table2d<double, 1, of::Log::y | of::Log::values> law({0, 1}, {1, 100}, {1, 1e4, 8, 8e4},
+                                                                 Interpolation::linear);
+  EXPECT_NEAR(law.view(of::Cpu{})(1 / 3.0, 7)[0], 98, 1e-12);
+  EXPECT_TRUE(
+      mentions(refusal([&] { return make(bilinear, Interpolation::monotone); }), "cannot be monotone"));
+  EXPECT_TRUE(mentions(
+      refusal([] { return of::Table2d<double, 1>({0, 1}, {0, 1}, {1, 2, 3}, Interpolation::linear); }),
+      "2 by 2 abscissae and 3 rows"));
+}
+
+TEST(Array, IndicesAreRoundedDownAndClampedOnEachAxis) {
+  std::vector<int> numbers(24);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const of::Array<double, 3> array(numbers, {2, 3, 4});
+  const auto view = array.view(of::Cpu{});
+  EXPECT_EQ(view(1, 2, 3), 23);
+  EXPECT_EQ(view(0.9, 1.9, 2.9), 6);
+  EXPECT_EQ(view(-5, 7, -INFINITY), 8);
+  EXPECT_EQ(view(1e300, -1, INFINITY), 15);
+  EXPECT_TRUE(std::isnan(view(NAN, 0, 0)) && std::isnan(view(0, NAN, 0)) && std::isnan(view(0, 0, NAN)));
+  EXPECT_EQ(view.extent(1), 3);
+  EXPECT_EQ(view.search(1, 0, 13.5), 2);
+  EXPECT_TRUE(std::isnan(of::ArrayView<double>{}(0)));
+  EXPECT_TRUE(
+      mentions(refusal([&] { return of::Array<double, 2>(numbers, {5, 5}); }), "extents multiply to 25"));
+  EXPECT_TRUE(mentions(refusal([] { return of::Array<double>(std::vector<double>{}); }), "extent 0"));
+}
+
+TEST(Array, SearchIsUpperBoundAndNeedsOrder) {
+  const std::vector<double> edges = {-1, 0, 0, 0, 2, 5, 5};
+  const of::Array<double> array(edges);
+  for (int n = -4; n < 13; ++n)
+    EXPECT_EQ(array.view(of::Cpu{}).search(n / 2.0),
+              std::ranges::upper_bound(edges, n / 2.0) - edges.begin());
+  EXPECT_TRUE(std::isnan(of::Array<double>({2, 1, 3}).view(of::Cpu{}).search(2)));
 }
 
 }  // namespace table_test

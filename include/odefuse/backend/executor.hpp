@@ -10,17 +10,16 @@
 //   run(config, source, job, storage, monitor)    to solve,
 //   advance(integrator, cells, asynchronous)      to start work on the caller's arrays, and
 //   wait()                                        to finish that, and count the cells that failed.
-// For tables it has `memory_space(backend)` and `upload_table(backend, data, bytes)`.
+// For tables it has `on_gpu`, `memory_space(backend)` and `upload_table(backend, data, bytes)`.
 #pragma once
 
-#include <cstring>
 #include <memory>
 #include <optional>
 
 #include "odefuse/backend/numbering.hpp"
 #include "odefuse/host/memory_range.hpp"
 #include "odefuse/results/storage.hpp"
-#include "odefuse/system/table_view.hpp"
+#include "odefuse/system/table_layout.hpp"
 
 namespace odefuse::detail {
 
@@ -32,18 +31,14 @@ struct Job : Numbering {
   bool watched = false;
 };
 
-/// The memory space of a `TableView` among the members of `functor`, at any depth, that is not in `space`.
+/// The memory space of a view among the members of `functor`, at any depth, that is not in `space`.
 template <class F>
-std::optional<int> find_foreign_view([[maybe_unused]] const F& functor, [[maybe_unused]] int space) {
-  if constexpr (sizeof(F) >= sizeof(Piecewise<float, 1>) && alignof(F) >= alignof(Residence)) {
-    const auto* bytes = reinterpret_cast<const unsigned char*>(std::addressof(functor));
-    for (std::size_t offset = 0; offset + sizeof(Residence) <= sizeof(F); offset += alignof(Residence)) {
-      Residence word;
-      std::memcpy(static_cast<void*>(&word), bytes + offset, sizeof word);
-      if (word.known() && word.space() != space) return word.space();
-    }
-  }
-  return std::nullopt;
+std::optional<int> find_foreign_view(const F& functor, int space) {
+  std::optional<int> foreign;
+  detail::each_handle(functor, [&](std::size_t /*offset*/, Residence word) {
+    if (word.space() != space) foreign = word.space();
+  });
+  return foreign;
 }
 
 }  // namespace odefuse::detail

@@ -51,8 +51,9 @@ struct ChatterTest : Part {
         const auto& controller = leg.controller;
         bool stuck = abs(driver.get(lanes.time.next_tstop) - driver.now()) >
                      T(hopeless_budgets) * static_cast<T>(controller.max_steps) * mean_step;
+        const auto& tolerances = controller.tolerances(driver.batch);
         each<Leg::System::N>([&](int i) {
-          const T tolerance = controller.atol(i) + controller.rtol * abs(driver.get(value_of(lanes.y[i])));
+          const T tolerance = driver.get(tolerances.atol(i) + tolerances.rtol * abs(value_of(lanes.y[i])));
           stuck = stuck && mean_step * abs(driver.get(value_of(lanes.f[i]))) < T(most_motion) * tolerance;
         });
         if (!stuck) return;
@@ -70,8 +71,9 @@ struct ChatterTest : Part {
       V& reach = window.reach;
       const auto stuck = starting && reach > 0;
       if (!any(stuck)) return;
-      call_noinline_if<!Leg::System::small>(
-          [&] { look_for_jump(leg, batch.lanes, stuck, reach, window.margin); });
+      call_noinline_if<!Leg::System::small>([&] {
+        look_for_jump(leg, leg.controller.tolerances(batch), batch.lanes, stuck, reach, window.margin);
+      });
       assign_where(stuck, reach, 0);
     }
   }
@@ -80,12 +82,12 @@ struct ChatterTest : Part {
   /// Bisects the line y + s f for the place at which f first differs by half of its whole change. If most of
   /// that change is there too, f jumps.
   template <class Leg, class V>
-  ODEFUSE_DETAIL_INLINE static void look_for_jump(const Leg& leg, auto& lanes, const MaskOf<V>& stuck,
-                                                  const V& reach, V& last_margin) {
+  ODEFUSE_DETAIL_INLINE static void look_for_jump(const Leg& leg, const auto& tolerances, auto& lanes,
+                                                  const MaskOf<V>& stuck, const V& reach, V& last_margin) {
     using T = RealOf<V>;
     const auto square = [&](const auto& slope) {
       return wrms_norm_squared(
-          leg.controller, lanes.y, lanes.y, [&](int i) { return reach * slope[i]; }, DualParts<1>{0});
+          tolerances, lanes.y, lanes.y, [&](int i) { return reach * slope[i]; }, DualParts<1>{0});
     };
     V low = 0;
     V high = lanes.time.direction * reach;
@@ -103,8 +105,7 @@ struct ChatterTest : Part {
       each<Leg::System::N>([&](int i) { y[i] = lanes.y[i] + s * lanes.f[i]; });
       leg.system.evaluate(stuck, lanes.time.rhs_time(), y, lanes.p, f);
       const V change = sqrt(wrms_norm_squared(
-          leg.controller, lanes.y, lanes.y, [&](int i) { return reach * (f[i] - lanes.f[i]); },
-          DualParts<1>{0}));
+          tolerances, lanes.y, lanes.y, [&](int i) { return reach * (f[i] - lanes.f[i]); }, DualParts<1>{0}));
       if (n == 0) whole = change;
       const auto passed = change > T(0.5) * whole;
       assign_where(passed, high, s);

@@ -95,7 +95,8 @@ struct NonNegativity : Part {
         const auto deep =
             negative && (depth > allowed ||
                          (pushes && depth > T(Tuning::push_share) * (T(Tuning::push_budget) - debt.pushed)));
-        deepest = max(deepest, -after / (tolerance(leg, batch, i) + leg.controller.rtol * largest));
+        deepest = max(deepest,
+                      -after / (tolerance(leg, batch, i) + leg.controller.tolerances(batch).rtol * largest));
         assign_where(deep, cut, min(cut, before / (before - after)));
         assign_where(pushes, pushed, max(pushed, depth));
         too_far = too_far || deep;
@@ -122,7 +123,8 @@ struct NonNegativity : Part {
                                               [[maybe_unused]] int i) {
     using T = typename Leg::System::T;
     if constexpr (Leg::Controller::adaptive) {
-      return leg.controller.atol(i) + leg.controller.rtol * value_of(batch.lanes.y[i]);
+      const auto& tolerances = leg.controller.tolerances(batch);
+      return tolerances.atol(i) + tolerances.rtol * value_of(batch.lanes.y[i]);
     } else {
       return T(tiny<T>) + T(Tuning::fixed_tolerance) * root_epsilon<T> *
                               state_of<SignDebt<decltype(batch.lanes.h)>>(batch.states).largest;

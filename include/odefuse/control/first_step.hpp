@@ -2,6 +2,7 @@
 // quantity is a multiple of the span.
 #pragma once
 
+#include "odefuse/control/own_tolerances.hpp"
 #include "odefuse/core/rough_math.hpp"
 #include "odefuse/state/lane_state.hpp"
 
@@ -29,7 +30,8 @@ ODEFUSE_DETAIL_INLINE V choose_first_step(const System& system, const Tolerances
     V most = 0;
     each<N>([&](int i) {
       const V size = max(abs(value_of(lanes.y[i])), abs(value_of(state[i])));
-      most = max(most, abs(numerator(i)) * rough_reciprocal(tolerances.atol(i) + tolerances.rtol * size));
+      most = max(most, weigh(tolerances, i, V(abs(numerator(i)))) *
+                           rough_reciprocal(tolerances.atol(i) + tolerances.rtol * size));
     });
     return min(most, T(Tuning::huge));
   };

@@ -21,6 +21,7 @@ struct FixedController {
   T rtol = 500 * epsilon<T>;
 
   ODEFUSE_DETAIL_INLINE T atol(int /*i*/) const { return tiny<T>; }
+  ODEFUSE_DETAIL_INLINE const FixedController& tolerances(const auto& /*batch*/) const { return *this; }
   ODEFUSE_DETAIL_INLINE T step_on_restart(T /*h*/, bool /*new_leg*/) const { return step; }
 
   template <int Order, class... Unused>

@@ -1,12 +1,13 @@
 // The weighted root-mean-square norm, as in SUNDIALS.
 #pragma once
 
+#include "odefuse/control/own_tolerances.hpp"
 #include "odefuse/core/rough_math.hpp"
 
 namespace odefuse::detail {
 
-/// The mean of (error(i) / (atol(i) + rtol max(|a[i]|, |b[i]|)))^2. With dual numbers it is the largest of
-/// these means, as the values and each derivative are held to the tolerance by themselves.
+/// The mean of (weight(i) error(i) / (atol(i) + rtol max(|a[i]|, |b[i]|)))^2. With dual numbers it is the
+/// largest of these means, as the values and each derivative are held to the tolerance by themselves.
 template <class Tolerances, class S, int N, class Error, int Count = derivatives_of<S> + 1>
 ODEFUSE_DETAIL_INLINE ValueOf<S> wrms_norm_squared(const Tolerances& tolerances, const Vec<S, N>& a,
                                                    const Vec<S, N>& b, Error error,
@@ -18,7 +19,8 @@ ODEFUSE_DETAIL_INLINE ValueOf<S> wrms_norm_squared(const Tolerances& tolerances,
     const S e = error(i);
     parts.each([&](int k) {
       const V size = max(abs(dual_part(a[i], k)), abs(dual_part(b[i], k)));
-      const V ratio = dual_part(e, k) * rough_reciprocal(tolerances.atol(i) + tolerances.rtol * size);
+      const V ratio = weigh(tolerances, i, dual_part(e, k)) *
+                      rough_reciprocal(tolerances.atol(i) + tolerances.rtol * size);
       dual_part(sum, k) += ratio * ratio;
     });
   });

@@ -37,8 +37,9 @@ struct PidHistory {
   auto fields(auto visit) { return visit(last_error, older_error, rejections_in_a_row); }
 };
 
-/// `Atols` is a `Vec` or a pointer.
-template <class T, class Atols>
+/// `Atols` is a `Vec` or a pointer. Unless `OwnCount` is 0, each trajectory has its own tolerances for that
+/// many states, which replace these.
+template <class T, class Atols, int OwnCount = 0>
 struct PidController {
   using Tuning = PidTuning;
   template <class V>
@@ -57,6 +58,16 @@ struct PidController {
 
   ODEFUSE_DETAIL_INLINE T atol(int i) const { return atols[i]; }
 
+  template <class Batch, class V = typename Batch::V>
+  ODEFUSE_DETAIL_INLINE decltype(auto) tolerances([[maybe_unused]] Batch& batch) const {
+    if constexpr (OwnCount == 0) {
+      return (*this);
+    } else {
+      const auto& own = state_of<LaneTolerances<V, OwnCount>>(batch.states);
+      return WeightedTolerances<V, OwnCount>{{own.rtol, own}};
+    }
+  }
+
   ODEFUSE_DETAIL_INLINE T step_on_restart(T h, bool new_leg) const {
     return new_leg && h == 0 ? first_step : min(h, max_step);
   }
@@ -70,7 +81,8 @@ struct PidController {
     assign_where(starting, history.rejections_in_a_row, 0);
     const Mask unsized = starting && lanes.h == 0;
     if (!any(unsized)) return;
-    assign_where(unsized, lanes.h, min(choose_first_step<Order>(system, *this, lanes, unsized), max_step));
+    assign_where(unsized, lanes.h,
+                 min(choose_first_step<Order>(system, tolerances(batch), lanes, unsized), max_step));
     count_where(unsized, lanes.work.rhs_calls);
   }
 

@@ -68,16 +68,23 @@
 #define ODEFUSE_DETAIL_ROLLED
 #endif
 
-// Precedes a short loop that GCC would unroll before it looks for vectors, and then leave scalar.
-#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
-#define ODEFUSE_DETAIL_VECTORISED _Pragma("GCC unroll 1")
-#else
-#define ODEFUSE_DETAIL_VECTORISED
-#endif
-
 // Host code that runs once for each solve is compiled for size, which is much quicker.
 #if defined(__GNUC__) && !defined(__CUDACC__)
 #define ODEFUSE_DETAIL_COLD __attribute__((cold))
 #else
 #define ODEFUSE_DETAIL_COLD
+#endif
+
+// A function whose result depends on its arguments alone.
+#if defined(__GNUC__)
+#define ODEFUSE_DETAIL_CONST __attribute__((const))
+#else
+#define ODEFUSE_DETAIL_CONST
+#endif
+
+// One for the whole process, even among shared libraries that hide their symbols.
+#if defined(__GNUC__)
+#define ODEFUSE_DETAIL_SHARED_SYMBOL __attribute__((visibility("default")))
+#else
+#define ODEFUSE_DETAIL_SHARED_SYMBOL
 #endif

@@ -33,6 +33,7 @@ class CpuExecutor {
                                    typename Config::T, PackFor<Config>>;
 
  public:
+  static constexpr bool on_gpu = false;
   static constexpr std::size_t reduction_bytes = std::size_t{32} << 20;
 
   explicit CpuExecutor(const Cpu& cpu) : threads_(cpu.threads) {

@@ -3,6 +3,7 @@
 // so the kernel names every functor of the user's here, in code that never runs.
 #pragma once
 
+#include "odefuse/control/own_tolerances.hpp"
 #include "odefuse/events/events.hpp"
 #include "odefuse/events/tstops.hpp"
 #include "odefuse/output/slots.hpp"
@@ -33,6 +34,11 @@ struct MustHaveOdefuseHd {
   template <class Other>
   __device__ void check([[maybe_unused]] const Other& other) {
     if constexpr (requires { other.conditions; }) check(other.conditions);
+    if constexpr (requires { *other.limits; }) (void)(*other.limits)(ivp);
+    if constexpr (requires { *other.choose; }) {
+      Tolerances<N> tolerances;
+      (*other.choose)(ivp, tolerances);
+    }
     if constexpr (requires { typename Other::Memory; }) {
       [[maybe_unused]] typename Other::Memory memory{};
       if constexpr (std::is_same_v<typename Other::Memory, Nothing>) {
@@ -79,8 +85,9 @@ struct MustHaveOdefuseHd {
     (*noise.diffusion)(ivp.t0, ivp.y0, ivp.p, g);
   }
 
-  template <int Index, class Named, class Method, class Equations, class Controller, bool Automatic>
-  __device__ void check(const Leg<Index, Named, Method, Equations, Controller, Automatic>& leg) {
+  template <int Index, class Named, class Method, class Equations, class Controller, bool Automatic,
+            bool Tables>
+  __device__ void check(const Leg<Index, Named, Method, Equations, Controller, Automatic, Tables>& leg) {
     Vec<S, N> dy;
     (*leg.system.f)(ivp.t0, ivp.y0, ivp.p, dy);
     extra(leg.system.jacobian);

@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "odefuse/host/errors.hpp"
-#include "odefuse/system/table_view.hpp"
+#include "odefuse/system/table_layout.hpp"
 
 namespace odefuse::detail {
 

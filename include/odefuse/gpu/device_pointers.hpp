@@ -7,7 +7,7 @@
 #include <mutex>
 #include <vector>
 
-#include "odefuse/system/table_view.hpp"
+#include "odefuse/system/table_layout.hpp"
 
 namespace odefuse::detail {
 

@@ -18,6 +18,7 @@ class Launcher {
   using Scope = typename Runtime::Scope;
 
  public:
+  static constexpr bool on_gpu = true;
   static constexpr std::size_t reduction_bytes = std::size_t{1} << 30;
 
   explicit Launcher(const Backend& backend) : runtime_(backend), memory_limit_(backend.memory_limit) {}

@@ -49,8 +49,12 @@ class Analysis {
     const TableRead* tables = place(recording.graph.tables);
     const Program<T> values = values_.view(tables, place);
     lists.why_dense = why_dense_;
-    return {lists, values, values_suit_duals_ ? values : Program<T>{}, jacobian_.view(tables, place),
-            rate_.view(tables, place)};
+    return {lists,
+            values,
+            values_suit_duals_ ? values : Program<T>{},
+            jacobian_.view(tables, place),
+            rate_.view(tables, place),
+            !recording.graph.tables.empty()};
   }
 
   std::size_t bytes() const {

@@ -180,10 +180,7 @@ class ProgramCompiler {
     const auto first = std::ssize(terms_);
     if (fold && node.operation > Operation::column) {
       for (int k = 0; k < node.operand_count(); ++k) terms_.push_back({1, node.operand(k), one});
-      const int detail = node.operation == Operation::function ? node.c
-                         : node.operation == Operation::lookup ? node.b
-                                                               : 0;
-      return {node.operation, false, detail, 1};
+      return {node.operation, false, node.operation == Operation::select ? 0 : node.c, 1};
     }
     for (; fold && is_sum(nodes_[id]); id = nodes_[id].a, fold = folds(id, stage))
       add_term(nodes_[id].b, nodes_[id].operation == Operation::add ? 1 : -1, folds(nodes_[id].b, stage));
@@ -290,7 +287,7 @@ class ProgramCompiler {
     const bool lookup = nodes_[id].operation == Operation::lookup;
     if (use.kept || lookup || free_.empty()) {
       use.slot = lists.slot_count;
-      lists.slot_count += lookup ? graph_.tables[nodes_[id].b].columns : 1;
+      lists.slot_count += lookup ? graph_.tables[nodes_[id].c].columns : 1;
     } else {
       use.slot = free_.back();
       free_.pop_back();

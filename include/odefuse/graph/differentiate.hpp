@@ -83,9 +83,10 @@ void each_partial(const Graph<T>& graph, int id, Varying varying, Edge edge) {
       return;
     case Operation::column:
       if (const Node lookup = graph.nodes[node.a]; varying(lookup.a)) {
-        TableRead slopes = graph.tables[lookup.b];
+        TableRead slopes = graph.tables[lookup.c];
         ++slopes.order;
-        edge(lookup.a, D::of(record_column(slopes, number(lookup.a), node.b)));
+        if (slopes.kind == LookupKind::polynomial)
+          edge(lookup.a, D::of(record_column(slopes, number(lookup.b), number(lookup.a), node.b)));
       }
       return;
     case Operation::function:

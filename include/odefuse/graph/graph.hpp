@@ -13,7 +13,8 @@
 namespace odefuse::detail {
 
 /// `a`, `b` and `c` are its operands, as far as it has any. Beyond those, a function has its code in `c`, a
-/// lookup its table in `b`, a column its number in `b`, an input its slot in `a`, and a constant its bits.
+/// lookup its table in `c`, a column its number in `b`, an input its slot in `a`, and a constant its bits.
+/// The operands of a lookup are x and the member of a bank.
 struct Node {
   Operation operation;
   int a = 0;
@@ -27,7 +28,6 @@ struct Node {
       case Operation::constant:
       case Operation::input:
         return 0;
-      case Operation::lookup:
       case Operation::column:
         return 1;
       case Operation::select:

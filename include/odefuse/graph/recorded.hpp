@@ -187,9 +187,10 @@ ODEFUSE_HD Recorded<T> record_function(Recorded<T> a, Recorded<T> b) {
 }
 
 template <class T>
-ODEFUSE_HD Recorded<T> record_column(const TableRead& table, Recorded<T> x, int column) {
+ODEFUSE_HD Recorded<T> record_column(const TableRead& table, Recorded<T> member, Recorded<T> x, int column) {
   return record_node<T>([&] {
-    return Node{Operation::column, enter<T>(Node{Operation::lookup, node_of(x), enter<T>(table)}), column};
+    return Node{Operation::column,
+                enter<T>(Node{Operation::lookup, node_of(x), node_of(member), enter<T>(table)}), column};
   });
 }
 
@@ -264,20 +265,10 @@ struct scalars::Recorded {
     return outlined<&detail::record_select<T>>(m.truth, a, b);
   }
 
-  template <class Entry, int Columns>
-  ODEFUSE_DETAIL_NOINLINE static Vec<Recorded, Columns> look_up(const Piecewise<Entry, Columns>& table,
-                                                                Recorded x, int order) noexcept {
-    const TableRead erased{table.breaks,
-                           table.residence.readable() ? table.cubics : nullptr,
-                           table.density,
-                           table.intervals,
-                           Columns,
-                           derivatives_of<Entry> + 1,
-                           sizeof(RealOf<Entry>),
-                           static_cast<std::int16_t>(order)};
-    Vec<Recorded, Columns> row{};
-    for (int c = 0; c < Columns; ++c) row[c] = detail::record_column(erased, x, c);
-    return row;
+  template <int Columns>
+  ODEFUSE_DETAIL_NOINLINE static void look_up(const TableRead& table, Recorded member, Recorded x,
+                                              Vec<Recorded, Columns>& row) noexcept {
+    for (int c = 0; c < Columns; ++c) row[c] = detail::record_column(table, member, x, c);
   }
 
   ODEFUSE_HD Recorded operator+() const { return *this; }

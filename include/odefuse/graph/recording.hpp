@@ -25,7 +25,7 @@ class PathMerger {
     Node node = nodes_[a];
     const Node other = nodes_[b];
     const bool alike = node.operation == other.operation && node.operand_count() >= 2 &&
-                       (node.operation != Operation::function || node.c == other.c);
+                       (node.operation == Operation::select || node.c == other.c);
     if (alike && depth < most_depth && pairs_.size() < budget_) {
       node.a = choose(node.a, other.a, depth + 1);
       node.b = choose(node.b, other.b, depth + 1);

@@ -121,11 +121,14 @@ class Replay {
     const auto operation = static_cast<Operation>(entry.kind);
     if (operation == constant) return Graph<T>::value(Node{constant, entry.a, entry.b});
     const X a = numbers_[entry.a];
-    if (operation == lookup) return a;
+    if (operation == lookup) {
+      member_ = numbers_[entry.b];
+      return a;
+    }
     if (operation == column) {
       TableRead table;
       std::memcpy(&table, table_, sizeof table);
-      return record_column(table, a, entry.b);
+      return record_column(table, member_, a, entry.b);
     }
     const X b = numbers_[entry.b];
     switch (operation) {
@@ -150,6 +153,7 @@ class Replay {
   mutable std::vector<Fetched> fetched_;  ///< by depth
   mutable std::vector<X> numbers_;        ///< by entry
   mutable int table_[3 * TapeEntry::table_entries] = {};
+  mutable X member_;  ///< of the last lookup
   mutable std::map<std::pair<std::uint64_t, int>, TapeDigest> ends_;
   mutable bool repeated_ = false;
   mutable std::exception_ptr error_;

@@ -1,4 +1,5 @@
-// Chooses the kind of plan for a right-hand side's LU, and makes it if the compiler can trace the function.
+// What the compiler can tell of a right-hand side: the kind of plan for its LU, that plan if it can trace the
+// function, and whether it may read a table.
 #pragma once
 
 #include "odefuse/system/iteration_matrix.hpp"
@@ -6,7 +7,7 @@
 namespace odefuse::detail {
 
 template <class F, int N, int P>
-constexpr Symbolic<N> analyse_constant() {
+constexpr Pattern<N> trace_constant() {
   Pattern<N> pattern;
   Vec<Tracer<N>, N> y{};
   Vec<Tracer<N>, N> dy{};
@@ -15,7 +16,12 @@ constexpr Symbolic<N> analyse_constant() {
   for (int i = 0; i < N; ++i) y[i].inputs.add(i);
   f(Tracer<N>{}, std::as_const(y), p, dy);
   for (int i = 0; i < N; ++i) pattern.row[i] = dy[i].inputs;
-  return Symbolic<N>(pattern);
+  return pattern;
+}
+
+template <class F, int N, int P>
+constexpr Symbolic<N> analyse_constant() {
+  return Symbolic<N>(trace_constant<F, N, P>());
 }
 
 /// The lists for a functor that is traced by the compiler.
@@ -40,8 +46,24 @@ constexpr bool worth_unrolling(const SparseShape& shape) {
 /// A functor without members has no flag that could hide a branch from the trace, and one that branches on a
 /// traced value is no constant expression.
 template <class F, int N, int P>
-concept Unrollable = N <= 64 && std::is_empty_v<F> && std::is_default_constructible_v<F> &&
-                     std::bool_constant<worth_unrolling(analyse_constant<F, N, P>().shape())>::value;
+concept Traceable = N <= 64 && std::is_empty_v<F> && std::is_default_constructible_v<F> &&
+                    std::bool_constant<(trace_constant<F, N, P>(), true)>::value;
+
+template <class F, int N, int P>
+concept Unrollable =
+    Traceable<F, N, P> && std::bool_constant<worth_unrolling(analyse_constant<F, N, P>().shape())>::value;
+
+/// No lookup is a constant expression. On a GPU only the views among a functor's members are watched.
+template <class I, class F, bool OnGpu>
+ODEFUSE_HD constexpr bool may_read_tables() {
+  if constexpr (sizeof(F) >= sizeof(TableHandle) || OnGpu) {
+    return sizeof(F) >= sizeof(TableHandle);
+  } else if constexpr (RhsFor<F, I, TestScalar<I>>) {
+    return !Traceable<F, IvpShape<I>::states, IvpShape<I>::parameters>;
+  } else {
+    return true;
+  }
+}
 
 template <class I, class F>
 constexpr auto kind_of_sparse_plan() {

@@ -31,7 +31,8 @@ concept Controller =
     requires(const X& controller, const System& system, Batch& batch, MaskOf<V> mask, V number, RealOf<V> h) {
       typename X::template States<V>;
       { X::adaptive } -> std::convertible_to<bool>;
-      { controller.rtol + controller.atol(0) } -> std::same_as<RealOf<V>>;
+      // What steppers and parts are given in its place. It has `adaptive`, `rtol` and `atol(i)`.
+      { controller.tolerances(batch).rtol + controller.tolerances(batch).atol(0) } -> std::convertible_to<V>;
       // The size with which one lane restarts, given its present one and whether its leg is new; 0 for
       // automatic.
       { controller.step_on_restart(h, true) } -> std::same_as<RealOf<V>>;

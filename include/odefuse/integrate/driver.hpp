@@ -176,6 +176,7 @@ class Driver {
   ODEFUSE_DETAIL_INLINE void resume(int phase, const Scalar& time) {
     std::int64_t left = -(info.stats.accepted + info.stats.rejected);
     config.solver.visit(info.leg, [&](const auto& leg) { left += leg.controller.max_steps; });
+    config.each_part([&](const auto& part) { part.extend_budget(*this, left); });
     if (left <= 0) return finish(Status::max_steps, time);
     set(lanes.work.attempts_before_flush, min(left, int{most_attempts_before_flush}));
     set(lanes.phase, phase);

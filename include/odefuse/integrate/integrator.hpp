@@ -11,7 +11,8 @@ namespace odefuse::detail {
 
 /// A method with its equations and its controller. A solver is one leg, or a tree of them that are numbered
 /// from the left. `Automatic` legs are the two sides of an `auto_switch`.
-template <int Index, class Named, class Scheme, class Equations, class StepController, bool Automatic>
+template <int Index, class Named, class Scheme, class Equations, class StepController, bool Automatic,
+          bool Tables>
 struct Leg {
   using Method = Scheme;
   using System = Equations;
@@ -28,6 +29,7 @@ struct Leg {
   static constexpr int dense_terms = Method::dense_terms;
   static constexpr bool stochastic = Method::stochastic;
   static constexpr bool automatic = Automatic;
+  static constexpr bool may_read_tables = Tables;
   static constexpr const char* name = Named::name;
 
   System system;
@@ -49,6 +51,16 @@ void each_leg(Tree& tree, const Body& body) {
   } else {
     detail::each_leg(tree.early, body);
     detail::each_leg(tree.late, body);
+  }
+}
+
+/// Whether `test(leg)` holds for any.
+template <class Tree, class Test>
+ODEFUSE_DETAIL_INLINE bool any_leg(const Tree& tree, const Test& test) {
+  if constexpr (Tree::legs == 1) {
+    return test(tree);
+  } else {
+    return detail::any_leg(tree.early, test) || detail::any_leg(tree.late, test);
   }
 }
 
@@ -76,6 +88,7 @@ struct Integrator {
   static constexpr int P = IvpShape<I>::parameters;
   static constexpr int legs = Solver::legs;
   static constexpr bool reads_every_step = (Parts::reads_every_step || ...);
+  static constexpr bool bounds_steps = (Parts::bounds_steps || ...);
   static constexpr bool vets_steps = (Parts::vets_steps || ...);
   static constexpr bool shortens_steps = (Parts::shortens_steps || ...);
   static constexpr bool may_stop = (Parts::may_stop || ...);

@@ -54,10 +54,14 @@ class Attempt {
                                         Arena<Stride> arena, const Mask& active) {
     auto& lanes = batch.lanes;
     const V h_wanted = lanes.h;
-    const StepInterval<V> interval = next_interval(leg, batch, active);
+    StepBounds<V> bounds{lanes.time.next_tstop, lanes.time.t_min, lanes.time.t_max, T(infinity<T>)};
+    if constexpr (Config::bounds_steps)
+      config.each_part([&](const auto& part) { part.bound_step(leg, batch, active, bounds); });
+    const StepInterval<V> interval = next_interval(leg, batch, active, bounds);
+    const auto& tolerances = leg.controller.tolerances(batch);
     const View view{lanes.y, lanes.f, lanes.p, lanes.work, state_of<OwnState>(batch.states)};
     Step step(leg.system, arena);
-    step.attempt(leg.system, leg.controller, view, interval, active);
+    step.attempt(leg.system, tolerances, view, interval, active);
 
     V non_finite = nan_unless_finite(step.y_new) + nan_unless_finite(step.f_new);
     V error = non_finite;
@@ -102,7 +106,8 @@ class Attempt {
     }
     if (!any(accept)) return;
 
-    StepEnd<V> end{interval, h_wanted, accept, no_lanes<V>(), T(1), interval.t, no_lanes<V>()};
+    StepEnd<V> end{interval, h_wanted,      accept,        no_lanes<V>(),
+                   T(1),     bounds.target, no_lanes<V>(), no_lanes<V>()};
     if constexpr (Config::shortens_steps) {
       State y = step.y_new;
       State f = step.f_new;
@@ -115,14 +120,16 @@ class Attempt {
   }
 
  private:
-  /// The next step, cut or stretched a little to land on the tstop.
-  ODEFUSE_DETAIL_INLINE static StepInterval<V> next_interval(const Leg& leg, Batch& batch,
-                                                             const Mask& active) {
+  /// The next step, cut or stretched a little to land on the target.
+  ODEFUSE_DETAIL_INLINE static StepInterval<V> next_interval(const Leg& leg, Batch& batch, const Mask& active,
+                                                             const StepBounds<V>& bounds) {
     const TimeState<V>& time = batch.lanes.time;
-    const V remaining = time.distance_to(time.next_tstop);
-    const V size = select(remaining <= leg.controller.longest_step(batch), remaining, batch.lanes.h);
+    const V remaining = time.distance_to(bounds.target);
+    V size = select(remaining <= leg.controller.longest_step(batch), remaining, batch.lanes.h);
+    if constexpr (Config::bounds_steps) size = min(size, bounds.longest);
     // Idle lanes take a harmless step: NaNs would send vector maths down its slow paths.
-    return time.interval(select(active, size, T(epsilon<T>)), remaining);
+    return {time.t,    time.t_low,   time.direction * select(active, size, T(epsilon<T>)),
+            remaining, bounds.t_min, bounds.t_max};
   }
 
   /// Readies the interpolant where it will be read or the step is doubtful, and returns its squared error
@@ -143,22 +150,27 @@ class Attempt {
     }
     if constexpr (!adaptive) checked = no_lanes<V>();
     if (!any(wanted)) return 0;
-    return select(wanted, step.prepare_dense(leg.system, leg.controller, view, interval, wanted, checked),
-                  T(0));
+    return select(
+        wanted,
+        step.prepare_dense(leg.system, leg.controller.tolerances(batch), view, interval, wanted, checked),
+        T(0));
   }
 
-  /// Shows the step to the observer, and moves the accepted lanes to its end.
+  /// Shows the step to the observer, and moves the accepted lanes to its end. Until then `end.t` is its
+  /// target.
   ODEFUSE_DETAIL_INLINE static void move_to(const Config& config, Batch& batch, const Step& step,
                                             StepEnd<V>& end, const State& y, const State& f) {
     auto& lanes = batch.lanes;
     TimeState<V>& time = lanes.time;
     const Vec<V, 2> sum = add_compensated(end.interval.t, end.interval.t_low, V(end.theta * end.interval.h));
-    end.arrived = end.theta * abs(end.interval.h) >= end.interval.remaining ||
-                  time.direction * ((time.next_tstop - sum[0]) - sum[1]) <= 0;
-    end.t = select(end.arrived, time.next_tstop, sum[0]);
+    const Mask reached = end.theta * abs(end.interval.h) >= end.interval.remaining ||
+                         time.direction * ((end.t - sum[0]) - sum[1]) <= 0;
+    if constexpr (Config::bounds_steps) end.landed = reached && end.t != time.next_tstop;
+    end.arrived = Config::bounds_steps ? reached && !end.landed : reached;
+    end.t = select(reached, end.t, sum[0]);
     config.observer.on_step(batch, step, end, y);
     assign_where(end.accepted, time.t, end.t);
-    assign_where(end.accepted, time.t_low, select(end.arrived, T(0), sum[1]));
+    assign_where(end.accepted, time.t_low, select(reached, T(0), sum[1]));
     assign_where(end.accepted, lanes.y, y);
     assign_where(end.accepted, lanes.f, f);
     lanes.set_phase(end.accepted && end.arrived, Phase::arrived);

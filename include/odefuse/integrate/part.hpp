@@ -17,6 +17,23 @@ struct StepEnd {
   V theta;
   V t;
   MaskOf<V> arrived;  ///< at the next tstop
+  MaskOf<V> landed;   ///< on a part's target before that
+
+  /// A step that was cut short to end on a given time says little of longer ones. Unless its error asks for a
+  /// shorter step still, the size from before the cut stands.
+  ODEFUSE_DETAIL_INLINE void keep_size(const MaskOf<V>& cut, V& h) const {
+    const V taken = abs(interval.h);
+    assign_where(cut && taken < h_wanted && h >= taken, h, max(h, h_wanted));
+  }
+};
+
+/// What parts ask of the next attempt.
+template <class V>
+struct StepBounds {
+  V target;  ///< a time that it must not cross: the next tstop, or a nearer one that does not halt the lane
+  V t_min;
+  V t_max;  ///< of the times at which it calls the right-hand side
+  V longest;
 };
 
 /// Something that happens at a halt. `apply(y, sides)` does it to a state, and to a bit for each switch.
@@ -38,6 +55,7 @@ struct Part {
   template <class V>
   using States = StateList<>;
   static constexpr bool reads_every_step = false;  ///< whether it needs every step's interpolant
+  static constexpr bool bounds_steps = false;
   static constexpr bool vets_steps = false;
   static constexpr bool shortens_steps = false;
   static constexpr bool may_stop = false;  ///< whether it can end a span that has no end
@@ -54,6 +72,8 @@ struct Part {
   /// The lane is about to start from `time`, or has halted at it. Unlike the lane's own, it has derivatives.
   ODEFUSE_DETAIL_INLINE void start_from(auto& /*driver*/, const auto& /*time*/) const {}
   ODEFUSE_DETAIL_INLINE void halt_at(auto& /*driver*/, const auto& /*time*/) const {}
+  /// Adds to `attempts` those that do not count against `max_steps`.
+  ODEFUSE_DETAIL_INLINE void extend_budget(auto& /*driver*/, std::int64_t& /*attempts*/) const {}
   ODEFUSE_DETAIL_INLINE void handle_interrupt(auto& /*driver*/) const {}
   /// When a lane halts only to pause or to restart. It may have a paused lane start again.
   ODEFUSE_DETAIL_INLINE void review(auto& /*driver*/) const {}
@@ -71,6 +91,8 @@ struct Part {
                                            auto& /*f*/) const {}
   ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, auto& /*batch*/,
                                          const auto& /*starting*/) const {}
+  ODEFUSE_DETAIL_INLINE void bound_step(const auto& /*leg*/, auto& /*batch*/, const auto& /*active*/,
+                                        auto& /*bounds*/) const {}
   /// May reject an attempt, or correct its result.
   ODEFUSE_DETAIL_INLINE void vet(const auto& /*leg*/, auto& /*batch*/, auto& /*step*/,
                                  const auto& /*interval*/, auto& /*verdict*/) const {}

@@ -1,11 +1,13 @@
 // Numbers as people and programs write them in text files, read the same way in every locale.
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace odefuse::detail {
 
@@ -32,6 +34,15 @@ inline std::optional<double> parse_number(std::string_view field, char decimal) 
   return plain.find("e-") != std::string::npos ? 0 : std::numeric_limits<double>::infinity();
 }
 
+/// The same with commas between the thousands.
+inline std::optional<double> parse_grouped_number(std::string_view field) {
+  const std::size_t point = std::min(field.find('.'), field.size());
+  std::string plain(field);
+  for (std::size_t at = point; at > 4 && field[at - 4] == ',' && is_digit(field[at - 5]); at -= 4)
+    plain.erase(at - 4, 1);
+  return parse_number(plain, '.');
+}
+
 /// Whether a field such as 1,234 could have a thousands separator in place of a decimal comma.
 inline bool may_be_thousands(std::string_view field) {
   if (!field.empty() && (field[0] == '-' || field[0] == '+')) field.remove_prefix(1);
@@ -40,27 +51,23 @@ inline bool may_be_thousands(std::string_view field) {
          field.find_first_not_of("0123456789,") == std::string_view::npos;
 }
 
-/// Brings UTF-8, UTF-16 and 8-bit text to a form in which everything that makes up a table is ASCII.
-inline std::string normalise_text(std::string_view bytes) {
-  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(bytes[i]); };
-  const bool big_endian = bytes.size() >= 2 && (bytes.starts_with("\xfe\xff") || bytes[0] == 0);
-  const bool wide = big_endian || (bytes.size() >= 2 && (bytes.starts_with("\xff\xfe") || bytes[1] == 0));
-  std::string text;
-  for (std::size_t i = 0; i + (wide ? 1 : 0) < bytes.size(); ++i) {
-    unsigned code = byte(i);
-    if (wide) {
-      ++i;
-      code = big_endian ? code << 8 | byte(i) : code | byte(i) << 8;
-    } else if (code == 0xc2 && i + 1 < bytes.size() && byte(i + 1) == 0xa0) {
-      code = byte(++i);
-    } else if ((code == 0xe2 || code == 0xef) && i + 2 < bytes.size() && byte(i + 1) >= 0x80 &&
-               byte(i + 2) >= 0x80) {
-      code = (code & 0xfU) << 12 | (byte(i + 1) & 0x3fU) << 6 | (byte(i + 2) & 0x3fU);
-      i += 2;
-    }
-    if (code == 0xfeff || code == 0x1a) continue;  // a byte order mark, and the end-of-file mark of DOS
-    const bool space = code == 0xa0 || code == 0x2009 || code == 0x202f;
-    text += code == 0x2212 ? '-' : space ? ' ' : code < 0x80 && code != 0 ? static_cast<char>(code) : '?';
+/// Gives the signs and spaces of typeset numbers their ASCII form. `text` has no zero bytes, so a character
+/// of UTF-16 is its other bytes, in either order.
+inline std::string plain_signs(std::string text) {
+  constexpr std::pair<std::string_view, std::string_view> spellings[] = {
+      {"\xef\xbb\xbf", ""},  {"\xff\xfe", ""},      {"\xfe\xff", ""},
+      {"\x1a", ""},                                                     // start and end of a file
+      {"\xe2\x88\x92", "-"}, {"\x12\x22", "-"},     {"\x22\x12", "-"},  // minus
+      {"\xe2\x80\x93", "-"}, {"\x13\x20", "-"},     {"\x20\x13", "-"},
+      {"\x96", "-"},  // en dash
+      {"\xe2\x80\x89", " "}, {"\xe2\x80\xaf", " "}, {"\xc2\xa0", " "},
+      {"\xa0", " "}};  // spaces
+  for (const auto& [from, to] : spellings) {
+    std::string plain;
+    std::size_t start = 0;
+    for (std::size_t at = 0; (at = text.find(from, start)) != std::string::npos; start = at + from.size())
+      plain.append(text, start, at - start).append(to);
+    if (start > 0) text = plain.append(text, start);
   }
   return text;
 }

@@ -9,6 +9,9 @@ namespace odefuse::detail {
 
 struct Kind {
   struct Steps;
+  struct StepLimits;
+  struct Tolerances;
+  struct Landing;
   struct Equations;
   struct Jumps;
   struct TimedAction;

@@ -1,4 +1,4 @@
-// The options for saving, tstops, events, signs and lanes.
+// The options for saving, tstops, events, constraints on steps and states, and lanes.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "odefuse/constraints/row_landing.hpp"
+#include "odefuse/constraints/step_limit.hpp"
 #include "odefuse/core/move_into.hpp"
 #include "odefuse/events/conditions.hpp"
 #include "odefuse/host/memory_range.hpp"
@@ -173,6 +175,23 @@ detail::SignsOption non_negative(const Range& states) {
   detail::SignsOption option;
   for (const auto index : states) option.add(static_cast<std::int64_t>(index));
   return option;
+}
+
+/// The rows of tables that are read at t on which adaptive steps land. The default is `TableRows::rough`.
+ODEFUSE_HD inline detail::Setting<detail::Kind::Landing, TableRows> land_on(TableRows rows) { return {rows}; }
+
+/// Limits adaptive steps over parts of the span. `limits` is a `StepLimit`, a `Vec` of them, or a functor of
+/// the `Ivp` that returns either.
+template <class Limits = StepLimit>
+ODEFUSE_HD auto limit_step(Limits limits) {
+  return detail::move_into<detail::Setting<detail::Kind::StepLimits, Limits>>(limits);
+}
+
+/// Gives each trajectory its own tolerances, in every adaptive leg: `choose(ivp, tolerances)` changes a
+/// `Tolerances<N>` that starts as the solve's `Adaptive`, with weights of 1.
+template <class Choose>
+ODEFUSE_HD auto own_tolerances(Choose choose) {
+  return detail::move_into<detail::Setting<detail::Kind::Tolerances, Choose>>(choose);
 }
 
 /// Solves on plain numbers, not on SIMD packs: faster for a single trajectory, and with other bits.

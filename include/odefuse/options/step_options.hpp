@@ -58,15 +58,15 @@ ODEFUSE_HD std::int64_t checked_budget(std::int64_t max_steps, Checks& checks) {
   return max_steps;
 }
 
-template <class T, int N, class Setup>
+template <class T, int N, bool OwnTolerances, class Setup>
 ODEFUSE_HD FixedController<T> make_controller(const Fixed& fixed, Setup& setup) {
   return {checked_step<T>("step", fixed.step, setup), checked_budget(fixed.max_steps, setup)};
 }
 
-template <class T, int N, class Setup>
+template <class T, int N, bool OwnTolerances, class Setup>
 ODEFUSE_DETAIL_COLD ODEFUSE_HD auto make_controller(const Adaptive& adaptive, Setup& setup) {
   constexpr bool single = sizeof(T) == 4;
-  constexpr double finest = single ? 2.4e-7 : 4.5e-16;
+  constexpr double finest = finest_rtol<T>;
   const auto [p, i, d] = adaptive.pid;
   if (!(adaptive.rtol >= 0 && adaptive.rtol < 1))
     setup.refuse("rtol = ", adaptive.rtol, " must be between ", +finest, " and 1");
@@ -84,7 +84,7 @@ ODEFUSE_DETAIL_COLD ODEFUSE_HD auto make_controller(const Adaptive& adaptive, Se
     atols[c] = max(static_cast<T>(atol), tiny<T>);
   }
 
-  PidController<T, decltype(setup.keep_tolerances(atols))> controller{};
+  PidController<T, decltype(setup.keep_tolerances(atols)), OwnTolerances ? N : 0> controller{};
   controller.rtol = static_cast<T>(adaptive.rtol);
   controller.atols = setup.keep_tolerances(atols);
   controller.max_step = adaptive.max_step == infinity<double>

@@ -6,14 +6,10 @@
 namespace odefuse::detail {
 
 struct ResumableObserver : Observer {
-  /// A step that was cut short to land on the end says little of longer ones. Unless its error asks for a
-  /// shorter step still, the size from before the cut stands.
   template <class V>
   ODEFUSE_DETAIL_INLINE void after_step(const auto& /*leg*/, auto& batch, const auto& /*step*/,
                                         const StepEnd<V>& end) const {
-    V& h = batch.lanes.h;
-    const V taken = abs(end.interval.h);
-    assign_where(end.accepted && end.arrived && taken < end.h_wanted && h >= taken, h, max(h, end.h_wanted));
+    end.keep_size(end.accepted && end.arrived, batch.lanes.h);
   }
 
   /// The size with which a finished trajectory should go on. After a failure it is 0, for automatic.

@@ -14,6 +14,11 @@ namespace odefuse {
 template <class T, int N, int M>
 class Result;
 
+namespace detail {
+template <class T, int N>
+class PathCurves;
+}  // namespace detail
+
 /// A view into a result that was solved with `save_steps` or `save_dense`. Point 0 is the start. An action
 /// adds a second point at the same time.
 template <class T, int N>
@@ -74,6 +79,7 @@ class Path {
  private:
   template <class, int, int>
   friend class Result;
+  friend class detail::PathCurves<T, N>;
 
   Path(const T* rows, std::size_t size, detail::PathRow layout, const Signs& signs)
       : rows_(rows), size_(size), layout_(layout), signs_(&signs) {}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstddef>
 
 #include "odefuse/core/rough_math.hpp"
 
@@ -120,6 +121,8 @@ struct Isa<T, vector_bytes> {
   static Vector larger(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(maskz_max, , all, b, a) }
   static Vector root(Vector x) { ODEFUSE_DETAIL_BY_TYPE(maskz_sqrt, , all, x) }
   static Vector rough_reciprocal(Vector x) { ODEFUSE_DETAIL_BY_TYPE(maskz_rcp14, , all, x) }
+  static Vector unpack_low(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(maskz_unpacklo, , all, a, b) }
+  static Vector unpack_high(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(maskz_unpackhi, , all, a, b) }
 #else
   using Flags = Bits;
 
@@ -131,6 +134,8 @@ struct Isa<T, vector_bytes> {
   static Vector choose(Flags m, Vector a, Vector b) {
     ODEFUSE_DETAIL_BY_TYPE(blendv, , b, a, reinterpret<Vector>(m))
   }
+  static Vector unpack_low(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(unpacklo, , a, b) }
+  static Vector unpack_high(Vector a, Vector b) { ODEFUSE_DETAIL_BY_TYPE(unpackhi, , a, b) }
 #else
   static Vector choose(Flags m, Vector a, Vector b) {
     return reinterpret<Vector>((m & reinterpret<Bits>(a)) | (~m & reinterpret<Bits>(b)));
@@ -157,6 +162,39 @@ struct Isa<T, vector_bytes> {
 #endif
 
   static Flags invert(Flags m) { return static_cast<Flags>(~m); }
+
+#if ODEFUSE_DETAIL_VECTOR_BYTES > 16
+  /// Reads 16 bytes at `offset` from each lane's address, and calls `out(k, vector of their k-th numbers)`.
+  /// On most processors these loads and a transposition are quicker than a gather instruction.
+  template <class Out>
+  static void gather(const char* const* at, std::ptrdiff_t offset, Out out) {
+    constexpr int count = 16 / sizeof(T);
+    const auto rows = [&](int first) {
+      const auto load = [&](int n) {
+        return _mm_loadu_ps(reinterpret_cast<const float*>(at[first + n * count] + offset));
+      };
+#if ODEFUSE_DETAIL_VECTOR_BYTES == 64
+      const __m512 two =
+          _mm512_mask_broadcast_f32x4(_mm512_maskz_broadcast_f32x4(0xffff, load(0)), 0xf0, load(1));
+      return reinterpret<Vector>(
+          _mm512_mask_broadcast_f32x4(_mm512_mask_broadcast_f32x4(two, 0xf00, load(2)), 0xf000, load(3)));
+#else
+      return reinterpret<Vector>(_mm256_insertf128_ps(_mm256_castps128_ps256(load(0)), load(1), 1));
+#endif
+    };
+    const auto emit = [&](int k, Vector a, Vector b) {
+      out(k, unpack_low(a, b));
+      out(k + 1, unpack_high(a, b));
+    };
+    if constexpr (count == 2) {
+      emit(0, rows(0), rows(1));
+    } else {
+      const Vector row[] = {rows(0), rows(1), rows(2), rows(3)};
+      emit(0, unpack_low(row[0], row[2]), unpack_low(row[1], row[3]));
+      emit(2, unpack_high(row[0], row[2]), unpack_high(row[1], row[3]));
+    }
+  }
+#endif
 };
 
 #undef ODEFUSE_DETAIL_BY_TYPE

@@ -137,6 +137,15 @@ struct scalars::Pack {
         Pack, generate_half(make, h * Native::lanes, std::make_integer_sequence<int, Native::lanes>{}));
   }
 
+  /// Number k of the 16 bytes at `offset` from each lane's address goes to `out[k]`.
+  ODEFUSE_DETAIL_INLINE static void gather(const char* const* at, std::ptrdiff_t offset, Pack* out)
+    requires(Bytes > 16)
+  {
+    each<Halves>([&](int h) {
+      Native::gather(at + h * Native::lanes, offset, [&](int k, Vector x) { out[k].half[h] = x; });
+    });
+  }
+
   ODEFUSE_DETAIL_INLINE T get(int lane) const {
     T x;
     memcpy(&x, reinterpret_cast<const char*>(half) + lane * sizeof(T), sizeof x);

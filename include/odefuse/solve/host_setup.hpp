@@ -97,6 +97,8 @@ ODEFUSE_DETAIL_COLD auto upload_own_pattern(const SparseJacobian<Jacobian, Count
 
 template <class Executor>
 struct HostSetup : ThrowingChecks {
+  static constexpr bool for_gpu = Executor::on_gpu;
+
   Executor& executor;
 
   ODEFUSE_DETAIL_MAY_CALL_HOST template <class F>

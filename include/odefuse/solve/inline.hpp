@@ -60,6 +60,8 @@ ODEFUSE_DETAIL_HOT EndStateOf<I> run_inline(const Config& config, const I& ivp, 
 
 /// The `Setup` of `solve_inline`: it allocates nothing, and refers to the caller's lists.
 struct InlineSetup {
+  static constexpr bool for_gpu = compiling_for_gpu;
+
   bool valid = true;
 
   ODEFUSE_DETAIL_INLINE void refuse(const auto&... /*message*/) { valid = false; }
@@ -170,9 +172,10 @@ template <class F, detail::IsIvp I, Solver S, detail::SolveOption... Options>
 [[nodiscard]] ODEFUSE_HD detail::EndStateOf<I> solve_inline(const F& f, const I& ivp, const S& solver,
                                                             const Options&... options) {
   using namespace detail;
-  constexpr bool fitting = (OfAnyKind<Options, Kind::Steps, Kind::Jumps, Kind::TimedAction, Kind::Event,
-                                      Kind::EventLimits, Kind::Signs, Kind::Lanes> &&
-                            ...);
+  constexpr bool fitting =
+      (OfAnyKind<Options, Kind::Steps, Kind::Jumps, Kind::TimedAction, Kind::Event, Kind::EventLimits,
+                 Kind::Signs, Kind::Lanes, Kind::Landing, Kind::StepLimits, Kind::Tolerances> &&
+       ...);
   static_assert(fitting,
                 "odefuse: solve_inline returns the end state where it is called, so it takes no option for "
                 "saving, a backend or progress");

@@ -2,6 +2,7 @@
 //
 // It runs on the host for a `Plan`, and in the caller's thread or kernel for `solve_inline`. What differs is
 // behind a `Setup`, which has
+//   for_gpu                       to say where the integrator will run,
 //   refuse(message parts...)      to report a bad option,
 //   hold(functor)                 to vet and keep a functor of the user's,
 //   keep_tolerances(atols)        to keep a `Vec` where trajectories can read it,
@@ -11,11 +12,11 @@
 #pragma once
 
 #include "odefuse/constraints/chattering.hpp"
-#include "odefuse/constraints/non_negativity.hpp"
 #include "odefuse/events/tstops.hpp"
 #include "odefuse/sensitivity/coincidences.hpp"
 #include "odefuse/sensitivity/jumps.hpp"
 #include "odefuse/sensitivity/time_sensitivity.hpp"
+#include "odefuse/solve/make_constraints.hpp"
 #include "odefuse/solve/make_solver.hpp"
 #include "odefuse/switching/stiffness.hpp"
 
@@ -100,31 +101,6 @@ ODEFUSE_HD auto make_events([[maybe_unused]] const Tuple<Each...>& conditions,
   }
 }
 
-template <int N, class Checks, class... Options>
-ODEFUSE_HD auto make_signs([[maybe_unused]] Checks& checks, [[maybe_unused]] const Options&... options) {
-  if constexpr (count_of_kind<Kind::Signs, Options...> == 0) {
-    return AnySigns{};
-  } else {
-    const SignsOption& option = find_option<Kind::Signs>(options...);
-    if (option.lowest < 0 || option.highest >= N) {
-      checks.refuse("non_negative names state ", option.lowest < 0 ? option.lowest : option.highest,
-                    ", and the system has states 0 to ", N - 1);
-    }
-    NonNegative<N> signs{};
-    for (int i = 0; i < N; ++i) {
-      if (option.all || option.listed.has(i)) signs.add(i);
-    }
-    return signs;
-  }
-}
-
-ODEFUSE_DETAIL_INLINE Tuple<> part_for(AnySigns /*signs*/) { return {}; }
-
-template <int N>
-ODEFUSE_DETAIL_INLINE Tuple<NonNegativity<N>> part_for(const NonNegative<N>& signs) {
-  return tuple_of(NonNegativity<N>{{}, signs});
-}
-
 template <class I, class Tree, class... Parts>
 ODEFUSE_HD Integrator<I, Tree, Parts...> integrator_of(const Tree& tree, const Tuple<Parts...>& parts) {
   return {tree, parts};
@@ -144,7 +120,8 @@ ODEFUSE_DETAIL_COLD ODEFUSE_HD auto make_integrator(const F& f, const Spec& spec
 
   auto signs = make_signs<IvpShape<I>::states>(setup, options...);
   const auto solver =
-      SolverMaker<I, F, std::remove_cvref_t<decltype(steps)>, decltype(signs), Setup>(f, steps, signs, setup)
+      SolverMaker<I, F, std::remove_cvref_t<decltype(steps)>, decltype(signs),
+                  (count_of_kind<Kind::Tolerances, Options...> > 0), Setup>(f, steps, signs, setup)
           .template make<0>(spec);
   constexpr int legs = decltype(solver.tree)::legs;
   static_assert(legs <= max_legs, "odefuse: a solver has at most 32 legs");
@@ -152,10 +129,12 @@ ODEFUSE_DETAIL_COLD ODEFUSE_HD auto make_integrator(const F& f, const Spec& spec
   const auto halting =
       join_all(part_if<(legs > 1)>(LegSelection<I, legs - 1>{}), make_tstops<I>(setup, options)..., events);
   constexpr bool dual = derivatives_of<ScalarOf<I>> > 0;
-  return integrator_of<I>(solver.tree,
-                          join_all(halting, part_if<(dual && decltype(halting)::size > 0)>(Coincidences<I>{}),
-                                   part_if<dual>(TimeSensitivity<I>{}), part_for(signs),
-                                   tuple_of(StiffnessTest{}, ChatterTest{}), solver.rules));
+  return integrator_of<I>(
+      solver.tree, join_all(halting, part_if<(dual && decltype(halting)::size > 0)>(Coincidences<I>{}),
+                            part_if<dual>(TimeSensitivity<I>{}), part_for(signs),
+                            make_row_landing(solver.tree, options...), make_step_limits<I>(setup, options...),
+                            make_tolerance_choice<I>(steps, setup, options...),
+                            tuple_of(StiffnessTest{}, ChatterTest{}), solver.rules));
 }
 
 }  // namespace odefuse::detail

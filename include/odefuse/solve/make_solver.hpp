@@ -1,6 +1,7 @@
 // Turns the user's solver into the tree of legs that the loop runs. make_integrator.hpp describes `Setup`.
 #pragma once
 
+#include "odefuse/host/sparsity.hpp"
 #include "odefuse/options/solvers.hpp"
 #include "odefuse/switching/own_rule.hpp"
 #include "odefuse/system/iteration_matrix.hpp"
@@ -98,8 +99,9 @@ struct MadeSolver {
   Rules rules;
 };
 
-/// Makes solvers for the trajectories `I`, with the solve's own equations and steps as defaults.
-template <class I, class F, class Steps, class Signs, class Setup>
+/// Makes solvers for the trajectories `I`, with the solve's own equations and steps as defaults. With
+/// `OwnTolerances` each trajectory has its own.
+template <class I, class F, class Steps, class Signs, bool OwnTolerances, class Setup>
 class SolverMaker {
   using S = ScalarOf<I>;
   using T = RealOf<S>;
@@ -187,10 +189,11 @@ class SolverMaker {
     static_assert(fixed || Scheme::stochastic || Scheme::estimates_error,
                   "odefuse: a tableau without b_embedded is solved at fixed steps; add Fixed{.step = ...}");
     static_assert(!fixed || !Automatic, "odefuse: auto_switch needs Adaptive steps");
-    const auto controller = make_controller<T, IvpShape<I>::states>(steps, setup_);
+    const auto controller = make_controller<T, IvpShape<I>::states, OwnTolerances>(steps, setup_);
     const auto system = make_system<I, Scheme>(f, signs_, setup_);
     using Made = Leg<Index, M, Scheme, std::remove_const_t<decltype(system)>,
-                     std::remove_const_t<decltype(controller)>, Automatic>;
+                     std::remove_const_t<decltype(controller)>, Automatic,
+                     may_read_tables<I, typename Unwrapped<Equations>::Function, Setup::for_gpu>()>;
     return Made{system, controller, static_cast<T>(limit)};
   }
 

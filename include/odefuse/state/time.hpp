@@ -13,7 +13,7 @@ struct StepInterval {
   V t;
   V t_low;
   V h;
-  V remaining;  ///< the distance to the next tstop
+  V remaining;  ///< the distance to the next time that it must not cross
   V t_min;
   V t_max;
 

@@ -37,7 +37,7 @@ struct RoundingOfLargest {
 };
 
 /// At adaptive steps a stage that is hard to solve is given up early, as a shorter step is cheaper.
-template <class V, bool Adaptive>
+template <class V, bool Adaptive, class Rtol>
 class NewtonMonitor {
   using T = RealOf<V>;
   using Mask = MaskOf<V>;
@@ -51,7 +51,7 @@ class NewtonMonitor {
   V worst_rate = 0;  ///< of convergence; 0 while none has been measured
 
   /// The first correction is judged by `known_rate`, which is 1 if nothing is known.
-  ODEFUSE_DETAIL_INLINE NewtonMonitor(const Mask& active, T rtol, const V& known_rate)
+  ODEFUSE_DETAIL_INLINE NewtonMonitor(const Mask& active, const Rtol& rtol, const V& known_rate)
       : pending(active), rounding_(4 * epsilon<T> / rtol), known_rate_(known_rate) {}
 
   /// Judges a correction of `size` tolerances, made with a Jacobian from this very iterate in the lanes
@@ -87,7 +87,7 @@ class NewtonMonitor {
   }
 
  private:
-  T rounding_;
+  Rtol rounding_;
   V known_rate_;
   V previous_ = 0;
   V refreshes_ = 0;

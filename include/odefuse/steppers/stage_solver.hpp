@@ -18,7 +18,7 @@ class StageSolver {
   using T = RealOf<V>;
   using S = Over<typename System::Scalar, V>;
   using Mask = MaskOf<V>;
-  using Monitor = NewtonMonitor<V, Controller::adaptive>;
+  using Monitor = NewtonMonitor<V, Controller::adaptive, decltype(Controller::rtol)>;
   static constexpr int N = System::N;
   using State = Vec<S, N>;
   using Keeping = KeptJacobianTuning;
@@ -214,14 +214,14 @@ class StageSolver {
       });
       V residual = 0;
       if constexpr (Controller::adaptive && !System::exact_jacobian)
-        residual = size(controller_) / abs(inv_gamma_h_);
+        residual = size(unweighted(controller_)) / abs(inv_gamma_h_);
       matrix_.template solve_parts<First, Count>(system_, correction);
       each<N>([&](int i) {
         parts.each([&](int k) {
           assign_where(newton.pending, dual_part(y[i], k), dual_part(y[i], k) + dual_part(correction[i], k));
         });
       });
-      const V strict = size(controller_);
+      const V strict = size(unweighted(controller_));
       Mask skip_rate_test;
       if constexpr (!Controller::adaptive) {
         // A component that should be zero holds the rounding of the others, and never settles.

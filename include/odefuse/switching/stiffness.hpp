@@ -35,8 +35,8 @@ struct StiffnessTuning {
 /// |h| times the Jacobian's spectral radius, by power iteration. Two iterations are taken together, as the
 /// largest eigenvalues may be a pair.
 template <class Leg, class Lanes, class V>
-ODEFUSE_DETAIL_INLINE V scaled_spectral_radius(const Leg& leg, const Lanes& lanes, const MaskOf<V>& active,
-                                               const V& h) {
+ODEFUSE_DETAIL_INLINE V scaled_spectral_radius(const Leg& leg, const auto& tolerances, const Lanes& lanes,
+                                               const MaskOf<V>& active, const V& h) {
   using System = typename Leg::System;
   using T = RealOf<V>;
   constexpr int N = System::N;
@@ -47,7 +47,7 @@ ODEFUSE_DETAIL_INLINE V scaled_spectral_radius(const Leg& leg, const Lanes& lane
   Vec<V, N> direction;
   each<N>([&](int i) {
     const T irregular = T(i * 7 % 11 - 4.5F);  // so that no eigenvector is likely to be missing
-    direction[i] = irregular * (leg.controller.atol(i) + leg.controller.rtol * abs(y[i]));
+    direction[i] = irregular * (tolerances.atol(i) + tolerances.rtol * abs(y[i]));
   });
   V growth = 0;
   V earlier = 0;
@@ -55,7 +55,7 @@ ODEFUSE_DETAIL_INLINE V scaled_spectral_radius(const Leg& leg, const Lanes& lane
     auto product = f;
     jacobian_product(Point<System, V>{leg.system, active, t, lanes.y, lanes.p}, f, direction, product);
     earlier = growth;
-    growth = sqrt(wrms_norm_squared(leg.controller, y, y, [&](int i) { return h * value_of(product[i]); }));
+    growth = sqrt(wrms_norm_squared(tolerances, y, y, [&](int i) { return h * value_of(product[i]); }));
     each<N>([&](int i) { direction[i] = h * value_of(product[i]) / max(growth, T(1e-20)); });
   }
   return sqrt(growth * earlier);
@@ -107,15 +107,18 @@ struct StiffnessTest : Part {
       if (!any(due)) return;
       assign_where(due, own.steps_to_test, period<Leg>);
       count_where(due, own.tests);
-      const auto stiff = is_stiff(leg, batch.lanes, step, due, end.interval.h);
+      // A state whose error is not controlled limits the step all the same.
+      const auto& weighted = leg.controller.tolerances(batch);
+      const auto& tolerances = unweighted(weighted);
+      const auto stiff = is_stiff(leg, tolerances, batch.lanes, step, due, end.interval.h);
       if constexpr (Leg::automatic) {
         constexpr bool on_stiff_side = Leg::Method::stiff;
         auto mild = no_lanes<V>();
         if constexpr (Leg::Method::estimates_stiffness) {
           using T = RealOf<V>;
-          mild = step.stability_limited(leg.controller,
+          mild = step.stability_limited(tolerances,
                                         T(Tuning::mildly_stiff_above * Leg::Method::stability_limit));
-          if (any(due && mild)) mild = mild && step.slope_is_steady(leg.controller, T(Tuning::steady_within));
+          if (any(due && mild)) mild = mild && step.slope_is_steady(tolerances, T(Tuning::steady_within));
         }
         const auto leave = vote<on_stiff_side>(own, due, stiff, mild) && batch.lanes.phase == Phase::running;
         auto& flags = state_of<SwitchFlags<V>>(batch.states);
@@ -135,16 +138,17 @@ struct StiffnessTest : Part {
                                                      : Tuning::period_on_explicit_side;
 
   template <class Leg, class V>
-  ODEFUSE_DETAIL_INLINE static MaskOf<V> is_stiff(const Leg& leg, [[maybe_unused]] const auto& lanes,
+  ODEFUSE_DETAIL_INLINE static MaskOf<V> is_stiff([[maybe_unused]] const Leg& leg, const auto& tolerances,
+                                                  [[maybe_unused]] const auto& lanes,
                                                   [[maybe_unused]] const auto& step,
                                                   [[maybe_unused]] const MaskOf<V>& due,
                                                   [[maybe_unused]] const V& h) {
     using T = RealOf<V>;
     if constexpr (Leg::Method::estimates_stiffness) {
-      return step.stability_limited(leg.controller, T(Tuning::stiff_above * Leg::Method::stability_limit));
+      return step.stability_limited(tolerances, T(Tuning::stiff_above * Leg::Method::stability_limit));
     } else {
       V radius;
-      call_noinline([&] { radius = detail::scaled_spectral_radius(leg, lanes, due, h); });
+      call_noinline([&] { radius = detail::scaled_spectral_radius(leg, tolerances, lanes, due, h); });
       return !(radius <
                T(Leg::Method::stiff ? Tuning::nonstiff_below : Tuning::stiff_above) * leg.explicit_limit);
     }

@@ -36,7 +36,7 @@ class DifferenceSteps {
     });
   }
 
-  ODEFUSE_DETAIL_INLINE V operator()(const V& x, const V& slope, T atol) const {
+  ODEFUSE_DETAIL_INLINE V operator()(const V& x, const V& slope, const V& atol) const {
     const V own = max(abs(x), atol);
     const V longest = max(T(most_of_state) * abs(x), T(most_of_atol) * atol);
     const V step = min(T(root_epsilon<T>) * max(own, abs(h_ * slope)), longest);

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "odefuse/core/arena.hpp"
-#include "odefuse/system/table_view.hpp"
+#include "odefuse/system/table_lookup.hpp"
 
 namespace odefuse::detail {
 
@@ -55,20 +55,6 @@ using Functions =
 
 template <class Tag>
 inline constexpr bool takes_two = Functions::code<Tag>() < Functions::code<exp_tag>();
-
-/// A table of any type, and one of its derivatives in x.
-struct TableRead {
-  const void* breaks;
-  const void* cubics;  ///< null if the table cannot be read here
-  double density;
-  int intervals;
-  int columns;
-  int parts;  ///< of an entry: its value and its derivatives
-  std::int16_t real_bytes;
-  std::int16_t order;
-
-  bool operator==(const TableRead&) const = default;
-};
 
 /// `count` operations of one kind. Each has its operands' slots in the list, and then that of its result.
 struct Run {
@@ -126,49 +112,29 @@ ODEFUSE_DETAIL_NOINLINE void run_functions(int code, int count, const std::uint3
   }
 }
 
-/// Calls `out(column, lane, value)` with derivative number `order` in x of one part of the entries.
-template <class Real, class V, class Out>
-ODEFUSE_DETAIL_INLINE void read_part(const TableRead& table, const V& x, int part, int order, Out out) {
-  if constexpr (std::is_same_v<Real, RealOf<V>> || Arithmetic<V>) {
-    using X = std::conditional_t<Arithmetic<V>, Real, V>;
-    const TablePlace<X> place(static_cast<const Real*>(table.breaks), table.intervals,
-                              static_cast<Real>(table.density), static_cast<X>(x));
-    const unsigned flat = order > 0 ? lane_bits(place.beyond) : 0;
-    for (int lane = 0; lane < lanes_of<V>; ++lane) {
-      place.evaluate(lane, static_cast<const Real*>(table.cubics) + part, table.columns, table.parts, order,
-                     [&](int c, Real value) {
-                       out(c, lane, static_cast<RealOf<V>>((flat >> lane & 1U) != 0 ? 0 : value));
-                     });
-    }
-  } else {
-    for (int lane = 0; lane < lanes_of<V>; ++lane)
-      read_part<Real>(table, lane_of(x, lane), part, order,
-                      [&](int c, int /*lane*/, auto value) { out(c, lane, value); });
-  }
-}
-
 /// Writes each column at `x` to `row`. The derivatives are the slope times those of `x`, plus the entries'
 /// own.
 template <class X, int Stride>
-ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_lookup(const TableRead& table, const X& x,
+ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_lookup(TableRead table, const X& member, const X& x,
                                                                Strided<X, Stride> row) {
   constexpr int derivatives = derivatives_of<X>;
-  for (int c = 0; c < table.columns; ++c) row[c] = table.cubics == nullptr ? missing<X>() : X(0);
-  if (table.cubics == nullptr) return;
-  const int parts = min(table.parts, derivatives + 1);
-  for (int pass = 0; pass < parts + (derivatives > 0 ? 1 : 0); ++pass) {
+  for (int c = 0; c < table.columns; ++c) row[c] = table.block == nullptr ? missing<X>() : X(0);
+  if (table.block == nullptr) return;
+  const int parts = table.kind == LookupKind::search ? 1 : min(table.parts, derivatives + 1);
+  const bool sloped = derivatives > 0 && table.kind == LookupKind::polynomial;
+  for (int pass = 0; pass < parts + (sloped ? 1 : 0); ++pass) {
     const bool slope = derivatives > 0 && pass == parts;
-    const auto out = [&](int c, int lane, RealOf<X> value) {
-      if (!slope) return set_lane(dual_part(row[c], pass), lane, value);
+    const auto out = [&](int c, const ValueOf<X>& value) {
+      if (!slope) dual_part(row[c], pass) = value;
       each<derivatives>([&](int k) {
-        auto& part = dual_part(row[c], k + 1);
-        set_lane(part, lane, lane_of(part, lane) + value * lane_of(dual_part(x, k + 1), lane));
+        if (slope) dual_part(row[c], k + 1) += value * dual_part(x, k + 1);
       });
     };
+    table.order += slope ? 1 : 0;
     if (table.real_bytes == sizeof(double)) {
-      read_part<double>(table, value_of(x), slope ? 0 : pass, table.order + (slope ? 1 : 0), out);
+      read_part<double, 1>(table, value_of(member), value_of(x), slope ? 0 : pass, out);
     } else {
-      read_part<float>(table, value_of(x), slope ? 0 : pass, table.order + (slope ? 1 : 0), out);
+      read_part<float, 1>(table, value_of(member), value_of(x), slope ? 0 : pass, out);
     }
   }
 }
@@ -229,8 +195,9 @@ ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_stage(const Program<T>& 
         next += std::ptrdiff_t{3} * run.count;
         break;
       default:
-        for (int n = 0; n < run.count; ++n, next += 2)
-          run_lookup(program.tables[run.detail], slots[next[0]], Strided<X, Stride>{&slots[next[1]]});
+        for (int n = 0; n < run.count; ++n, next += 3)
+          run_lookup(program.tables[run.detail], slots[next[1]], slots[next[0]],
+                     Strided<X, Stride>{&slots[next[2]]});
     }
   }
 }

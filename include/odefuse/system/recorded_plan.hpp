@@ -21,6 +21,7 @@ struct RecordedPlan : ListedPlan {
   Program<T> dual_values;  ///< the same lists, with slots for the user's dual numbers
   Program<T> jacobian;     ///< -df/dy, as the entries of the sparse matrix or else the dense one
   Program<T> rate;         ///< df/dt
+  bool reads_tables = true;
   const Changes* changes = nullptr;
   void* keeper = nullptr;  ///< what owns all this
 

@@ -1,206 +1,220 @@
-// Table lookup inside a right-hand side. Every kind of interpolation is stored as a cubic on each interval.
+// What a right-hand side holds of a table, a bank of tables or an array. A view is valid while its owner, or
+// a copy of that, lives. Every read has the type of its arguments.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-
-#include "odefuse/scalar/dual.hpp"
+#include "odefuse/system/row_watch.hpp"
 
 namespace odefuse {
+
+/// What a table takes the logarithm of before it interpolates. Join them with `|`.
+enum class Log : std::uint8_t { none = 0, x = 1, y = 2, values = 4 };
+
+ODEFUSE_HD constexpr Log operator|(Log a, Log b) {
+  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange)
+  return static_cast<Log>(static_cast<int>(a) | static_cast<int>(b));
+}
+
 namespace detail {
 
-/// Where memory is: on the host, or on the GPU with a number from 0 up.
-inline constexpr int host_space = -1;
+template <Log Set, Log One>
+inline constexpr bool has_log = (static_cast<int>(Set) & static_cast<int>(One)) != 0;
 
-/// The first word of a view: its memory space, under a signature by which a backend can find the views inside
-/// a user's functor.
-class Residence {
- public:
-  Residence() = default;  ///< of a view of no table
-  explicit constexpr Residence(int space)
-      : bits_(signature + static_cast<std::uint64_t>(space - host_space)) {}
+template <class... X>
+using FloatingSum = Floating<std::remove_cvref_t<decltype((std::declval<X>() + ...))>>;
 
-  ODEFUSE_DETAIL_INLINE bool known() const { return bits_ - signature < spaces; }
-  ODEFUSE_DETAIL_INLINE int space() const { return static_cast<int>(bits_ - signature) + host_space; }
-  ODEFUSE_DETAIL_INLINE bool readable() const {
-    return known() && (!compiling_for_gpu || space() != host_space);
-  }
-
- private:
-  static constexpr std::uint64_t signature = 0x9d2c'5680'0def'0400;
-  static constexpr std::uint64_t spaces = 1024;
-  std::uint64_t bits_ = 0;
-};
-
-/// `T` is the type of the entries; abscissae never have derivatives.
 template <class T, int Columns>
-struct Piecewise {
-  using Real = RealOf<T>;
-  Residence residence;
-  const Real* breaks = nullptr;  ///< `intervals + 1`, ascending
-  const T* cubics = nullptr;     ///< [interval][power of (x - break)][column]
-  int intervals = 0;
-  Real density = 0;  ///< intervals for each unit of x if the breaks are even, and 0 otherwise
-};
-
-/// One rounding wherever the hardware allows, so that the compiler has no choice that could differ by lane.
-template <class T>
-ODEFUSE_DETAIL_INLINE T multiply_add(T a, T b, T c) {
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__CUDA_ARCH__)
-  return std::fma(a, b, c);
-#else
-  return a * b + c;
-#endif
+ODEFUSE_DETAIL_INLINE TableRead table_read(const TableHandle& table, int terms, int order = 0,
+                                           LookupKind kind = LookupKind::polynomial) {
+  return {table.block(), table.members,     terms, Columns, derivatives_of<T> + 1,
+          order,         sizeof(RealOf<T>), kind};
 }
 
-/// Where each lane of `x` is in a table. Beyond an end, it is at that end.
-template <class V>
-struct TablePlace {
-  static constexpr int lanes = lanes_of<V>;
-  using Real = RealOf<V>;
-
-  Vec<int, lanes> interval;
-  V offset;  ///< from the start of the interval; NaN if x is
-  MaskOf<V> beyond;
-
-  ODEFUSE_DETAIL_INLINE TablePlace(const Real* breaks, int intervals, Real density, const V& x) {
-    const V inside = min(max(V(breaks[0]), x), V(breaks[intervals]));
-    const auto break_after = [&](int count) {
-      return from_lanes<V>([&](int lane) { return breaks[interval[lane] + count]; });
-    };
-    // For uneven breaks the guess is the first interval, or the last if the difference overflows.
-    const V guess = min(V(static_cast<Real>(intervals)), (inside - breaks[0]) * density);
-    each<lanes, lanes>(
-        [&](int lane) { interval[lane] = min(static_cast<int>(lane_of(guess, lane)), intervals - 1); });
-    offset = inside - break_after(0);
-    // Even breaks are only nearly even, so there too the guess may be off by one.
-    if (const V end = break_after(1); any(offset < 0 || (inside >= end && end < breaks[intervals]))) {
-      // The lanes are searched side by side, without a branch.
-      each<lanes, lanes>([&](int lane) { interval[lane] = 0; });
-      for (int count = intervals; count > 1; count -= count / 2) {
-        each<lanes, lanes>([&](int lane) {
-          interval[lane] += breaks[interval[lane] + count / 2] <= lane_of(inside, lane) ? count / 2 : 0;
-        });
-      }
-      offset = inside - break_after(0);
-    }
-    assign_where(isnan(x), offset, x);
-    beyond = x < inside || x > inside;
+/// Zero and what is below it lie before the start of a logarithmic axis.
+template <bool Logarithmic, class X>
+ODEFUSE_DETAIL_INLINE X coordinate(const X& x) {
+  if constexpr (Logarithmic) {
+    return log(max(x, RealOf<X>(tiny<RealOf<X>>)));
+  } else {
+    return x;
   }
+}
 
-  /// Calls `out(column, derivative number order)` for one lane. Beyond the table the caller makes a slope
-  /// zero. The coefficients are `cubics[((4 interval + power) columns + column) parts]`, and order is
-  /// below 3.
-  template <class Out>
-  ODEFUSE_DETAIL_INLINE void evaluate(int lane, const Real* cubics, int columns, int parts, int order,
-                                      Out out) const {
-    const std::ptrdiff_t width = static_cast<std::ptrdiff_t>(columns) * parts;
-    const Real u = lane_of(offset, lane);
-    ODEFUSE_DETAIL_VECTORISED
-    for (std::ptrdiff_t c = 0; c < columns; ++c) {
-      const auto term = [&](int power) {
-        return Real(order == 0   ? 1
-                    : order == 1 ? power
-                                 : power * (power - 1)) *
-               cubics[(std::ptrdiff_t{4} * interval[lane] + power) * width + c * parts];
-      };
-      Real sum = term(3);
-      each<3>([&](int i) {
-        if (2 - i >= order) sum = multiply_add(sum, u, term(2 - i));
-      });
-      out(static_cast<int>(c), sum);
-    }
+/// The columns of a table, or their slopes, at `x`.
+template <class T, int Columns, Log Logs, bool Slope, class Member, class X>
+ODEFUSE_DETAIL_INLINE Vec<X, Columns> read_table_at(const TableHandle& table, int terms, const Member& member,
+                                                    const X& x) {
+  if constexpr (std::is_same_v<Member, Nothing>) {
+    detail::report_read<RealOf<T>>(table, 0, x);
+  } else {
+    detail::report_read<RealOf<T>>(table, member, x);
+  }
+  const X at = detail::coordinate<has_log<Logs, Log::x>>(x);
+  auto row = detail::look_up<T, Columns>(table_read<T, Columns>(table, terms, Slope ? 1 : 0), member, at);
+  if constexpr (Slope && has_log<Logs, Log::x>)
+    each<Columns>([&](int c) { row[c] = select(x <= 0, X(0), row[c] / x); });
+  if constexpr (has_log<Logs, Log::values> && Slope) {
+    const auto logs = detail::look_up<T, Columns>(table_read<T, Columns>(table, terms), member, at);
+    each<Columns>([&](int c) { row[c] = row[c] * exp(logs[c]); });
+  } else if constexpr (has_log<Logs, Log::values>) {
+    each<Columns>([&](int c) { row[c] = exp(row[c]); });
+  }
+  return row;
+}
+
+/// Lets the owners of data make views of them.
+struct ViewAccess {
+  template <class View, class... Parts>
+  static View make(const Parts&... parts) {
+    return View(parts...);
   }
 };
-
-/// Derivative number `Order` in x of part `which` of the entries, for each lane of `x`.
-template <int Order, class T, int Columns, class V>
-ODEFUSE_DETAIL_INLINE Vec<V, Columns> read_lanes(const Piecewise<T, Columns>& table, const V& x, int which) {
-  using Real = RealOf<T>;
-  Vec<V, Columns> result;
-  // The compiler uses vectors over one lane's columns, which are neighbours in memory. Were this local to its
-  // branch, GCC 12 would keep the stores that clear dy before a right-hand side overwrites it.
-  [[maybe_unused]] Vec<Vec<Real, Columns>, lanes_of<V>> rows;
-  if (!table.residence.readable()) {
-    each<Columns>([&](int c) { result[c] = missing<V>(); });
-  } else if constexpr (std::is_same_v<Real, RealOf<V>>) {
-    constexpr int parts = derivatives_of<T> + 1;
-    const TablePlace<V> place(table.breaks, table.intervals, table.density, x);
-    const Real* first = reinterpret_cast<const Real*>(table.cubics) + which;
-    each<lanes_of<V>, lanes_of<V>>([&](int lane) {
-      place.evaluate(lane, first, Columns, parts, Order, [&](int c, Real value) { rows[lane][c] = value; });
-    });
-    each<Columns>([&](int c) {
-      result[c] = from_lanes<V>([&](int lane) { return rows[lane][c]; });
-      if constexpr (Order > 0) assign_where(place.beyond, result[c], 0);
-    });
-  } else {
-    result = {};
-    for (int lane = 0; lane < lanes_of<V>; ++lane) {
-      const auto row = read_lanes<Order>(table, static_cast<Real>(lane_of(x, lane)), which);
-      each<Columns>([&](int c) { set_lane(result[c], lane, static_cast<RealOf<V>>(row[c])); });
-    }
-  }
-  return result;
-}
-
-template <class X>
-inline constexpr bool is_user_dual = false;
-template <class V, int K>
-inline constexpr bool is_user_dual<Dual<V, K>> = true;
-
-template <int Order, class T, int Columns, class X>
-ODEFUSE_DETAIL_INLINE constexpr Vec<X, Columns> read(const Piecewise<T, Columns>& table, const X& x) {
-  if constexpr (requires { typename X::IsTracer; }) {
-    Vec<X, Columns> result{};
-    for (X& entry : result) entry = x;
-    return result;
-  } else if constexpr (requires { X::look_up(table, x, Order); }) {
-    return X::look_up(table, x, Order);
-  } else if constexpr (derivatives_of<X> == 0) {
-    return read_lanes<Order>(table, x, 0);
-  } else {
-    Vec<X, Columns> result{};
-    const auto values = read<Order>(table, x.value);
-    const auto slopes = read<Order + 1>(table, x.value);
-    each<Columns>([&](int c) {
-      result[c].value = values[c];
-      each<derivatives_of<X>>([&](int k) { result[c].grad[k] = slopes[c] * x.grad[k]; });
-    });
-    if constexpr (is_user_dual<X> && derivatives_of<T> > 0) {
-      static_assert(derivatives_of<T> == derivatives_of<X>,
-                    "odefuse: the table and the Ivp need the same Dual type");
-      for (int k = 0; k < derivatives_of<T>; ++k) {
-        const auto own = read_lanes<Order>(table, x.value, k + 1);
-        each<Columns>([&](int c) { result[c].grad[k] += own[c]; });
-      }
-    }
-    return result;
-  }
-}
 
 }  // namespace detail
 
-template <class T, int Columns>
-class Table;
-
-/// What a functor holds of a `Table`. It is valid while the table, or a copy of it, lives.
-template <class T, int Columns>
+/// Of a `Table`. Beyond its ends the table keeps its end values.
+template <class T, int Columns, Log Logs = Log::none>
 class TableView {
  public:
   TableView() = default;
 
-  /// All columns at `x`, in the type of `x`. Beyond its ends the table keeps its end values.
+  /// All columns at `x`.
   template <detail::Numeric X>
   ODEFUSE_DETAIL_INLINE constexpr Vec<detail::Floating<X>, Columns> operator()(X x) const {
-    return detail::read<0, T, Columns, detail::Floating<X>>(pieces_, x);
+    return read<false, detail::Floating<X>>(x);
+  }
+
+  /// Their derivatives in `x`. At a row they are those of the interval above it.
+  template <detail::Numeric X>
+  ODEFUSE_DETAIL_INLINE constexpr Vec<detail::Floating<X>, Columns> slope(X x) const {
+    return read<true, detail::Floating<X>>(x);
   }
 
  private:
-  friend class Table<T, Columns>;
-  explicit TableView(const detail::Piecewise<T, Columns>& pieces) : pieces_(pieces) {}
+  friend struct detail::ViewAccess;
+  explicit TableView(const detail::TableHandle& table) : table_(table) {}
 
-  detail::Piecewise<T, Columns> pieces_;
+  template <bool Slope, class X>
+  ODEFUSE_DETAIL_INLINE constexpr Vec<X, Columns> read(const X& x) const {
+    return detail::read_table_at<T, Columns, Logs, Slope>(table_, detail::cubic_terms, detail::Nothing{}, x);
+  }
+
+  detail::TableHandle table_;
+};
+
+/// Of a `TableBank`. `member` is rounded down, and one that the bank does not have gives NaN.
+template <class T, int Columns, Log Logs = Log::none>
+class TableBankView {
+ public:
+  TableBankView() = default;
+
+  template <detail::Numeric Member, detail::Numeric X>
+  ODEFUSE_DETAIL_INLINE constexpr auto operator()(Member member, X x) const {
+    return read<false, detail::FloatingSum<Member, X>>(member, x);
+  }
+
+  template <detail::Numeric Member, detail::Numeric X>
+  ODEFUSE_DETAIL_INLINE constexpr auto slope(Member member, X x) const {
+    return read<true, detail::FloatingSum<Member, X>>(member, x);
+  }
+
+  ODEFUSE_DETAIL_INLINE constexpr int size() const { return bank_.members; }
+
+ private:
+  friend struct detail::ViewAccess;
+  explicit TableBankView(const detail::TableHandle& bank) : bank_(bank) {}
+
+  template <bool Slope, class X>
+  ODEFUSE_DETAIL_INLINE constexpr Vec<X, Columns> read(const X& member, const X& x) const {
+    return detail::read_table_at<T, Columns, Logs, Slope>(bank_, bank_.terms, detail::innermost_value(member),
+                                                          x);
+  }
+
+  detail::TableHandle bank_;
+};
+
+/// Of a `Table2d`. Beyond an edge the table keeps the values on that edge.
+template <class T, int Columns, Log Logs = Log::none>
+class Table2dView {
+ public:
+  Table2dView() = default;
+
+  template <detail::Numeric X, detail::Numeric Y>
+  ODEFUSE_DETAIL_INLINE constexpr auto operator()(X x, Y y) const {
+    return read<detail::FloatingSum<X, Y>>(x, y);
+  }
+
+ private:
+  friend struct detail::ViewAccess;
+  Table2dView(const detail::TableHandle& strips, const detail::TableHandle& axis)
+      : strips_(strips), axis_(axis) {}
+
+  template <class X>
+  ODEFUSE_DETAIL_INLINE constexpr Vec<X, Columns> read(const X& x, const X& y) const {
+    using namespace detail;
+    constexpr Log in_x = has_log<Logs, Log::x> ? Log::x : Log::none;
+    constexpr Log in_y = has_log<Logs, Log::y> ? Log::x : Log::none;
+    const auto place = read_table_at<T, 2, in_y, false>(axis_, cubic_terms, Nothing{}, y);
+    const auto powers = read_table_at<T, cubic_terms * Columns, in_x, false>(
+        strips_, cubic_terms, detail::innermost_value(place[0]), x);
+    Vec<X, Columns> row{};
+    each<Columns>([&](int c) {
+      const X* own = powers.data() + cubic_terms * c;
+      row[c] = ((own[3] * place[1] + own[2]) * place[1] + own[1]) * place[1] + own[0];
+      if constexpr (has_log<Logs, Log::values>) row[c] = exp(row[c]);
+    });
+    return row;
+  }
+
+  detail::TableHandle strips_;  ///< for each interval of y, the coefficients of its cubic as functions of x
+  detail::TableHandle axis_;    ///< the number of the interval that y is in, and the fraction of it
+};
+
+/// Of an `Array`. An index is rounded down and kept within its extent, and NaN gives NaN.
+template <class T, int Rank = 1>
+class ArrayView {
+ public:
+  ArrayView() = default;
+
+  template <detail::Numeric... Index>
+    requires(sizeof...(Index) == Rank)
+  ODEFUSE_DETAIL_INLINE constexpr auto operator()(Index... index) const {
+    using X = detail::FloatingSum<Index...>;
+    return read(detail::LookupKind::element, Vec<X, Rank>{X(index)...});
+  }
+
+  /// With a number in place of the last index: how many elements along that axis are at most that number.
+  /// It is NaN unless the array ascends along its last axis.
+  template <detail::Numeric... Index>
+    requires(sizeof...(Index) == Rank)
+  ODEFUSE_DETAIL_INLINE constexpr auto search(Index... index) const {
+    using X = detail::FloatingSum<Index...>;
+    return read(detail::LookupKind::search, Vec<X, Rank>{X(index)...});
+  }
+
+  ODEFUSE_DETAIL_INLINE constexpr int extent(int axis = 0) const { return extents_[axis]; }
+
+ private:
+  friend struct detail::ViewAccess;
+  ArrayView(const detail::TableHandle& array, const Vec<int, Rank>& extents, bool ascends)
+      : array_(array), extents_(extents), ascends_(ascends) {}
+
+  template <class X>
+  ODEFUSE_DETAIL_INLINE constexpr X read(detail::LookupKind kind, const Vec<X, Rank>& index) const {
+    using namespace detail;
+    using V = std::remove_cvref_t<decltype(detail::innermost_value(index[0]))>;
+    V member = 0;
+    each<Rank - 1>([&](int axis) {
+      member =
+          member * extents_[axis] + clamp(floor(detail::innermost_value(index[axis])), 0, extents_[axis] - 1);
+    });
+    TableRead array = table_read<T, 1>(array_, extents_[Rank - 1], 0, kind);
+    if (kind == LookupKind::search && !ascends_) array.block = nullptr;
+    return detail::look_up<T, 1>(array, member, index[Rank - 1])[0];
+  }
+
+  detail::TableHandle array_;
+  Vec<int, Rank> extents_{};
+  bool ascends_ = false;
 };
 
 }  // namespace odefuse

@@ -1,0 +1,184 @@
+// The part that makes adaptive steps land on the rough rows of the tables that are read at t.
+//
+// It learns the next such row by calling the right-hand side under a `RowWatch`: when a lane starts, after
+// each landing and, if the function may branch, at the end of each step. A landing does not halt the lane. As
+// at a declared jump, each side sees only its own side of the row.
+#pragma once
+
+#include "odefuse/integrate/integrator.hpp"
+#include "odefuse/system/row_watch.hpp"
+
+namespace odefuse {
+
+/// The rows on which steps land.
+enum class TableRows : std::uint8_t { rough, all, none };
+
+namespace detail {
+
+template <class V>
+struct NextRow {
+  V time;  ///< infinite if there is none
+  V t_min;
+  V t_max;  ///< the right-hand side is called between these
+  V task;
+  PerLane<std::int32_t, V> landings;
+
+  auto fields(auto visit) { return visit(time, t_min, t_max, task, landings); }
+};
+
+struct RowLanding : Part {
+  /// A looser rtol lands as this one does, as a missed row can cost far more than the tolerance.
+  static constexpr float loosest_rtol = 1e-5F;
+
+  template <class V>
+  using States = StateList<NextRow<V>>;
+  static constexpr bool bounds_steps = true;
+  static constexpr bool vets_steps = true;
+
+  TableRows rows;
+  bool holds_views;  ///< whether a right-hand side has one among its members
+
+  ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& /*ivp*/, bool& /*valid*/) const {
+    auto& own = driver.template state<NextRow>();
+    own.landings[driver.lane] = 0;
+    driver.set(own.task, expects_tables() ? Task::look : Task::idle);
+  }
+
+  ODEFUSE_DETAIL_INLINE void extend_budget(auto& driver, std::int64_t& attempts) const {
+    attempts += driver.template state<NextRow>().landings[driver.lane];
+  }
+
+  template <class Batch, class V = typename Batch::V>
+  ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, Batch& batch, const MaskOf<V>& starting) const {
+    V& task = own_state(batch).task;
+    assign_where(starting && task > Task::idle, task, max(task, Task::look));
+  }
+
+  template <class Leg, class V>
+  ODEFUSE_DETAIL_INLINE void bound_step([[maybe_unused]] const Leg& leg, [[maybe_unused]] auto& batch,
+                                        [[maybe_unused]] const MaskOf<V>& active,
+                                        [[maybe_unused]] StepBounds<V>& bounds) const {
+    if constexpr (lands<Leg>) {
+      NextRow<V>& own = own_state(batch);
+      const MaskOf<V> watching = active && own.task > Task::idle;
+      if (!any(watching)) return;
+      if (const MaskOf<V> due = active && own.task >= Task::look; any(due))
+        call_noinline_if<!compiling_for_gpu>([&] { look_ahead(leg, batch, due); });
+      const V& direction = batch.lanes.time.direction;
+      assign_where(watching && direction * own.time < direction * bounds.target, bounds.target, own.time);
+      assign_where(watching, bounds.t_min, max(bounds.t_min, own.t_min));
+      assign_where(watching, bounds.t_max, min(bounds.t_max, own.t_max));
+    }
+  }
+
+  /// A table that is read on one branch may first be seen at the end of a step.
+  template <class Leg, class V>
+  ODEFUSE_DETAIL_INLINE void vet([[maybe_unused]] const Leg& leg, [[maybe_unused]] auto& batch,
+                                 [[maybe_unused]] auto& step,
+                                 [[maybe_unused]] const StepInterval<V>& interval,
+                                 [[maybe_unused]] Verdict<V>& verdict) const {
+    if constexpr (lands<Leg>) {
+      NextRow<V>& own = own_state(batch);
+      const MaskOf<V> due = verdict.ok && own.task == Task::watch_each_step;
+      if (!any(due)) return;
+      const V known = own.time;
+      const V t = interval.at(1);
+      Borrowed<Leg::System::small, decltype(step.y_new)> y = step.y_new;
+      call_noinline_if<!compiling_for_gpu>([&] { find_next_row(leg, batch, due, t, y); });
+      const MaskOf<V> passed =
+          own.time != known && due && batch.lanes.time.distance_to(own.time) <= abs(interval.h);
+      assign_where(passed, verdict.next_h, abs(interval.h));
+      verdict.ok = verdict.ok && !passed;
+    }
+  }
+
+  template <class Leg, class V>
+  ODEFUSE_DETAIL_INLINE void after_step(const Leg& /*leg*/, [[maybe_unused]] auto& batch,
+                                        const auto& /*step*/, [[maybe_unused]] const StepEnd<V>& end) const {
+    if constexpr (lands<Leg>) {
+      NextRow<V>& own = own_state(batch);
+      const MaskOf<V> landed = end.accepted && end.landed;
+      if (!any(landed)) return;
+      assign_where(landed, own.task, Task::leave_row);
+      each_lane(landed, [&](int lane) { ++own.landings[lane]; });
+      end.keep_size(landed, batch.lanes.h);
+    }
+  }
+
+ private:
+  struct Task {
+    static constexpr int idle = 0;  ///< there are no tables
+    static constexpr int wait_for_row = 1;
+    static constexpr int watch_each_step = 2;
+    static constexpr int look = 3;
+    static constexpr int leave_row = 4;
+  };
+
+  template <class Leg>
+  static constexpr bool lands = Leg::Controller::adaptive && Leg::may_read_tables;
+
+  template <class Batch>
+  ODEFUSE_DETAIL_INLINE static auto& own_state(Batch& batch) {
+    return state_of<NextRow<typename Batch::V>>(batch.states);
+  }
+
+  ODEFUSE_DETAIL_INLINE bool expects_tables() const {
+#if !defined(__CUDA_ARCH__)
+    if (rows != TableRows::none && live_tables().load(std::memory_order_relaxed) > 0) return true;
+#endif
+    return rows != TableRows::none && holds_views;
+  }
+
+  template <class Leg, class Batch, class V = typename Batch::V>
+  ODEFUSE_DETAIL_INLINE void look_ahead(const Leg& leg, Batch& batch, const MaskOf<V>& due) const {
+    using T = RealOf<V>;
+    NextRow<V>& own = own_state(batch);
+    auto& lanes = batch.lanes;
+    const MaskOf<V> on_row = due && own.task == Task::leave_row;
+    assign_where(due, own.time, lanes.time.direction * T(infinity<T>));
+    assign_where(due, own.t_min, -infinity<T>);
+    assign_where(due, own.t_max, +infinity<T>);
+    each_lane(on_row, [&](int lane) {
+      const T direction = lane_of(lanes.time.direction, lane);
+      set_lane(direction > 0 ? own.t_min : own.t_max, lane,
+               just_beyond(lane_of(lanes.time.t, lane), direction));
+    });
+    const V t = clamp(clamp(lanes.time.t, own.t_min, own.t_max), lanes.time.t_min, lanes.time.t_max);
+    if (any(on_row)) {
+      typename Batch::State f;
+      leg.system.evaluate(on_row, t, lanes.y, lanes.p, f);
+      count_where(on_row, lanes.work.rhs_calls);
+      assign_where(on_row, lanes.f, f);
+    }
+    const bool may_branch = find_next_row(leg, batch, due, t, lanes.y);
+    assign_where(due, own.task, may_branch ? Task::watch_each_step : Task::wait_for_row);
+  }
+
+  /// Takes in the tables that are read at (t, y). Returns whether others could be read elsewhere.
+  template <class Leg, class Batch, class V>
+  ODEFUSE_DETAIL_INLINE bool find_next_row(const Leg& leg, Batch& batch, const MaskOf<V>& due, const V& t,
+                                           const typename Batch::State& y) const {
+    using T = RealOf<V>;
+    NextRow<V>& own = own_state(batch);
+    const TimeState<V>& time = batch.lanes.time;
+    const V rtol = leg.controller.tolerances(batch).rtol;
+    Vec<RowSearch, lanes_of<V>> searches;
+    each_lane(due, [&](int lane) {
+      const int level = roughness_level(min(static_cast<float>(lane_of(rtol, lane)), +loosest_rtol));
+      searches[lane] = {lane_of(t, lane), lane_of(time.t, lane), lane_of(own.time, lane),
+                        rows == TableRows::all ? smooth_level : level, lane_of(time.direction, lane) > 0};
+    });
+    const bool may_branch = leg.system.watch_rows(searches.data(), due, t, y, batch.lanes.p);
+    each_lane(due, [&](int lane) {
+      const auto row = static_cast<T>(searches[lane].nearest);
+      if (row == lane_of(own.time, lane)) return;
+      set_lane(own.time, lane, row);
+      const bool forward = searches[lane].forward;
+      set_lane(forward ? own.t_max : own.t_min, lane, just_beyond(row, T(forward ? -1 : 1)));
+    });
+    return may_branch;
+  }
+};
+
+}  // namespace detail
+}  // namespace odefuse

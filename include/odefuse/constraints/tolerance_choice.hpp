@@ -1,0 +1,32 @@
+// The part that asks the user for each trajectory's tolerances.
+#pragma once
+
+#include "odefuse/control/own_tolerances.hpp"
+#include "odefuse/integrate/integrator.hpp"
+
+namespace odefuse::detail {
+
+/// `Shared` is the controller whose tolerances the user's function starts from.
+template <int N, class Choose, class Shared>
+struct ToleranceChoice : Part {
+  template <class V>
+  using States = StateList<LaneTolerances<V, N>>;
+
+  FunctorRef<Choose> choose;
+  Shared shared;
+
+  template <class Driver>
+  ODEFUSE_DETAIL_INLINE void initialise(Driver& driver, const auto& ivp, bool& valid) const {
+    if (!valid) return;
+    // A float may have rounded the shared rtol to just below the finest.
+    Tolerances<N> chosen{max(static_cast<double>(shared.rtol), finest_rtol<typename Driver::T>), {}, {}};
+    each<N>([&](int i) {
+      chosen.atol[i] = shared.atol(i);
+      chosen.weight[i] = 1;
+    });
+    (*choose)(ivp, chosen);
+    valid = state_of<LaneTolerances<typename Driver::V, N>>(driver.batch.states).set(driver.lane, chosen);
+  }
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,113 @@
+// How tables lie in memory, and how a view refers to them. One block holds a bank: the headers of its
+// members, and then their data. A table is a bank of one. The block of an array is its entries alone.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "odefuse/core/math.hpp"
+
+namespace odefuse::detail {
+
+/// Where memory is: on the host, or on the GPU with a number from 0 up.
+inline constexpr int host_space = -1;
+
+/// The first word of a view: its memory space, under a signature by which the views inside a user's functor
+/// can be found.
+class Residence {
+ public:
+  Residence() = default;  ///< of a view of no table
+  explicit constexpr Residence(int space)
+      : bits_(signature + static_cast<std::uint64_t>(space - host_space)) {}
+
+  ODEFUSE_DETAIL_INLINE bool known() const { return bits_ - signature < spaces; }
+  ODEFUSE_DETAIL_INLINE int space() const { return static_cast<int>(bits_ - signature) + host_space; }
+
+ private:
+  static constexpr std::uint64_t signature = 0x9d2c'5680'0def'0400;
+  static constexpr std::uint64_t spaces = 1024;
+  std::uint64_t bits_ = 0;
+};
+
+/// The part that all views share.
+struct TableHandle {
+  Residence residence;
+  const char* device_block = nullptr;
+  const void* host_block = nullptr;  ///< on a GPU, while `watched`, a `RowWatch` instead
+  std::int32_t members = 0;          ///< of a bank; of an array, the product of all extents but the last
+  std::int16_t terms = 0;            ///< of each polynomial, in whole chunks
+  bool watched = false;
+
+  /// Null if this code cannot read it. The host can read any view, as it runs functors to analyse them.
+  ODEFUSE_DETAIL_INLINE const char* block() const {
+    return compiling_for_gpu ? device_block : static_cast<const char*>(host_block);
+  }
+};
+
+/// Calls `body(offset, residence)` for each `TableHandle` among the members of `functor`, at any depth.
+template <class F, class Body>
+ODEFUSE_DETAIL_INLINE void each_handle([[maybe_unused]] const F& functor, [[maybe_unused]] Body body) {
+  if constexpr (sizeof(F) >= sizeof(TableHandle) && alignof(F) >= alignof(TableHandle)) {
+    const auto* bytes = &reinterpret_cast<const char&>(functor);
+    for (std::size_t offset = 0; offset + sizeof(TableHandle) <= sizeof(F); offset += alignof(TableHandle)) {
+      Residence word;
+      memcpy(static_cast<void*>(&word), bytes + offset, sizeof word);
+      if (word.known()) body(offset, word);
+    }
+  }
+}
+
+/// A pack reads this many neighbouring numbers for each lane at once.
+inline constexpr int chunk_bytes = 16;
+template <class Real>
+inline constexpr int chunk_size = chunk_bytes / sizeof(Real);
+
+inline constexpr int cubic_terms = 4;
+
+/// One member of a bank. Its places are in bytes from the start of the block.
+///
+/// A piece is the polynomial on one interval, in theta = (x - start) / width. Its first chunk holds the start
+/// and 1 / width, and its coefficients follow as [part of a dual number][column][power]. One constant piece
+/// before the first and one after the last hold the end values.
+///
+/// The range is cut into even cells. Each holds the place of the piece at its middle, counted from the first
+/// cell, as do one before them and two after.
+template <class Real>
+struct alignas(chunk_bytes) TableHeader {
+  Real low;
+  Real high;
+  Real cell_density;
+  Real cell_count;
+  std::int64_t cells;
+  std::int64_t rows;       ///< the ends of the intervals, before any logarithm
+  std::int64_t roughness;  ///< a tree of `2 leaves` bytes; see row_watch.hpp
+  std::int32_t intervals;
+  std::int32_t leaves;
+};
+
+enum class LookupKind : std::int16_t {
+  polynomial,
+  element,  ///< of an array
+  search,   ///< the number of elements that are at most x
+};
+
+/// A read of any table or array, as a recorded graph holds it.
+struct TableRead {
+  const char* block;  ///< null for one that gives NaN
+  int members;
+  int terms;  ///< of a polynomial; of an array, its last extent
+  int columns;
+  int parts;  ///< of an entry: its value and its derivatives
+  int order;  ///< of the derivative in x
+  std::int16_t real_bytes;
+  LookupKind kind;
+
+  bool operator==(const TableRead&) const = default;
+
+  ODEFUSE_DETAIL_INLINE constexpr std::ptrdiff_t piece_bytes() const {
+    return chunk_bytes + std::ptrdiff_t{parts} * columns * terms * real_bytes;
+  }
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,251 @@
+// Reads a table or an array, in each lane at its own place and in its own member of a bank.
+#pragma once
+
+#include "odefuse/scalar/dual.hpp"
+#include "odefuse/system/table_layout.hpp"
+
+namespace odefuse::detail {
+
+template <class V>
+using LaneAddresses = Vec<const char*, lanes_of<V>>;
+
+template <class X>
+ODEFUSE_DETAIL_INLINE const X& stored_at(const char* address) {
+  return *reinterpret_cast<const X*>(address);
+}
+
+/// The chunk at `offset` from each lane's address.
+template <class V>
+ODEFUSE_DETAIL_INLINE auto gather_chunk(const LaneAddresses<V>& at, std::ptrdiff_t offset) {
+  using Real = RealOf<V>;
+  Vec<V, chunk_size<Real>> chunk;
+  if constexpr (requires { V::gather(at.data(), offset, chunk.data()); }) {
+    V::gather(at.data(), offset, chunk.data());
+  } else {
+    each<chunk_size<Real>>([&](int k) {
+      chunk[k] = from_lanes<V>([&](int lane) { return (&stored_at<Real>(at[lane] + offset))[k]; });
+    });
+  }
+  return chunk;
+}
+
+/// `x` rounded down, and kept between 0 and `count - 1`. NaN gives 0.
+template <class Real>
+ODEFUSE_DETAIL_INLINE int clamped_index(Real x, int count) {
+  return x >= static_cast<Real>(count) ? count - 1 : x > 0 ? min(static_cast<int>(x), count - 1) : 0;
+}
+
+/// Where each lane of `x` is in its table. Beyond an end, it is at that end.
+template <class V>
+class TablePlace {
+  static constexpr int lanes = lanes_of<V>;
+  using Real = RealOf<V>;
+  using Header = TableHeader<Real>;
+
+ public:
+  /// `member` is a `V`, or `Nothing` for the first.
+  template <class Member>
+  ODEFUSE_DETAIL_INLINE TablePlace(const TableRead& table, [[maybe_unused]] const Member& member, const V& x)
+      : table_(table) {
+    LaneAddresses<V> headers;
+    Vec<V, 4> range;  // the first members of a header
+    MaskOf<V> unknown = isnan(x);
+    if constexpr (std::is_same_v<Member, Nothing>) {
+      each<lanes, lanes>([&](int lane) { headers[lane] = table.block; });
+      each<4>([&](int k) { range[k] = (&stored_at<Real>(table.block))[k]; });
+    } else {
+      const MaskOf<V> exists = member >= 0 && member < static_cast<Real>(table.members);
+      const V index = select(exists, member, Real(0));
+      unknown = unknown || !exists;
+      each<lanes, lanes>([&](int lane) {
+        headers[lane] = table.block + static_cast<std::ptrdiff_t>(lane_of(index, lane)) * sizeof(Header);
+      });
+      each<4 / chunk_size<Real>>([&](int n) {
+        const auto chunk = gather_chunk<V>(headers, std::ptrdiff_t{n} * chunk_bytes);
+        each<chunk_size<Real>>([&](int k) { range[n * chunk_size<Real> + k] = chunk[k]; });
+      });
+    }
+    const V inside = min(max(range[0], x), range[1]);
+    const V cell = min(range[3], (inside - range[0]) * range[2]);
+    const auto piece_in = [&](int lane, int neighbour) {
+      const char* cells = table.block + stored_at<Header>(headers[lane]).cells;
+      return cells +
+             (&stored_at<std::int64_t>(cells))[static_cast<std::ptrdiff_t>(lane_of(cell, lane)) + neighbour];
+    };
+    each<lanes, lanes>([&](int lane) { piece_[lane] = piece_in(lane, 0); });
+    measure(inside);
+    if (const MaskOf<V> off = theta_ < 0 || theta_ >= 1; any(off)) {
+      // Unrolled, so that the addresses stay in registers.
+      each<lanes, lanes>([&](int lane) {
+        if ((lane_bits(off) >> lane & 1U) != 0)
+          piece_[lane] = search(piece_in(lane, -1), piece_in(lane, 1), lane_of(inside, lane));
+      });
+      measure(inside);
+    }
+    assign_where(unknown, theta_, Real(not_a_number<Real>));
+    below_ = x < inside && !unknown;
+    above_ = x > inside && !unknown;
+  }
+
+  /// Derivative number `order` in x of one part of the entries, in `Count` columns from `first`.
+  template <int Count>
+  ODEFUSE_DETAIL_INLINE Vec<V, Count> evaluate(int part, int first, int order) const {
+    constexpr int width = chunk_size<Real>;
+    LaneAddresses<V> at = piece_;
+    // An end value does not depend on where the end is, as the polynomial next to it does.
+    if (part > 0) {
+      each_lane(below_, [&](int lane) { at[lane] -= table_.piece_bytes(); });
+      each_lane(above_, [&](int lane) { at[lane] += table_.piece_bytes(); });
+    }
+    Vec<V, Count> sums;
+    each<Count>([&](int c) { sums[c] = 0; });
+    for (int lowest = table_.terms - width; lowest >= 0; lowest -= width) {
+      each<Count>([&](int c) {
+        const std::ptrdiff_t term =
+            (std::ptrdiff_t{part} * table_.columns + first + c) * table_.terms + lowest;
+        const auto chunk = gather_chunk<V>(at, chunk_bytes + term * sizeof(Real));
+        each<width>([&](int k) {
+          const int power = lowest + width - 1 - k;
+          int factor = 1;
+          for (int n = 0; n < order; ++n) factor *= power - n;
+          if (power >= order || power == table_.terms - 1)
+            sums[c] = sums[c] * theta_ + static_cast<Real>(factor) * chunk[width - 1 - k];
+        });
+      });
+    }
+    for (int n = 0; n < order; ++n)
+      each<Count>([&](int c) { sums[c] *= select(below_ || above_, Real(0), inverse_width_); });
+    return sums;
+  }
+
+ private:
+  ODEFUSE_DETAIL_INLINE void measure(const V& x) {
+    const auto interval = gather_chunk<V>(piece_, 0);
+    inverse_width_ = interval[1];
+    theta_ = (x - interval[0]) * inverse_width_;
+  }
+
+  /// The last of the pieces up to `last` that starts at or before `x`.
+  ODEFUSE_DETAIL_INLINE const char* search(const char* piece, const char* last, Real x) const {
+    if (last - piece == table_.piece_bytes()) return stored_at<Real>(last) <= x ? last : piece;
+    for (std::ptrdiff_t count = (last - piece) / table_.piece_bytes() + 1; count > 1; count -= count / 2) {
+      const char* middle = piece + count / 2 * table_.piece_bytes();
+      piece = stored_at<Real>(middle) <= x ? middle : piece;
+    }
+    return piece;
+  }
+
+  TableRead table_;
+  LaneAddresses<V> piece_;
+  V theta_;  ///< NaN if x is, or if there is no such member
+  V inverse_width_;
+  MaskOf<V> below_;
+  MaskOf<V> above_;
+};
+
+/// One part of an element of an array, or the result of a search in it.
+template <class Real, class T>
+ODEFUSE_DETAIL_INLINE T read_array(const TableRead& array, T member, T x, int part) {
+  if (isnan(member) || isnan(x)) return not_a_number<T>;
+  const Real* row = &stored_at<Real>(array.block) +
+                    std::ptrdiff_t{clamped_index(member, array.members)} * array.terms * array.parts;
+  const auto element = [&](std::ptrdiff_t i) { return row + i * array.parts; };
+  if (array.kind == LookupKind::element) return static_cast<T>(element(clamped_index(x, array.terms))[part]);
+  int last = 0;
+  for (int count = array.terms; count > 1; count -= count / 2)
+    last += *element(last + count / 2) <= x ? count / 2 : 0;
+  return static_cast<T>(last + (*element(last) <= x ? 1 : 0));
+}
+
+/// Calls `out(column, value)` with one part of the entries, which are of the type `Real`. The columns are
+/// computed `Group` at a time.
+template <class Real, int Group, class Member, class V, class Out>
+ODEFUSE_DETAIL_INLINE void read_part(const TableRead& table, const Member& member, const V& x, int part,
+                                     Out out) {
+  constexpr bool banked = !std::is_same_v<Member, Nothing>;
+  using T = RealOf<V>;
+  if constexpr (banked) {
+    if (table.kind != LookupKind::polynomial) {
+      return out(0, from_lanes<V>([&](int lane) {
+                   return read_array<Real>(table, lane_of(member, lane), lane_of(x, lane), part);
+                 }));
+    }
+  }
+  if constexpr (std::is_same_v<Real, T>) {
+    const TablePlace<V> place(table, member, x);
+    for (int first = 0; first < table.columns; first += Group) {
+      const auto values = place.template evaluate<Group>(part, first, table.order);
+      each<Group>([&](int c) { out(first + c, values[c]); });
+    }
+  } else {
+    for (int first = 0; first < table.columns; first += Group) {
+      Vec<V, Group> values{};
+      for (int lane = 0; lane < lanes_of<V>; ++lane) {
+        std::conditional_t<banked, Real, Nothing> own;
+        if constexpr (banked) own = static_cast<Real>(lane_of(member, lane));
+        const auto row = TablePlace<Real>(table, own, static_cast<Real>(lane_of(x, lane)))
+                             .template evaluate<Group>(part, first, table.order);
+        each<Group>([&](int c) { set_lane(values[c], lane, static_cast<T>(row[c])); });
+      }
+      each<Group>([&](int c) { out(first + c, values[c]); });
+    }
+  }
+}
+
+/// Without the derivatives of any level.
+template <class X>
+ODEFUSE_DETAIL_INLINE constexpr const auto& innermost_value(const X& x) {
+  if constexpr (derivatives_of<X> == 0) {
+    return x;  // NOLINT(bugprone-return-const-ref-from-parameter)
+  } else {
+    return detail::innermost_value(x.value);
+  }
+}
+
+template <class X>
+inline constexpr bool is_user_dual = false;
+template <class V, int K>
+inline constexpr bool is_user_dual<Dual<V, K>> = true;
+
+/// All columns at `x`, for any number type. `T` is the type of the entries, and `member` has no derivatives.
+/// It is not `constexpr`, so the compiler's trace of a function succeeds only if that reads no table.
+template <class T, int Columns, class Member, class X>
+ODEFUSE_DETAIL_INLINE Vec<X, Columns> look_up([[maybe_unused]] const TableRead& table,
+                                              [[maybe_unused]] const Member& member,
+                                              [[maybe_unused]] const X& x) {
+  Vec<X, Columns> result{};
+  if constexpr (requires { typename X::IsTracer; }) {
+    return result;
+  } else if constexpr (requires { X::look_up(table, x, x, result); }) {
+    if constexpr (std::is_same_v<Member, Nothing>) {
+      X::look_up(table, 0, x, result);
+    } else {
+      X::look_up(table, member, x, result);
+    }
+  } else if (table.block == nullptr) {
+    each<Columns>([&](int c) { result[c] = missing<X>(); });
+  } else if constexpr (derivatives_of<X> == 0) {
+    read_part<RealOf<T>, Columns>(table, member, x, 0, [&](int c, const X& value) { result[c] = value; });
+  } else {
+    const auto values = detail::look_up<T, Columns>(table, member, x.value);
+    each<Columns>([&](int c) { result[c].value = values[c]; });
+    if (table.kind == LookupKind::polynomial) {
+      TableRead next = table;
+      ++next.order;
+      const auto slopes = detail::look_up<T, Columns>(next, member, x.value);
+      each<Columns>(
+          [&](int c) { each<derivatives_of<X>>([&](int k) { result[c].grad[k] = slopes[c] * x.grad[k]; }); });
+    }
+    if constexpr (is_user_dual<X> && derivatives_of<T> > 0) {
+      static_assert(derivatives_of<T> == derivatives_of<X>,
+                    "odefuse: the table and the Ivp need the same Dual type");
+      for (int k = 0; k < derivatives_of<T> && table.kind != LookupKind::search; ++k) {
+        read_part<RealOf<T>, Columns>(table, member, x.value, k + 1,
+                                      [&](int c, const auto& own) { result[c].grad[k] += own; });
+      }
+    }
+  }
+  return result;
+}
+
+}  // namespace odefuse::detail

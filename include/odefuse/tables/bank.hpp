@@ -1,0 +1,70 @@
+// Tables of different lengths and grids, from which each trajectory picks its own.
+#pragma once
+
+#include <vector>
+
+#include "odefuse/results/result.hpp"
+#include "odefuse/tables/path_curves.hpp"
+#include "odefuse/tables/table.hpp"
+
+namespace odefuse {
+
+/// It holds copies of its members, so it may outlive them. Copies of it share their data.
+template <class T, int Columns, Log Logs = Log::none>
+class TableBank {
+  using Writer = detail::BlockWriter<detail::RealOf<T>>;
+
+ public:
+  explicit TableBank(const std::vector<Table<T, Columns, Logs>>& tables) {
+    std::size_t bytes = 0;
+    for (const auto& table : tables) bytes += table.block_.bytes().size();
+    detail::require_memory(bytes, "the bank", "thin out its tables");
+    Writer writer(tables.size());
+    writer.bytes.reserve(writer.bytes.size() + bytes);
+    for (const auto& table : tables) writer.add(table.block_.bytes());
+    block_ = {std::move(writer.bytes), tables.size(), detail::cubic_terms};
+  }
+
+  /// Member `i` is the path of trajectory `i`, from a solve with `save_dense`, and its columns are the
+  /// states. It is NaN outside the part of the span that was solved.
+  template <int M>
+    requires(Logs == Log::none)
+  explicit TableBank(const Result<T, Columns, M>& result) {
+    take_paths(result.size(), [&](std::size_t i) { return result.path(i); });
+  }
+
+  template <int M>
+    requires(Logs == Log::none)
+  explicit TableBank(const Solution<T, Columns, M>& solution) {
+    take_paths(1, [&](std::size_t /*i*/) { return solution.path(); });
+  }
+
+  std::size_t size() const { return block_.members(); }
+
+  template <detail::OfKind<detail::Kind::Backend> Backend>
+  TableBankView<T, Columns, Logs> view(const Backend& backend) const {
+    return detail::ViewAccess::make<TableBankView<T, Columns, Logs>>(block_.handle(backend));
+  }
+
+ private:
+  template <class PathOf>
+  void take_paths(std::size_t count, PathOf path) {
+    using Made = detail::PathCurves<T, Columns>;
+    Writer writer(count);
+    const int terms = Made(path(0)).terms();
+    std::size_t points = 0;
+    for (std::size_t i = 0; i < count; ++i) points += path(i).size();
+    detail::require_table_room<T>(points, Columns, terms);
+    for (std::size_t i = 0; i < count; ++i) writer.add(Made(path(i)).curves());
+    block_ = {std::move(writer.bytes), count, terms};
+  }
+
+  detail::SharedBlock block_;
+};
+
+template <class T, int N, int M>
+TableBank(const Result<T, N, M>&) -> TableBank<T, N>;
+template <class T, int N, int M>
+TableBank(const Solution<T, N, M>&) -> TableBank<T, N>;
+
+}  // namespace odefuse

@@ -1,0 +1,192 @@
+// Table files as people save and publish them.
+#include <clocale>
+#include <filesystem>
+#include <fstream>
+
+#include "odefuse/odefuse.hpp"
+#include "tests/support/backends.hpp"
+
+namespace table_file_test {
+
+using of::Interpolation;
+
+of::Table<double, 2> parse(std::string_view text, const of::Columns& columns = {}) {
+  return of::detail::parse_table<double, 2>("rates.csv", text, Interpolation::linear, columns);
+}
+
+std::string utf16(std::string_view text, bool big_endian, bool marked) {
+  std::string wide = !marked ? "" : big_endian ? "\xfe\xff" : "\xff\xfe";
+  for (const char c : text) wide += big_endian ? std::string{'\0', c} : std::string{c, '\0'};
+  return wide;
+}
+
+TEST(TableFile, EveryWayOfSavingGivesTheSameRows) {
+  const std::string clean = "x,a,b\n0.5,-1.25,0.001\n1,2,3\n";
+  const std::vector<std::string> files = {
+      clean,
+      "0.5,-1.25,0.001\n1,2,3",
+      "x;a;b\r\n0.5;-1.25;1e-3\r\n1;2;3\r\n",
+      "0,5;-1,25;0,001\r1;2;3\r",
+      "x\ta b\tc\n0,5\t-1,25\t1,0E-3\n1\t2\t3\n",
+      "  0,5   -1,25 0,001\n\n  1 2   3  \n",
+      " 5.0D-01 -1.25d0\t1.0-003\n +1. 2 3\n",
+      "\"x\",\"a, in m\",\"b\"\n\"0,5\",\"-1,25\",\"0,001\"\n\"1\",\"2\",\"3\"\n",
+      "Rates of 2024, run 7\n\n# comment\n% another\n! and one\n// more\nx, a, b\ns, m, kg\n.5, -1.25, 1e-3 "
+      "# first\n,,\n1, 2, 3,\n\x1a",
+      "\xef\xbb\xbf"
+      "0.5,\xe2\x88\x92"
+      "1.25,\xc2\xa0"
+      "0.001\n1,2,3\n",
+      "sep=;\n;temp \xb0;a;b\n;1;2;3\n;0.5;-1.25;0.001\n",
+      "2024 results\n| 0.5 | -1.25 | 0.001 |\n| 1 | 2 | 3 |\n",
+      "2024 rate table\n0.5 -1.25 0.001\n1 2 3\n",
+      "x,a,b\n0.5,\xe2\x80\x93"
+      "1.25,0.001\n1,2,3\n",
+      "x,a,b\n0.5,\x96"
+      "1.25,0.001\n1,2,3\n",
+      utf16("0.5,", false, true) + "\x12\x22" + utf16("1.25,0.001\n1,2,3", false, false),
+      "# rates\n2\nx a b\n0.5 -1.25 0.001\n1 2 3\n# end\n",
+      "2 3\n0.5 -1.25 0.001\n1 2 3\n",
+      "0.5,-1.25,0.001\n0.5,-1.25,0.001\n1,2,3\n1,2,3\n",
+      utf16(clean, false, true),
+      utf16(clean, true, true),
+      utf16(clean, false, false),
+  };
+  for (const std::string& file : files) {
+    SCOPED_TRACE(file);
+    const auto table = parse(file);
+    EXPECT_EQ(table.view(of::Cpu{})(0.5), (of::Vec{-1.25, 0.001}));
+    EXPECT_EQ(table.view(of::Cpu{})(0.75)[0], 0.375);
+  }
+}
+
+TEST(TableFile, FaultsNameTheFileTheLineAndTheCause) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"x,a,b\n0,1,2\n1,2\n2,3,4\n",
+       "rates.csv, line 3: expected 3 numbers (the abscissa and 2 more), and found 2"},
+      {"0,1\n1,2,3\n2,3,4\n", "line 1: expected 3 numbers"},
+      {"0,1,2,3\n1,2,3,4\n", "line 1: expected 3 numbers (the abscissa and 2 more), and found 4"},
+      {"0,1,2\r\n\r\n1,nan,3\r\n", "line 3: column 2 is nan; entries must be finite"},
+      {"0,1,2\n1,1e999,3\n", "line 2: column 2 is 1e999"},
+      {"0,1,2\n1,,3\n", "line 2: column 2 is \"\", which is not a number"},
+      {"0,1,2\n#N/A,2,3\n2,3,4\n", "line 2: column 1 is \"#N/A\""},
+      {"0,1,2\n1,2,5%\n", "line 2: column 3 is \"5%\""},
+      {"x,a,b\nO.5,1,2\n1,2,3\n2,3,4\n", "line 2: column 1 is \"O.5\""},
+      {"0;1;2\n1,2,3\n2,3,4\n", "line "},
+      {"0,1,2\n1,2,3\n1,2,4\n", "line 3: the abscissa 1 is repeated"},
+      {"0,1,2\n2,2,3\n1,2,4\n", "line 3: the abscissa 1 follows 2"},
+      {"0;1,234;2\n1;2,500;3\n", "line 1: the comma in 1,234 is ambiguous"},
+      {"0;1,5;2\n1;2.5;3\n", "line "},
+      {"0,1,2\n1,2,3\nTotal,3,5\n", "line 3: column 1 is \"Total\""},
+      {"t,a,b\n0,NA,NA\n1,20,3\n2,30,4\n", "line 2: column 2 is \"NA\""},
+      {"t a b\n0 - -\n1 20 3\n2 30 4\n", "line 2: column 2 is \"-\""},
+      {"t,a,b\n0*,1*,2*\n1,20,3\n2,30,4\n", "line 2: column 1 is \"0*\""},
+      {",t,a,b\n0,0.5,1,2\n1,1.5,2,3\n",
+       "line 2: expected 3 numbers (the abscissa and 2 more), and found 4 fields; choose among them with "
+       "odefuse::Columns"},
+      {"3\n0 1 2\n1 2 3\n", "line 1: it counts 3 rows, and 2 follow"},
+      {"0,1,2\n1,2,3\n1,2,3\n2,2,3\n", "line 3: the abscissa 1 is repeated"},
+      {"", "rates.csv: no line has 3 numbers"},
+      {"0,1,2\n", "rates.csv: a table with this interpolation needs at least 2 rows, and has 1"},
+  };
+  for (const auto& fault : cases)
+    EXPECT_TRUE(mentions(refusal([&] { return parse(fault.first); }), fault.second));
+}
+
+TEST(TableFile, IsReadFromAPathInAnyLocale) {
+  const std::filesystem::path path = testing::TempDir() + "odefuse_table_" + std::to_string(getpid());
+  std::ofstream(path) << "0.5 1.5\n1.5 2.5\n";
+  struct Comma : std::numpunct<char> {
+    char do_decimal_point() const override { return ','; }
+  };
+  const std::locale before = std::locale::global(std::locale(std::locale::classic(), new Comma));
+  std::setlocale(LC_ALL, "de_DE.UTF-8");  // where it is installed
+  EXPECT_EQ((of::read_table<double, 1>(path, Interpolation::linear).view(of::Cpu{})(1)[0]), 2);
+  std::locale::global(before);
+
+  std::filesystem::resize_file(path, of::detail::max_table_file_bytes + 1);
+  EXPECT_TRUE(mentions(refusal([&] { return of::read_table<double, 1>(path, Interpolation::linear); }),
+                       "over the limit"));
+  std::filesystem::remove(path);
+  EXPECT_TRUE(mentions(refusal([&] { return of::read_table<double, 1>(path, Interpolation::linear); }),
+                       "cannot open " + path.string()));
+  EXPECT_TRUE(mentions(refusal([] { return of::read_table<double, 1>(".", Interpolation::linear); }),
+                       "Is a directory"));
+}
+
+TEST(TableFile, ColumnsAreChosenByNameOrNumber) {
+  const of::Columns names{"z", "H", "x_e"};
+  const std::pair<std::string, of::Columns> files[] = {
+      {"x_e,site,z,note,H\n0.001,\"Oslo, N\",0.5,,-1.25\n3,New York,1,run#2,2\n", names},
+      {",z,H,x_e\n0,0.5,-1.25,0.001\n1,1,2,3\n", names},
+      {"# z, H and x_e by CLASS\n#  1:z   2:conf. time [Mpc]   3:H [1/Mpc]   4:x_e\n1 9 2 3\n0.5 7 -1.25 "
+       "0.001\n",
+       names},
+      {"# 1:z 2:H [1/s] 3:H [1/Mpc] 4:x_e\n1 9 2 3\n0.5 7 -1.25 0.001\n", {"z", "H [1/Mpc]", "x_e"}},
+      {"#    k/h    z    H    x_e\n  .1E-03 0.5 -1.25 0.001\n  .2E-03 1 2 3\n", names},
+      {"# z  proper time  H (1/Mpc)  x_e\n0.5 7 -1.25 0.001\n1 9 2 3\n", names},
+      {"# z H x_e\n0.5,-1.25,0.001\n1,2,3\n", names},
+      {"Run 7\nz;name;H;x_e\n-;-;1/s;-\n0,5;a, b;-1,25;0,001\n1;c;2;3\n", names},
+      {"z\tgap\tH\tx_e\n0.5\t\t-1.25\t0.001\n1\t\t2\t3\n", names},
+      {"| z | H | x_e |\n|---|---|---|\n| 0.5 | -1.25 | 0.001 |\n| 1 | 2 | 3 |\n", names},
+      {utf16("x_e,z,H\r\n0.001,0.5,-1.25\r\n3,1,2\r\n", false, true), names},
+      {"0,1,2\n0.5,-1.25,0.001\n1,2,3\n", {"0", "1", "2"}},
+      {"He 0.001 0.5 -1.25 first try\nLi 3 1 2\n", {2, 3, 1}},
+      {"t,10,20\n0.5,-1.25,0.001\n1,2,3\n", of::Columns{}.skip_lines(1)},
+      {"0.5\t\t-1.25\t7\t0.001\t8\n1\t\t2\t7\t3\t8\n", of::Columns{0, 2, 4}.delimiter('\t')},
+  };
+  for (const auto& [file, columns] : files) {
+    SCOPED_TRACE(file);
+    const auto table = parse(file, columns);
+    EXPECT_EQ(table.view(of::Cpu{})(0), (of::Vec{-1.25, 0.001}));
+    EXPECT_NEAR(table.view(of::Cpu{})(0.75)[0], 0.375, 1e-15);
+  }
+}
+
+TEST(TableFile, ChosenColumnsAreNeverMisread) {
+  const of::Columns names{"z", "H", "x_e"};
+  const std::tuple<const char*, of::Columns, const char*> cases[] = {
+      {"z,H,xe\n0,1,2\n1,2,3\n", names, "no header above has a column \"x_e\"; it has \"z\", \"H\", \"xe\""},
+      {"0,1,2\n1,2,3\n", names, "line 1: no header above has a column \"z\""},
+      {"z,H,H,x_e\n0,1,2,3\n1,2,3,4\n", names, "two columns \"H\""},
+      {"z H x_e\n1 0 1 2\n2 1 2 3\n", names, "line 2: it has 4 fields, and the header has 3 names"},
+      {"site,z,H,x_e\nOslo,0,NA,NA\nRome,1,2,3\nBonn,2,2,3\n", names, "line 2: column \"H\" is \"NA\""},
+      {"0 1 2 3\n1 3 4\n", {0, 1, 2}, "line 2: it has 3 fields, and the first row has 4"},
+      {"0,1,2\n1,1,234,3\n", {0, 1, 2}, "line 2: it has 4 fields, and the first row has 3"},
+      {"0,1,2\n1,2,3\n", {0, 1, 3}, "line 1: it has 3 fields, and so no column 3 (from 0)"},
+      {"0\t\t1\t7\t2\t8\n1\t\t2\t7\t3\t8\n", {0, 2, 4}, "Columns{...}.delimiter"},
+      {"0,1,2\n1,2,3\n", {0, 1}, "Columns lists 2, and the table needs 3"},
+  };
+  for (const auto& fault : cases)
+    EXPECT_TRUE(
+        mentions(refusal([&] { return parse(std::get<0>(fault), std::get<1>(fault)); }), std::get<2>(fault)));
+  EXPECT_TRUE(mentions(refusal([] { return of::Columns{0, -1}; }), "must not be negative"));
+  EXPECT_TRUE(
+      mentions(refusal([] { return parse("0,1,2\n" + std::string(9, '\0') + "5,2,3\n"); }), "zero bytes"));
+}
+
+TEST(TableFile, ColumnsSettleWhatIsAmbiguous) {
+  const auto value = [](const char* text, double x, const of::Columns& columns = {}) {
+    return of::detail::parse_table<double, 1>("f", text, Interpolation::linear, columns)
+        .view(of::Cpu{})(x)[0];
+  };
+  const char* shaped = "3 2\n10 1\n11 4\n12 9\n";
+  EXPECT_TRUE(mentions(refusal([&] { return value(shaped, 0); }), "line 1: it could be a row, or the size"));
+  EXPECT_EQ(value(shaped, 0, of::Columns{}.skip_lines(1)), 1);
+  EXPECT_EQ(value(shaped, 0, of::Columns{}.skip_lines(0)), 2);
+  EXPECT_EQ(value("4 2\n10 1\n11 4\n12 9\n", 0), 2);
+  const char* commas = "0;1,250\n1;2,500\n";
+  EXPECT_TRUE(mentions(refusal([&] { return value(commas, 0); }), "Columns{...}.decimal_mark"));
+  EXPECT_EQ(value(commas, 0, of::Columns{}.decimal_mark(',')), 1.25);
+  EXPECT_EQ(value(commas, 0, of::Columns{}.decimal_mark('.')), 1250);
+}
+
+TEST(TableFile, EntryThatFloatWouldLoseIsRefused) {
+  EXPECT_TRUE(mentions(refusal([] {
+                         return of::detail::parse_table<float, 1>("f", "1 1e-47\n2 1e-12\n",
+                                                                  Interpolation::linear);
+                       }),
+                       "line 1: column 2 is 1e-47, which is 0 in float"));
+}
+
+}  // namespace table_file_test
