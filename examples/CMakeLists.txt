@@ -30,6 +30,9 @@ foreach(name switching saving events monte_carlo non_negative own_method)
   add_example(${name} ${name}.cpp)
 endforeach()
 
+add_executable(cosmologies cosmologies.cpp)
+target_link_libraries(cosmologies PRIVATE odefuse_development)
+
 find_package(OpenMP QUIET COMPONENTS CXX)
 if(OpenMP_CXX_FOUND)
   add_example(reaction_diffusion reaction_diffusion.cpp OpenMP::OpenMP_CXX)
@@ -60,7 +63,7 @@ endif()
 
 if(BUILD_TESTING)
   # As tests they need to be right, not fast.
-  set_source_files_properties(reaction_diffusion.cpp jax/handlers.cpp PROPERTIES COMPILE_OPTIONS "${quick_flags}")
+  set_source_files_properties(reaction_diffusion.cpp cosmologies.cpp jax/handlers.cpp PROPERTIES COMPILE_OPTIONS "${quick_flags}")
   set_source_files_properties(switching.cpp saving.cpp events.cpp right_hand_sides.cpp fit_robertson.cpp ranks.cpp
                               non_negative.cpp own_method.cpp cantera/ignition.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()

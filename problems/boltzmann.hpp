@@ -27,83 +27,92 @@ using Background = of::TableView<double, 4>;
 template <class T = double>
 using Mode = of::Ivp<T, states, 1>;
 
+/// `logs` are the columns of the background at `x`.
+ODEFUSE_HD void evolve(auto x, const auto& logs, auto wavenumber, auto baryons, auto cold, const auto& y,
+                       auto& dy) {
+  const auto per_h = of::exp(-logs[hubble]);  // turns a derivative in conformal time into one in x
+  const auto kap = of::exp(logs[opacity]) * per_h;
+  const auto per_tau = of::exp(-logs[conformal_time]) * per_h;
+  const auto cs2 = of::exp(logs[sound_speed2]);
+  const auto per_a = of::exp(-x);
+  const auto k = wavenumber * per_h;
+  const auto k2 = wavenumber * k;
+  const auto g = 1.5 / (hubble_length * hubble_length) * per_a * per_h;
+
+  const auto P = 2 * per_h *
+                 (k2 * y[eta] + g * (cold * y[delta_c] + baryons * y[delta_b] +
+                                     per_a * (wg * y[delta_g] + wn * y[delta_n])));
+  const auto Q = g / (wavenumber * wavenumber) *
+                 (baryons * y[theta_b] + 4.0 / 3 * per_a * (wg * y[theta_g] + wn * y[theta_n]));
+  const auto shear = 4.0 / 15 * P + 8.0 / 5 * Q;
+  const auto Pi = y[F + 2] + y[G] + y[G + 2];
+  const auto drag = kap * (y[theta_g] - y[theta_b]);
+
+  // Free streaming of multipoles `first` to `last`, where the hierarchy is closed.
+  const auto stream = [&](int Z, int first, int last) {
+    for (int l = first; l < last; ++l)
+      dy[Z + l] = k * (l / (2.0 * l + 1) * y[Z + l - 1] - (l + 1) / (2.0 * l + 1) * y[Z + l + 1]);
+    dy[Z + last] = k * y[Z + last - 1] - (last + 1) * per_tau * y[Z + last];
+  };
+
+  dy[h] = P;
+  dy[eta] = Q;
+  dy[delta_c] = -0.5 * P;
+  dy[delta_b] = -per_h * y[theta_b] - 0.5 * P;
+  dy[theta_b] = cs2 * k2 * y[delta_b] - y[theta_b] + 4 * wg / (3 * baryons) * per_a * drag;
+
+  dy[delta_g] = -4.0 / 3 * per_h * y[theta_g] - 2.0 / 3 * P;
+  dy[theta_g] = k2 * (0.25 * y[delta_g] - 0.5 * y[F + 2]) - drag;
+  dy[F + 2] = 8.0 / 15 * per_h * y[theta_g] - 0.6 * k * y[F + 3] + shear + 0.1 * kap * Pi;
+  stream(F, 3, 12);
+  dy[G] = 0.5 * kap * Pi - k * y[G + 1];
+  stream(G, 1, 10);
+  dy[G + 2] += 0.1 * kap * Pi;
+  for (int i = F + 2; i <= G + 10; ++i) dy[i] -= kap * y[i];
+
+  dy[delta_n] = -4.0 / 3 * per_h * y[theta_n] - 2.0 / 3 * P;
+  dy[theta_n] = k2 * (0.25 * y[delta_n] - 0.5 * y[Nu + 2]);
+  dy[Nu + 2] = 8.0 / 15 * per_h * y[theta_n] - 0.6 * k * y[Nu + 3] + shear;
+  stream(Nu, 3, 15);
+}
+
 struct Equations {
   Background background;
 
   ODEFUSE_HD void operator()(auto x, const auto& y, const auto& p, auto& dy) const {
-    const auto logs = background(x);
-    const auto per_h = of::exp(-logs[hubble]);  // turns a derivative in conformal time into one in x
-    const auto kap = of::exp(logs[opacity]) * per_h;
-    const auto per_tau = of::exp(-logs[conformal_time]) * per_h;
-    const auto cs2 = of::exp(logs[sound_speed2]);
-    const auto per_a = of::exp(-x);
-    const auto k = p[0] * per_h;
-    const auto k2 = p[0] * k;
-    const auto g = 1.5 / (hubble_length * hubble_length) * per_a * per_h;
-
-    const auto P =
-        2 * per_h *
-        (k2 * y[eta] + g * (wc * y[delta_c] + wb * y[delta_b] + per_a * (wg * y[delta_g] + wn * y[delta_n])));
-    const auto Q =
-        g / (p[0] * p[0]) * (wb * y[theta_b] + 4.0 / 3 * per_a * (wg * y[theta_g] + wn * y[theta_n]));
-    const auto shear = 4.0 / 15 * P + 8.0 / 5 * Q;
-    const auto Pi = y[F + 2] + y[G] + y[G + 2];
-    const auto drag = kap * (y[theta_g] - y[theta_b]);
-
-    // Free streaming of multipoles `first` to `last`, where the hierarchy is closed.
-    const auto stream = [&](int Z, int first, int last) {
-      for (int l = first; l < last; ++l)
-        dy[Z + l] = k * (l / (2.0 * l + 1) * y[Z + l - 1] - (l + 1) / (2.0 * l + 1) * y[Z + l + 1]);
-      dy[Z + last] = k * y[Z + last - 1] - (last + 1) * per_tau * y[Z + last];
-    };
-
-    dy[h] = P;
-    dy[eta] = Q;
-    dy[delta_c] = -0.5 * P;
-    dy[delta_b] = -per_h * y[theta_b] - 0.5 * P;
-    dy[theta_b] = cs2 * k2 * y[delta_b] - y[theta_b] + 4 * wg / (3 * wb) * per_a * drag;
-
-    dy[delta_g] = -4.0 / 3 * per_h * y[theta_g] - 2.0 / 3 * P;
-    dy[theta_g] = k2 * (0.25 * y[delta_g] - 0.5 * y[F + 2]) - drag;
-    dy[F + 2] = 8.0 / 15 * per_h * y[theta_g] - 0.6 * k * y[F + 3] + shear + 0.1 * kap * Pi;
-    stream(F, 3, 12);
-    dy[G] = 0.5 * kap * Pi - k * y[G + 1];
-    stream(G, 1, 10);
-    dy[G + 2] += 0.1 * kap * Pi;
-    for (int i = F + 2; i <= G + 10; ++i) dy[i] -= kap * y[i];
-
-    dy[delta_n] = -4.0 / 3 * per_h * y[theta_n] - 2.0 / 3 * P;
-    dy[theta_n] = k2 * (0.25 * y[delta_n] - 0.5 * y[Nu + 2]);
-    dy[Nu + 2] = 8.0 / 15 * per_h * y[theta_n] - 0.6 * k * y[Nu + 3] + shear;
-    stream(Nu, 3, 15);
+    evolve(x, background(x), p[0], wb, wc, y, dy);
   }
 };
 
 /// The first row of the background at which scattering has become slow enough for an explicit method.
+ODEFUSE_HD double end_of_stiffness(const auto& rows, auto wavenumber, double baryons) {
+  int low = 0;
+  for (int high = 832; low < high;) {  // Row 832 is x = -7, and up to there scattering only weakens.
+    const int middle = (low + high) / 2;
+    const double x = -20 + middle / 64.0;
+    const auto logs = rows(x);
+    const double scattering = (1 + 4 * wg / (3 * baryons) * of::exp(-x)) * of::exp(logs[opacity]);
+    if (scattering <= 50 * (wavenumber + 10 * of::exp(logs[hubble]))) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return -20 + low / 64.0;
+}
+
 struct Cutoff {
   Background rows;  ///< with linear interpolation, which gives the entries themselves at the rows
 
   template <class T>
   ODEFUSE_HD double operator()(const Mode<T>& mode) const {
-    int low = 0;
-    for (int high = 832; low < high;) {  // Row 832 is x = -7, and up to there scattering only weakens.
-      const int middle = (low + high) / 2;
-      const double x = -20 + middle / 64.0;
-      const auto logs = rows(x);
-      const double scattering = (1 + 4 * wg / (3 * wb) * of::exp(-x)) * of::exp(logs[opacity]);
-      if (scattering <= 50 * (mode.p[0] + 10 * of::exp(logs[hubble]))) {
-        high = middle;
-      } else {
-        low = middle + 1;
-      }
-    }
-    return -20 + low / 64.0;
+    return end_of_stiffness(rows, mode.p[0], wb);
   }
 };
 
-/// The adiabatic mode, started well outside the horizon. `background` is a view for the host.
+/// The adiabatic mode, started well outside the horizon. `background(x)` gives the columns.
 template <class T>
-Mode<T> adiabatic_mode(const Background& background, T k) {
+Mode<T> adiabatic_mode(const auto& background, T k) {
   const T x0 = of::min(-13, of::log(0.01 * of::sqrt(wg + wn) / (hubble_length * k)));
   const T tau = of::exp(background(x0)[conformal_time]);
   const T z = k * tau * k * tau;

@@ -84,7 +84,10 @@ struct RowLanding : Part {
       const V known = own.time;
       const V t = interval.at(1);
       Borrowed<Leg::System::small, decltype(step.y_new)> y = step.y_new;
-      call_noinline_if<!compiling_for_gpu>([&] { find_next_row(leg, batch, due, t, y); });
+      call_noinline_if<!compiling_for_gpu>([&] {
+        decltype(step.y_new) unused;
+        find_next_row(leg, batch, due, t, y, false, unused);
+      });
       const MaskOf<V> passed =
           own.time != known && due && batch.lanes.time.distance_to(own.time) <= abs(interval.h);
       assign_where(passed, verdict.next_h, abs(interval.h));
@@ -144,20 +147,18 @@ struct RowLanding : Part {
                just_beyond(lane_of(lanes.time.t, lane), direction));
     });
     const V t = clamp(clamp(lanes.time.t, own.t_min, own.t_max), lanes.time.t_min, lanes.time.t_max);
-    if (any(on_row)) {
-      typename Batch::State f;
-      leg.system.evaluate(on_row, t, lanes.y, lanes.p, f);
-      count_where(on_row, lanes.work.rhs_calls);
-      assign_where(on_row, lanes.f, f);
-    }
-    const bool may_branch = find_next_row(leg, batch, due, t, lanes.y);
+    typename Batch::State f{};
+    const bool may_branch = find_next_row(leg, batch, due, t, lanes.y, any(on_row), f);
+    count_where(on_row, lanes.work.rhs_calls);
+    assign_where(on_row && all_finite(f), lanes.f, f);
     assign_where(due, own.task, may_branch ? Task::watch_each_step : Task::wait_for_row);
   }
 
   /// Takes in the tables that are read at (t, y). Returns whether others could be read elsewhere.
   template <class Leg, class Batch, class V>
   ODEFUSE_DETAIL_INLINE bool find_next_row(const Leg& leg, Batch& batch, const MaskOf<V>& due, const V& t,
-                                           const typename Batch::State& y) const {
+                                           const typename Batch::State& y, bool wants_slope,
+                                           typename Batch::State& f) const {
     using T = RealOf<V>;
     NextRow<V>& own = own_state(batch);
     const TimeState<V>& time = batch.lanes.time;
@@ -168,7 +169,7 @@ struct RowLanding : Part {
       searches[lane] = {lane_of(t, lane), lane_of(time.t, lane), lane_of(own.time, lane),
                         rows == TableRows::all ? smooth_level : level, lane_of(time.direction, lane) > 0};
     });
-    const bool may_branch = leg.system.watch_rows(searches.data(), due, t, y, batch.lanes.p);
+    const bool may_branch = leg.system.watch_rows(searches.data(), due, t, y, batch.lanes.p, wants_slope, f);
     each_lane(due, [&](int lane) {
       const auto row = static_cast<T>(searches[lane].nearest);
       if (row == lane_of(own.time, lane)) return;

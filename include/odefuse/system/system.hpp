@@ -121,34 +121,38 @@ struct System {
     on_every_path(active, dy, [&](Out& out) { invoke(t, y, p, out); });
   }
 
-  /// Has the tables that `f` reads at `t` take part in the `searches` of the `active` lanes. Returns false if
-  /// it is known to read the same tables at every t and y.
+  /// Has the tables that `f` reads at `t` take part in the `searches` of the `active` lanes, and gives `dy`
+  /// where that is `wanted`. Returns false if `f` is known to read the same tables at every t and y.
   template <class V, class S>
   ODEFUSE_DETAIL_INLINE bool watch_rows(RowSearch* searches, const MaskOf<V>& active, const V& t,
-                                        const Vec<S, N>& y, const Vec<S, P>& p) const {
+                                        const Vec<S, N>& y, const Vec<S, P>& p, [[maybe_unused]] bool wanted,
+                                        Vec<S, N>& dy) const {
     if constexpr (recorded) {
-      if (plan.runs(plan.jacobian) && !plan.reads_tables) return false;
+      if (plan.runs(plan.jacobian) && !plan.reads_tables && !wanted) return false;
     }
     RowWatch watch{searches, lane_bits(active), generic ? lanes_of<V> : 1, sizeof(T) == sizeof(float)};
     if constexpr (compiling_for_gpu) {
       if constexpr (FunctorRef<F>::portable) {
-        Vec<S, N> dy{};
+        // The compiler keeps only the lookups of this call.
+        Vec<S, N> unused{};
         const F copy = detail::watched_copy(*f, watch);
-        copy(S(t), y, p, dy);
+        copy(S(t), y, p, unused);
       }
+      if (wanted) evaluate(active, t, y, p, dy);
       return true;
     } else if constexpr (generic) {
       const WatchScope scope(watch);
-      Vec<S, N> dy;
       evaluate_mixed(active, S(t), y, p, dy);
       return lanes_of<V> == 1 || branching().happened;
     } else {
       const WatchScope scope(watch);
+      dy = {};
       each_lane(active, [&](int lane) {
         watch.searches = searches + lane;
         watch.lanes = 1;
-        Vec<Scalar, N> dy;
-        invoke(Scalar(lane_of(t, lane)), lane_of(y, lane), lane_of(p, lane), dy);
+        Vec<Scalar, N> own;
+        invoke(Scalar(lane_of(t, lane)), lane_of(y, lane), lane_of(p, lane), own);
+        set_lane(dy, lane, own);
       });
       return true;
     }

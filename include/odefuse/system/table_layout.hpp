@@ -46,7 +46,7 @@ struct TableHandle {
 };
 
 /// Calls `body(offset, residence)` for each `TableHandle` among the members of `functor`, at any depth.
-template <class F, class Body>
+ODEFUSE_DETAIL_MAY_CALL_HOST template <class F, class Body>
 ODEFUSE_DETAIL_INLINE void each_handle([[maybe_unused]] const F& functor, [[maybe_unused]] Body body) {
   if constexpr (sizeof(F) >= sizeof(TableHandle) && alignof(F) >= alignof(TableHandle)) {
     const auto* bytes = &reinterpret_cast<const char&>(functor);

@@ -49,14 +49,14 @@ class TablePlace {
       : table_(table) {
     LaneAddresses<V> headers;
     Vec<V, 4> range;  // the first members of a header
-    MaskOf<V> unknown = isnan(x);
+    V at = x;
     if constexpr (std::is_same_v<Member, Nothing>) {
       each<lanes, lanes>([&](int lane) { headers[lane] = table.block; });
       each<4>([&](int k) { range[k] = (&stored_at<Real>(table.block))[k]; });
     } else {
       const MaskOf<V> exists = member >= 0 && member < static_cast<Real>(table.members);
       const V index = select(exists, member, Real(0));
-      unknown = unknown || !exists;
+      at = select(exists, x, Real(not_a_number<Real>));
       each<lanes, lanes>([&](int lane) {
         headers[lane] = table.block + static_cast<std::ptrdiff_t>(lane_of(index, lane)) * sizeof(Header);
       });
@@ -65,7 +65,8 @@ class TablePlace {
         each<chunk_size<Real>>([&](int k) { range[n * chunk_size<Real> + k] = chunk[k]; });
       });
     }
-    const V inside = min(max(range[0], x), range[1]);
+    // In this order, NaN stays in `inside` and gives the last cell.
+    const V inside = min(max(at, range[0]), range[1]);
     const V cell = min(range[3], (inside - range[0]) * range[2]);
     const auto piece_in = [&](int lane, int neighbour) {
       const char* cells = table.block + stored_at<Header>(headers[lane]).cells;
@@ -82,9 +83,8 @@ class TablePlace {
       });
       measure(inside);
     }
-    assign_where(unknown, theta_, Real(not_a_number<Real>));
-    below_ = x < inside && !unknown;
-    above_ = x > inside && !unknown;
+    below_ = x < inside;
+    above_ = x > inside;
   }
 
   /// Derivative number `order` in x of one part of the entries, in `Count` columns from `first`.
@@ -98,8 +98,8 @@ class TablePlace {
       each_lane(above_, [&](int lane) { at[lane] += table_.piece_bytes(); });
     }
     Vec<V, Count> sums;
-    each<Count>([&](int c) { sums[c] = 0; });
-    for (int lowest = table_.terms - width; lowest >= 0; lowest -= width) {
+    // Horner's rule, over the chunk whose first power is `lowest`.
+    const auto add_chunk = [&](int lowest, bool highest) {
       each<Count>([&](int c) {
         const std::ptrdiff_t term =
             (std::ptrdiff_t{part} * table_.columns + first + c) * table_.terms + lowest;
@@ -108,11 +108,17 @@ class TablePlace {
           const int power = lowest + width - 1 - k;
           int factor = 1;
           for (int n = 0; n < order; ++n) factor *= power - n;
-          if (power >= order || power == table_.terms - 1)
-            sums[c] = sums[c] * theta_ + static_cast<Real>(factor) * chunk[width - 1 - k];
+          const V coefficient = static_cast<Real>(factor) * chunk[width - 1 - k];
+          if (highest && k == 0) {
+            sums[c] = order == 0 ? coefficient : coefficient + 0 * theta_;
+          } else if (power >= order) {
+            sums[c] = sums[c] * theta_ + coefficient;
+          }
         });
       });
-    }
+    };
+    add_chunk(table_.terms - width, true);
+    for (int lowest = table_.terms - 2 * width; lowest >= 0; lowest -= width) add_chunk(lowest, false);
     for (int n = 0; n < order; ++n)
       each<Count>([&](int c) { sums[c] *= select(below_ || above_, Real(0), inverse_width_); });
     return sums;
