@@ -192,6 +192,9 @@ TYPED_TEST(Recording, NewProgramsStayWithinTheMemoryLimit) {
     prepared.advance(0, end, {.count = 1, .y = y.data(), .p = &p, .step = &step, .status = &status});
     expect_relaxed(y, p, data);
     EXPECT_LE(EmulatedGpu::ledger().bytes, limit);
+    const int allocations = EmulatedGpu::ledger().allocations;
+    prepared.advance(0, end, {.count = 1, .y = y.data(), .p = &p, .step = &step, .status = &status});
+    EXPECT_EQ(EmulatedGpu::ledger().allocations, allocations);
   }
 }
 #endif

@@ -24,6 +24,7 @@ struct EmulatedGpu {
   struct Ledger {
     std::size_t bytes = 0;
     std::size_t peak_bytes = 0;
+    int allocations = 0;
     int launches = 0;
     int overlapped_copies = 0;  ///< made while a kernel was in the queue
     int current_device = -1;
@@ -63,6 +64,7 @@ class EmulatedRuntime {
 
   static std::shared_ptr<char> allocate(std::size_t bytes) {
     EmulatedGpu::Ledger& ledger = EmulatedGpu::ledger();
+    ++ledger.allocations;
     ledger.peak_bytes = std::max(ledger.peak_bytes, ledger.bytes += bytes);
     char* block = odefuse::detail::allocate_block(bytes).release();
     std::memset(block, 0x55, bytes);

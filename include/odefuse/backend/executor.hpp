@@ -4,7 +4,7 @@
 //   on_device(subject, range)                     to vet one of the caller's arrays and say where it is,
 //   hold(functor)                                 to vet and keep a functor of the user's,
 //   record<T, N, P>(f, iterates)                  to record and analyse a right-hand side,
-//   record_again(system, asynchronous)            to make that true of what it now reads through pointers,
+//   record_again(system, occasion)                to make that true of what it now reads through pointers,
 //   keep()                                        to get ready for many runs,
 //   plan(config, source, job)                     to add its workspace to the plan,
 //   run(config, source, job, storage, monitor)    to solve,
@@ -25,6 +25,9 @@ namespace odefuse::detail {
 
 template <class Backend>
 class Executor;
+
+/// What a recording is checked for.
+enum class Occasion : std::uint8_t { solve, advance, advance_async };
 
 struct Job : Numbering {
   Destination destination = {};

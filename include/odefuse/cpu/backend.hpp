@@ -71,7 +71,7 @@ class CpuExecutor {
   }
 
   template <class System>
-  static void record_again(System& system, bool /*asynchronous*/) {
+  static void record_again(System& system, Occasion /*occasion*/) {
     auto* kept = static_cast<KeptRecording<typename System::T, System::N>*>(system.plan.keeper);
     system.plan = plan_in_place(kept->template update<System::P>(*system.f), kept);
   }

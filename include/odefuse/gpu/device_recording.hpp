@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "odefuse/backend/executor.hpp"
 #include "odefuse/gpu/budget.hpp"
 #include "odefuse/gpu/device_pointers.hpp"
 #include "odefuse/graph/analysis.hpp"
@@ -99,19 +100,20 @@ class DeviceRecording {
   /// Has the device compare `f` with its recording. If the host cannot wait to hear, the next kernel does
   /// without what has changed.
   template <class F>
-  void update(const F& f, Plan& plan, bool asynchronous) {
+  void update(const F& f, Plan& plan, Occasion occasion) {
     if (on_host_) {
       runtime_.synchronise();
       plan = find_pattern(f);
       return;
     }
     if (paths_ == 0) {
-      if (!asynchronous) plan = record(f);
+      // Dual numbers serve whatever the data, and another try would allocate.
+      if (occasion == Occasion::solve) plan = record(f);
       return;
     }
     runtime_.fill(check_.changes, 0, sizeof(Changes));
     runtime_.launch_tape(TapeLaunch<T, N, P, F>{f, check_}, paths_);
-    if (asynchronous) return;
+    if (occasion == Occasion::advance_async) return;
     Changes changes{};
     runtime_.synchronise();
     runtime_.download(&changes, check_.changes, sizeof changes);

@@ -80,12 +80,12 @@ class Launcher {
   }
 
   template <class System>
-  void record_again(System& system, bool asynchronous) {
+  void record_again(System& system, Occasion occasion) {
     const Scope scope(runtime_);
     auto& kept =
         *static_cast<DeviceRecording<Runtime, typename System::T, System::N, System::P>*>(system.plan.keeper);
     const std::size_t before = kept.most_bytes();
-    kept.update(*system.f, system.plan, asynchronous);
+    kept.update(*system.f, system.plan, occasion);
     if (kept.most_bytes() > before)
       add_workspace(plan_, "the recorded right-hand side", kept.most_bytes() - before);
   }

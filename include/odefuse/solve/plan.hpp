@@ -60,13 +60,13 @@ class Plan {
   const OutputShape& shape() const { return shape_; }
 
   /// Takes in what the functors now read through pointers.
-  void record_again(bool asynchronous) {
-    each_recorded_system(config_.solver, [&](auto& system) { executor_.record_again(system, asynchronous); });
+  void record_again(Occasion occasion) {
+    each_recorded_system(config_.solver, [&](auto& system) { executor_.record_again(system, occasion); });
   }
 
   /// The same before a solve, whose summary names the Jacobians.
   void renew() {
-    record_again(false);
+    record_again(Occasion::solve);
     if constexpr (has_recorded_leg<typename Core::Solver>()) shape_ = shape_of(config_);
   }
 

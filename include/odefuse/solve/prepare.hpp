@@ -69,7 +69,7 @@ class Prepared {
   /// For the caller's own loop or, with the `Cuda` backend, kernel. It is valid while this solver lives.
   InlineSolver<Core> inline_solver() const {
     const std::unique_lock turn = take_turn();
-    kept_->plan.record_again(false);
+    kept_->plan.record_again(Occasion::solve);
     return {kept_->plan.integrator(), !std::is_same_v<typename Planned::Backend, Cpu>};
   }
 
@@ -105,7 +105,7 @@ class Prepared {
                              "; they must be finite");
     const CellSource<I> source{checked_arrays<I>(cells, has_flagged_switch<typename Core::Solver>),
                                cells.count, t0, t1};
-    kept_->plan.record_again(asynchronous);
+    kept_->plan.record_again(asynchronous ? Occasion::advance_async : Occasion::advance);
     kept_->plan.executor().advance(kept_->plan.integrator(), source, asynchronous);
   }
 
