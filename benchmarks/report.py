@@ -145,6 +145,8 @@ def print_figures(figures: dict[tuple[str, ...], Figure], folder: Path) -> None:
     header = ["Problem", "Method", "Calls", "Steps in one", "Steps in all", "µs in one", "µs in all", "Of target", ""]
     table("A span cut into calls of advance, for each cell", header, advance_rows(figures))
 
+    if bank := figures.get(("tables", "bank")):
+        print(f"\nA Boltzmann mode on a bank of 16 paths takes {bank['ratio']:.2f} times its time on one shared table")
     if flops := groups(figures, "flops").get(()):
         peak, reached = (flops[name]["items_per_second"] / 1e9 for name in ("peak", "lorenz_fixed_float"))
         print(f"\nFixed-step float Lorenz: {reached:.1f} GFLOP/s, {reached / peak:.0%} of the core's {peak:.1f}")

@@ -44,7 +44,7 @@ void bank_over_table(benchmark::State& state) {
 }
 
 const contest::Registration registration([] {
-  contest::add_benchmark("tables/bank", bank_over_table)->Iterations(3);
+  contest::add_benchmark("tables/bank", bank_over_table)->Iterations(4);
 });
 
 }  // namespace

@@ -63,7 +63,8 @@ endif()
 
 if(BUILD_TESTING)
   # As tests they need to be right, not fast.
-  set_source_files_properties(reaction_diffusion.cpp cosmologies.cpp jax/handlers.cpp PROPERTIES COMPILE_OPTIONS "${quick_flags}")
+  set_source_files_properties(reaction_diffusion.cpp jax/handlers.cpp PROPERTIES COMPILE_OPTIONS "${quick_flags}")
+  set_source_files_properties(cosmologies.cpp PROPERTIES COMPILE_OPTIONS -O1)
   set_source_files_properties(switching.cpp saving.cpp events.cpp right_hand_sides.cpp fit_robertson.cpp ranks.cpp
                               non_negative.cpp own_method.cpp cantera/ignition.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()

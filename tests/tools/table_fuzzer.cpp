@@ -8,9 +8,11 @@
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const unsigned char* data, std::size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  const odefuse::Columns choices[] = {
+      {}, {"x", "y"}, {2, 0}, {}, odefuse::Columns{}.skip_lines(1).decimal_mark('.')};
   try {
-    const auto table = odefuse::detail::parse_table<double, 1>("input", bytes,
-                                                               static_cast<odefuse::Interpolation>(size % 3));
+    const auto table = odefuse::detail::parse_table<double, 1>(
+        "input", bytes, static_cast<odefuse::Interpolation>(size % 4), choices[size % 5]);
     for (const double x : {-1e308, -1.0, 0.0, 0.5, 3.0, 1e308}) {
       const volatile double value = table.view(odefuse::Cpu{})(x)[0];
       (void)value;

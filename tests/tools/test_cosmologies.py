@@ -35,7 +35,10 @@ def background(baryons, cold):
         trapping = 7.148e-17 * n * (1 - ionised) / rate
         branching = (1 + 8.227 * trapping) / (1 + (8.227 + saha * np.exp(-157803 / 4 / light)) * trapping)
         net = saha * np.exp(-157803 / light) * (1 - ionised) - capture(gas) * n * ionised**2
-        return [branching * net / rate, 4.9147e-22 * light**4 * ionised / (1 + ionised) * (light - gas) / rate - 2 * gas]
+        return [
+            branching * net / rate,
+            4.9147e-22 * light**4 * ionised / (1 + ionised) * (light - gas) / rate - 2 * gas,
+        ]
 
     tight = {"rtol": 1e-10, "atol": 1e-20, "dense_output": True}
     late = solve_ivp(atoms, (ONSET, 0), [1, 2.7255 * np.exp(-ONSET)], "Radau", **tight).sol
@@ -65,7 +68,10 @@ def solve_mode(k, baryons, cold):
 
         def stream(z, first):
             ell = np.arange(first, len(z) - 1)[:, None]
-            return [*(k * (ell * z[first - 1 : -2] - (ell + 1) * z[first + 1 :]) / (2 * ell + 1)), k * z[-2] - len(z) * z[-1] / tau]
+            return [
+                *(k * (ell * z[first - 1 : -2] - (ell + 1) * z[first + 1 :]) / (2 * ell + 1)),
+                k * z[-2] - len(z) * z[-1] / tau,
+            ]
 
         def fluid(z):
             shear = 8 / 15 * z[1] - 0.6 * k * z[3] + 4 / 15 * h + 1.6 * eta
@@ -85,7 +91,9 @@ def solve_mode(k, baryons, cold):
     start = np.zeros(45)
     start[:7] = z / 2, 1 - (5 + 4 * share) * z / (12 * d), -z / 4, -z / 4, flow, -z / 3, flow
     start[29:32] = -z / 3, flow * (23 + 4 * share) / d, 4 * z / (3 * d)
-    end = solve_ivp(lambda x, state: matrix(x, state) @ state, (x0, 0), start, "LSODA", jac=matrix, rtol=1e-8, atol=1e-12)
+    end = solve_ivp(
+        lambda x, state: matrix(x, state) @ state, (x0, 0), start, "LSODA", jac=matrix, rtol=1e-8, atol=1e-12
+    )
     assert end.success
     return end.y[[2, 3, 1], -1]
 

@@ -28,7 +28,7 @@ struct NextRow {
 
 struct RowLanding : Part {
   /// A looser rtol lands as this one does, as a missed row can cost far more than the tolerance.
-  static constexpr float loosest_rtol = 1e-5F;
+  static constexpr double loosest_rtol = 1e-5;
 
   template <class V>
   using States = StateList<NextRow<V>>;
@@ -147,10 +147,10 @@ struct RowLanding : Part {
                just_beyond(lane_of(lanes.time.t, lane), direction));
     });
     const V t = clamp(clamp(lanes.time.t, own.t_min, own.t_max), lanes.time.t_min, lanes.time.t_max);
-    typename Batch::State f{};
+    typename Batch::State f;
     const bool may_branch = find_next_row(leg, batch, due, t, lanes.y, any(on_row), f);
     count_where(on_row, lanes.work.rhs_calls);
-    assign_where(on_row && all_finite(f), lanes.f, f);
+    if (any(on_row)) assign_where(on_row && all_finite(f), lanes.f, f);
     assign_where(due, own.task, may_branch ? Task::watch_each_step : Task::wait_for_row);
   }
 
@@ -162,21 +162,17 @@ struct RowLanding : Part {
     using T = RealOf<V>;
     NextRow<V>& own = own_state(batch);
     const TimeState<V>& time = batch.lanes.time;
-    const V rtol = leg.controller.tolerances(batch).rtol;
-    Vec<RowSearch, lanes_of<V>> searches;
-    each_lane(due, [&](int lane) {
-      const int level = roughness_level(min(static_cast<float>(lane_of(rtol, lane)), +loosest_rtol));
-      searches[lane] = {lane_of(t, lane), lane_of(time.t, lane), lane_of(own.time, lane),
-                        rows == TableRows::all ? smooth_level : level, lane_of(time.direction, lane) > 0};
+    const V rtol =
+        rows == TableRows::all ? V(0) : min(V(leg.controller.tolerances(batch).rtol), T(loosest_rtol));
+    RowSearch<V> search{select(due, t, T(not_a_number<T>)), time.t, time.direction, rtol,
+                        time.direction * own.time};
+    const bool may_branch = leg.system.watch_rows(search, due, t, y, batch.lanes.p, wants_slope, f);
+    const V row = time.direction * search.nearest;
+    each_lane(due && row != own.time, [&](int lane) {
+      const T direction = lane_of(time.direction, lane);
+      set_lane(direction > 0 ? own.t_max : own.t_min, lane, just_beyond(lane_of(row, lane), -direction));
     });
-    const bool may_branch = leg.system.watch_rows(searches.data(), due, t, y, batch.lanes.p, wants_slope, f);
-    each_lane(due, [&](int lane) {
-      const auto row = static_cast<T>(searches[lane].nearest);
-      if (row == lane_of(own.time, lane)) return;
-      set_lane(own.time, lane, row);
-      const bool forward = searches[lane].forward;
-      set_lane(forward ? own.t_max : own.t_min, lane, just_beyond(row, T(forward ? -1 : 1)));
-    });
+    assign_where(due, own.time, row);
     return may_branch;
   }
 };

@@ -174,10 +174,10 @@ struct Isa<T, vector_bytes> {
         return _mm_loadu_ps(reinterpret_cast<const float*>(at[first + n * count] + offset));
       };
 #if ODEFUSE_DETAIL_VECTOR_BYTES == 64
-      const __m512 two =
-          _mm512_mask_broadcast_f32x4(_mm512_maskz_broadcast_f32x4(0xffff, load(0)), 0xf0, load(1));
-      return reinterpret<Vector>(
-          _mm512_mask_broadcast_f32x4(_mm512_mask_broadcast_f32x4(two, 0xf00, load(2)), 0xf000, load(3)));
+      __m512 four = _mm512_maskz_broadcast_f32x4(0xffff, load(0));
+      four = _mm512_maskz_insertf32x4(0xffff, four, load(1), 1);
+      four = _mm512_maskz_insertf32x4(0xffff, four, load(2), 2);
+      return reinterpret<Vector>(_mm512_maskz_insertf32x4(0xffff, four, load(3), 3));
 #else
       return reinterpret<Vector>(_mm256_insertf128_ps(_mm256_castps128_ps256(load(0)), load(1), 1));
 #endif

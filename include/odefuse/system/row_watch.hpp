@@ -21,20 +21,20 @@ ODEFUSE_DETAIL_INLINE int roughness_level(float rtol) {
   return clamp(roughest_level + exponent, +smooth_level, +roughest_level);
 }
 
-/// What one lane looks for.
+/// What the lanes look for. Plain numbers are `double` here, whatever the type of time.
+template <class V>
 struct RowSearch {
-  double t;
-  double after;
-  double nearest;  ///< beyond `after`, so far; at first infinite, with the sign of the direction
-  int level;       ///< the least that counts
-  bool forward;
+  V t;  ///< NaN in lanes that do not search
+  V after;
+  V direction;
+  V rtol;     ///< 0 for every row
+  V nearest;  ///< of the rows beyond `after` so far, times the direction
 };
 
 struct RowWatch {
-  RowSearch* searches;  ///< for each lane
-  unsigned lanes;       ///< those that search
-  int width;            ///< the lanes of the numbers that the function is given
-  bool single;          ///< whether time is a `float`
+  void* search;  ///< a `RowSearch`
+  int lanes;
+  bool single;  ///< whether time is a `float`
 
   /// The host's. A GPU has no storage for each thread, so there the views of a copy of the functor point to
   /// it.
@@ -99,14 +99,14 @@ ODEFUSE_DETAIL_INLINE int next_rough_row(const std::uint8_t* tree, int leaves, i
   return node - leaves;
 }
 
-/// The first row beyond `after` that reaches `level`, or an infinite time. A table never changes, so this
-/// depends on its arguments alone. Told that, GCC can still drop the zeros of dy that a right-hand side
-/// overwrites.
+/// The first row beyond `after` that is rough at `rtol`, times the direction, or infinity. A table never
+/// changes, so this depends on its arguments alone.
 template <class Real>
-ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_CONST double time_of_next_row(const char* block, int member,
-                                                                     double after, bool forward, int level,
-                                                                     bool single) noexcept {
-  const auto& header = (&stored_at<TableHeader<Real>>(block))[member];
+ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_CONST double next_row(const char* block, int members, double member,
+                                                             double after, bool forward, float rtol,
+                                                             bool single) noexcept {
+  if (!(member >= 0 && member < members)) return infinity<double>;
+  const auto& header = (&stored_at<TableHeader<Real>>(block))[static_cast<int>(member)];
   const auto time = [&](int row) {
     const Real x = (&stored_at<Real>(block + header.rows))[row];
     return single ? static_cast<double>(static_cast<float>(x)) : static_cast<double>(x);
@@ -124,24 +124,25 @@ ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_CONST double time_of_next_row(const char*
   const int row = first < 0 || first > header.intervals
                       ? -1
                       : next_rough_row(&stored_at<std::uint8_t>(block + header.roughness), header.leaves,
-                                       first, forward, level);
-  return row >= 0 ? time(row) : forward ? infinity<double> : -infinity<double>;
+                                       first, forward, roughness_level(rtol));
+  return row < 0 ? infinity<double> : forward ? time(row) : -time(row);
 }
 
+/// For `unrolls_rare_paths`, it reads the search lane by lane and makes one store.
 template <class Real, class V>
-ODEFUSE_DETAIL_INLINE void enter_rows(const RowWatch& watch, const char* block, int members, V member, V x) {
-  if (block == nullptr || watch.width != lanes_of<V>) return;
-  unsigned lanes = watch.lanes;
+ODEFUSE_DETAIL_INLINE void enter_rows(const RowWatch& watch, const TableHandle& table, const V& member,
+                                      const V& x) {
+  auto& search = *static_cast<RowSearch<V>*>(watch.search);
+  unsigned lanes = lane_bits(x == search.t);
   if constexpr (lanes_of<V> > 1) lanes &= branching().lanes;
-  for (; lanes != 0; lanes &= lanes - 1) {
-    const int lane = lowest_bit(lanes);
-    const auto index = lane_of(member, lane);
-    RowSearch& search = watch.searches[lane];
-    if (!(lane_of(x, lane) == search.t && index >= 0 && static_cast<double>(index) < members)) continue;
-    const double row = time_of_next_row<Real>(block, static_cast<int>(index), search.after, search.forward,
-                                              search.level, watch.single);
-    search.nearest = search.forward ? min(search.nearest, row) : max(search.nearest, row);
-  }
+  const char* block = table.block();
+  const int members = table.members;
+  search.nearest = from_lanes<V>([&](int lane) {
+    return min(static_cast<double>(lane_of(search.nearest, lane)),
+               next_row<Real>(block, (lanes >> lane & 1U) != 0 ? members : 0, lane_of(member, lane),
+                              lane_of(search.after, lane), lane_of(search.direction, lane) > 0,
+                              static_cast<float>(lane_of(search.rtol, lane)), watch.single));
+  });
 }
 
 /// Tells the watch, if there is one, that a member of a bank is read at `x`.
@@ -155,8 +156,13 @@ ODEFUSE_DETAIL_INLINE void report_read([[maybe_unused]] const TableHandle& table
 #else
     const RowWatch* watch = RowWatch::current();
 #endif
-    if (watch != nullptr) [[unlikely]]
-      detail::enter_rows<Real, V>(*watch, table.block(), table.members, member, detail::innermost_value(x));
+    using Value = std::conditional_t<Arithmetic<V>, double, V>;
+    const Value which = member;
+    const Value at = detail::innermost_value(x);
+    if (watch != nullptr && watch->lanes == lanes_of<V> &&
+        (Arithmetic<V> || watch->single == (sizeof(RealOf<V>) == 4))) [[unlikely]]
+      call_noinline_if<!unrolls_rare_paths<V>>(
+          [watch, &table, which, at] { detail::enter_rows<Real>(*watch, table, which, at); });
   }
 }
 

@@ -121,39 +121,42 @@ struct System {
     on_every_path(active, dy, [&](Out& out) { invoke(t, y, p, out); });
   }
 
-  /// Has the tables that `f` reads at `t` take part in the `searches` of the `active` lanes, and gives `dy`
-  /// where that is `wanted`. Returns false if `f` is known to read the same tables at every t and y.
+  /// Has the tables that `f` reads at `search.t` enter their rows, and gives `dy` if that is `wanted`.
+  /// Returns false if `f` is known to read the same tables at every t and y.
   template <class V, class S>
-  ODEFUSE_DETAIL_INLINE bool watch_rows(RowSearch* searches, const MaskOf<V>& active, const V& t,
+  ODEFUSE_DETAIL_INLINE bool watch_rows(RowSearch<V>& search, const MaskOf<V>& active, const V& t,
                                         const Vec<S, N>& y, const Vec<S, P>& p, [[maybe_unused]] bool wanted,
                                         Vec<S, N>& dy) const {
     if constexpr (recorded) {
       if (plan.runs(plan.jacobian) && !plan.reads_tables && !wanted) return false;
     }
-    RowWatch watch{searches, lane_bits(active), generic ? lanes_of<V> : 1, sizeof(T) == sizeof(float)};
-    if constexpr (compiling_for_gpu) {
-      if constexpr (FunctorRef<F>::portable) {
-        // The compiler keeps only the lookups of this call.
-        Vec<S, N> unused{};
-        const F copy = detail::watched_copy(*f, watch);
-        copy(S(t), y, p, unused);
-      }
-      if (wanted) evaluate(active, t, y, p, dy);
-      return true;
-    } else if constexpr (generic) {
+    constexpr bool single = sizeof(T) == sizeof(float);
+    if constexpr (generic && lanes_of<V> > 1) {
+      const RowWatch watch{&search, lanes_of<V>, single};
       const WatchScope scope(watch);
       evaluate_mixed(active, S(t), y, p, dy);
-      return lanes_of<V> == 1 || branching().happened;
+      return branching().happened;
     } else {
-      const WatchScope scope(watch);
-      dy = {};
+      if constexpr (lanes_of<V> > 1) dy = {};
       each_lane(active, [&](int lane) {
-        watch.searches = searches + lane;
-        watch.lanes = 1;
-        Vec<Scalar, N> own;
-        invoke(Scalar(lane_of(t, lane)), lane_of(y, lane), lane_of(p, lane), own);
-        set_lane(dy, lane, own);
+        RowSearch<double> own{lane_of(search.t, lane), lane_of(search.after, lane),
+                              lane_of(search.direction, lane), lane_of(search.rtol, lane),
+                              lane_of(search.nearest, lane)};
+        const RowWatch watch{&own, 1, single};
+        const Scalar time = lane_of(t, lane);
+        Vec<Scalar, N> slope{};
+        if constexpr (!compiling_for_gpu) {
+          const WatchScope scope(watch);
+          invoke(time, lane_of(y, lane), lane_of(p, lane), slope);
+          set_lane(dy, lane, slope);
+        } else if constexpr (FunctorRef<F>::portable && lanes_of<V> == 1) {
+          // The compiler keeps only the lookups of this call.
+          const F copy = detail::watched_copy(*f, watch);
+          copy(time, y, p, slope);
+        }
+        set_lane(search.nearest, lane, static_cast<T>(own.nearest));
       });
+      if (compiling_for_gpu && wanted) evaluate(active, t, y, p, dy);
       return true;
     }
   }

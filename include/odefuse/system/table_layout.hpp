@@ -30,13 +30,15 @@ class Residence {
   std::uint64_t bits_ = 0;
 };
 
+inline constexpr int cubic_terms = 4;
+
 /// The part that all views share.
 struct TableHandle {
   Residence residence;
   const char* device_block = nullptr;
   const void* host_block = nullptr;  ///< on a GPU, while `watched`, a `RowWatch` instead
   std::int32_t members = 0;          ///< of a bank; of an array, the product of all extents but the last
-  std::int16_t terms = 0;            ///< of each polynomial, in whole chunks
+  std::int16_t terms = cubic_terms;  ///< of each polynomial, in whole chunks
   bool watched = false;
 
   /// Null if this code cannot read it. The host can read any view, as it runs functors to analyse them.
@@ -63,8 +65,6 @@ inline constexpr int chunk_bytes = 16;
 template <class Real>
 inline constexpr int chunk_size = chunk_bytes / sizeof(Real);
 
-inline constexpr int cubic_terms = 4;
-
 /// One member of a bank. Its places are in bytes from the start of the block.
 ///
 /// A piece is the polynomial on one interval, in theta = (x - start) / width. Its first chunk holds the start
@@ -85,6 +85,18 @@ struct alignas(chunk_bytes) TableHeader {
   std::int32_t intervals;
   std::int32_t leaves;
 };
+
+/// What the host reads through a view of no table: NaN. A branch around each lookup would do as well, but GCC
+/// would then keep the zeros of dy that a right-hand side overwrites.
+template <class Real, int Series>
+struct BlankTable {
+  TableHeader<Real> header{-infinity<Real>, infinity<Real>, 0, 0, sizeof header, 0, 0, 0, 0};
+  std::int64_t cell = sizeof cell;
+  Real piece[chunk_size<Real> + Series * cubic_terms] = {not_a_number<Real>};
+};
+
+template <class Real, int Series>
+inline constexpr BlankTable<Real, Series> blank_table{};
 
 enum class LookupKind : std::int16_t {
   polynomial,

@@ -35,6 +35,27 @@ ODEFUSE_DETAIL_INLINE int clamped_index(Real x, int count) {
   return x >= static_cast<Real>(count) ? count - 1 : x > 0 ? min(static_cast<int>(x), count - 1) : 0;
 }
 
+/// The last of the pieces up to `last` that starts at or before `x`. A table never changes, so this depends
+/// on its arguments alone.
+template <class Real>
+ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_CONST const char* find_piece(const char* piece, const char* last,
+                                                                    std::ptrdiff_t piece_bytes,
+                                                                    Real x) noexcept {
+  std::ptrdiff_t stride = piece_bytes;
+  while (2 * stride <= last - piece) stride *= 2;
+  for (; stride >= piece_bytes; stride /= 2) {
+    const char* middle = piece + min(stride, last - piece);
+    piece = stored_at<Real>(middle) <= x ? middle : piece;
+  }
+  return piece;
+}
+
+/// Whether a rare path is written out for each lane. After a loop that stores, or a call that is not
+/// constant, GCC keeps the zeros of dy that a right-hand side overwrites, which costs Boltzmann 5%. A pack of
+/// two vectors belongs to a small system, whose function is compiled many times.
+template <class V>
+inline constexpr bool unrolls_rare_paths = sizeof(V) == alignof(V);
+
 /// Where each lane of `x` is in its table. Beyond an end, it is at that end.
 template <class V>
 class TablePlace {
@@ -67,7 +88,7 @@ class TablePlace {
     }
     // In this order, NaN stays in `inside` and gives the last cell.
     const V inside = min(max(at, range[0]), range[1]);
-    const V cell = min(range[3], (inside - range[0]) * range[2]);
+    const V cell = min(range[3], max((at - range[0]) * range[2], Real(0)));
     const auto piece_in = [&](int lane, int neighbour) {
       const char* cells = table.block + stored_at<Header>(headers[lane]).cells;
       return cells +
@@ -76,11 +97,16 @@ class TablePlace {
     each<lanes, lanes>([&](int lane) { piece_[lane] = piece_in(lane, 0); });
     measure(inside);
     if (const MaskOf<V> off = theta_ < 0 || theta_ >= 1; any(off)) {
-      // Unrolled, so that the addresses stay in registers.
-      each<lanes, lanes>([&](int lane) {
+      const auto search = [&](int lane) {
         if ((lane_bits(off) >> lane & 1U) != 0)
-          piece_[lane] = search(piece_in(lane, -1), piece_in(lane, 1), lane_of(inside, lane));
-      });
+          piece_[lane] =
+              find_piece(piece_in(lane, -1), piece_in(lane, 1), table.piece_bytes(), lane_of(inside, lane));
+      };
+      if constexpr (unrolls_rare_paths<V>) {
+        each<lanes, lanes>(search);
+      } else {
+        each_lane(off, search);
+      }
       measure(inside);
     }
     below_ = x < inside;
@@ -131,16 +157,6 @@ class TablePlace {
     theta_ = (x - interval[0]) * inverse_width_;
   }
 
-  /// The last of the pieces up to `last` that starts at or before `x`.
-  ODEFUSE_DETAIL_INLINE const char* search(const char* piece, const char* last, Real x) const {
-    if (last - piece == table_.piece_bytes()) return stored_at<Real>(last) <= x ? last : piece;
-    for (std::ptrdiff_t count = (last - piece) / table_.piece_bytes() + 1; count > 1; count -= count / 2) {
-      const char* middle = piece + count / 2 * table_.piece_bytes();
-      piece = stored_at<Real>(middle) <= x ? middle : piece;
-    }
-    return piece;
-  }
-
   TableRead table_;
   LaneAddresses<V> piece_;
   V theta_;  ///< NaN if x is, or if there is no such member
@@ -152,7 +168,7 @@ class TablePlace {
 /// One part of an element of an array, or the result of a search in it.
 template <class Real, class T>
 ODEFUSE_DETAIL_INLINE T read_array(const TableRead& array, T member, T x, int part) {
-  if (isnan(member) || isnan(x)) return not_a_number<T>;
+  if (array.block == nullptr || isnan(member) || isnan(x)) return not_a_number<T>;
   const Real* row = &stored_at<Real>(array.block) +
                     std::ptrdiff_t{clamped_index(member, array.members)} * array.terms * array.parts;
   const auto element = [&](std::ptrdiff_t i) { return row + i * array.parts; };
@@ -228,7 +244,7 @@ ODEFUSE_DETAIL_INLINE Vec<X, Columns> look_up([[maybe_unused]] const TableRead& 
     } else {
       X::look_up(table, member, x, result);
     }
-  } else if (table.block == nullptr) {
+  } else if (compiling_for_gpu && table.block == nullptr) {
     each<Columns>([&](int c) { result[c] = missing<X>(); });
   } else if constexpr (derivatives_of<X> == 0) {
     read_part<RealOf<T>, Columns>(table, member, x, 0, [&](int c, const X& value) { result[c] = value; });

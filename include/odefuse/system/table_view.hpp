@@ -25,8 +25,13 @@ using FloatingSum = Floating<std::remove_cvref_t<decltype((std::declval<X>() + .
 template <class T, int Columns>
 ODEFUSE_DETAIL_INLINE TableRead table_read(const TableHandle& table, int terms, int order = 0,
                                            LookupKind kind = LookupKind::polynomial) {
-  return {table.block(), table.members,     terms, Columns, derivatives_of<T> + 1,
-          order,         sizeof(RealOf<T>), kind};
+  constexpr int parts = derivatives_of<T> + 1;
+  const char* block = table.block();
+#if !defined(__CUDA_ARCH__)
+  if (block == nullptr && kind == LookupKind::polynomial)
+    block = reinterpret_cast<const char*>(&blank_table<RealOf<T>, Columns * parts>);
+#endif
+  return {block, table.members, terms, Columns, parts, order, sizeof(RealOf<T>), kind};
 }
 
 /// Zero and what is below it lie before the start of a logarithmic axis.
