@@ -124,6 +124,12 @@ TYPED_TEST(Landing, NoShowerIsMissedInAnyTrajectorysOwnTable) {
   }
 }
 
+TYPED_TEST(Landing, StepsThatFallShortOfARowByRoundingGoOn) {
+  Job job{{rain(40)}, {trajectory(0, 365, 50, 0, 0.01)}};
+  job.steps.max_step = 1.0 / 3;
+  EXPECT_TRUE(near(job.solve().y_end(0)[0], stored_rain(40), 1e-7));
+}
+
 TYPED_TEST(Landing, WidePulsesAndNarrowBumpsAreSeen) {
   constexpr double pi = std::numbers::pi;
   const auto blackman = [](double t) {

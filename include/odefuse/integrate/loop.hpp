@@ -100,7 +100,10 @@ class Attempt {
       assign_where(passed, lanes.h, min(select(verdict.next_h > 0, verdict.next_h, lanes.h), verdict.most_h));
       hopeless = hopeless && !(passed && !step_ok);
     }
-    if (const Mask stuck = leg.controller.gives_up(batch, active, hopeless); any(stuck)) {
+    // A step that reaches its target may be a sliver, whose size says nothing.
+    const Mask judged =
+        Config::bounds_steps ? active && !(accept && abs(interval.h) >= interval.remaining) : active;
+    if (const Mask stuck = leg.controller.gives_up(batch, judged, hopeless); any(stuck)) {
       lanes.set_phase(stuck, Phase::failure(Leg::Controller::failure));
       lanes.set_phase(stuck && !(non_finite == 0), Phase::failure(Status::non_finite));
     }

@@ -65,8 +65,12 @@ inline std::string plain_signs(std::string text) {
   for (const auto& [from, to] : spellings) {
     std::string plain;
     std::size_t start = 0;
-    for (std::size_t at = 0; (at = text.find(from, start)) != std::string::npos; start = at + from.size())
+    for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + from.size())) {
+      // After another byte outside ASCII, a single one is part of a letter in UTF-8.
+      if (from.size() == 1 && at > start && static_cast<unsigned char>(text[at - 1]) >= 0x80) continue;
       plain.append(text, start, at - start).append(to);
+      start = at + from.size();
+    }
     if (start > 0) text = plain.append(text, start);
   }
   return text;

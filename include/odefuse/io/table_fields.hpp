@@ -1,4 +1,4 @@
-// Splits the lines of a table file: rows into fields, and headers into the names of columns.
+// Splits a table file into lines and fields, and tells what a field holds.
 #pragma once
 
 #include <algorithm>
@@ -62,17 +62,19 @@ inline void drop_empty_ends(Fields& fields, std::size_t keep_front_up_to) {
 
 /// What programs and people write for a value that is not there.
 inline bool is_missing_value(std::string_view field) {
-  constexpr std::string_view marks[] = {"",     "NA", "N/A", "n/a", "na",  "<NA>", "null", "NULL",
-                                        "None", "-",  "--",  "---", "...", "?",    ".",    "missing"};
+  constexpr std::string_view marks[] = {"",  "NA", "N/A", "n/a", "na", "<NA>", "null",    "NULL", "None",
+                                        "-", "--", "---", "...", "?",  ".",    "missing", "n.d.", "ND"};
   return std::ranges::count(marks, field) > 0 || is_sheet_error(field) || trim(field, "*").empty();
 }
 
-/// A number between marks that are not letters, such as 1.5* or <2.
+inline bool is_label_of_sum(std::string_view field) {
+  constexpr std::string_view labels[] = {"Total", "total", "TOTAL", "Grand Total", "Sum", "sum", "SUM"};
+  return std::ranges::count(labels, field) > 0;
+}
+
+/// A number with a flag or a bound, such as 1.5* or <2.
 inline bool is_marked_number(std::string_view field, char decimal) {
-  const auto kept = [](char c) { return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z'); };
-  while (!field.empty() && !kept(field.front())) field.remove_prefix(1);
-  while (!field.empty() && !kept(field.back())) field.remove_suffix(1);
-  return parse_number(field, decimal).has_value();
+  return parse_number(trim(field, "*<>~?$"), decimal).has_value();
 }
 
 /// Whether a line starts with a number and is mostly numbers, whatever its delimiter and decimal mark.
@@ -89,65 +91,6 @@ inline bool is_mostly_numbers(const Fields& fields) {
     }
   }
   return 2 * numbers > words;
-}
-
-/// The names of a header like CLASS's, "1:z  2:proper time [Gyr]". None if it is not one.
-inline Fields numbered_names(std::string_view line) {
-  Fields names;
-  for (int number = 2; line.starts_with(std::to_string(number - 1) + ":"); ++number) {
-    line.remove_prefix(line.find(':') + 1);
-    const std::size_t end = std::min(line.find(std::to_string(number) + ":"), line.size());
-    names.push_back(trim(line.substr(0, end), " \t,;"));
-    line.remove_prefix(end);
-  }
-  return names;
-}
-
-/// Splits at each run of at least `least` spaces, or with a tab. A unit in brackets stays with its name.
-inline Fields spaced_names(std::string_view line, std::size_t least) {
-  Fields names;
-  int depth = 0;
-  for (std::size_t i = 0, start = 0; i <= line.size(); ++i) {
-    const char c = i < line.size() ? line[i] : '\n';
-    depth += c == '[' || c == '(' ? 1 : c == ']' || c == ')' ? -1 : 0;
-    const std::size_t next = std::min(line.find_first_not_of(" \t", i), line.size());
-    const std::string_view gap = line.substr(i, next - i);
-    const bool unit = next < line.size() && (line[next] == '[' || line[next] == '(');
-    if (c != '\n' && (depth > 0 || (gap.size() < least && gap.find('\t') == std::string_view::npos) ||
-                      (unit && gap == " ")))
-      continue;
-    names.push_back(line.substr(start, i - start));
-    start = next;
-    i = std::max(i + 1, next) - 1;
-  }
-  return names;
-}
-
-/// The ways to read a line as a header, which may be a comment, above rows with that delimiter.
-inline std::vector<Fields> header_readings(std::string_view line, char delimiter) {
-  Fields plain;
-  split_fields(line, delimiter, true, plain);
-  drop_empty_ends(plain, delimiter == '|' ? 0 : plain.size());
-  line = trim(line, " \t");
-  const std::size_t marks = line.starts_with("//") ? 2 : std::min(line.find_first_not_of("#%!"), line.size());
-  if (marks == 0 && delimiter != ' ') return {plain};
-  line = trim(line.substr(marks), " \t");
-  std::vector<Fields> readings = {numbered_names(line), plain, spaced_names(line, 1), spaced_names(line, 2)};
-  for (const char other : {delimiter, ',', ';'}) split_fields(line, other, true, readings.emplace_back());
-  return readings;
-}
-
-/// The columns with that name or, if there are none, with that name before a unit in brackets.
-inline std::vector<std::size_t> columns_named(const Fields& labels, std::string_view name) {
-  std::vector<std::size_t> exact;
-  std::vector<std::size_t> before_unit;
-  for (std::size_t c = 0; c < labels.size(); ++c) {
-    if (labels[c] == name) exact.push_back(c);
-    const bool has_unit = labels[c].ends_with(']') || labels[c].ends_with(')');
-    if (has_unit && trim(labels[c].substr(0, labels[c].find_first_of("[(", 1)), " ") == name)
-      before_unit.push_back(c);
-  }
-  return exact.empty() ? before_unit : exact;
 }
 
 }  // namespace odefuse::detail

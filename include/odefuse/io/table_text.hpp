@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "odefuse/io/column_choice.hpp"
-#include "odefuse/io/table_fields.hpp"
+#include "odefuse/io/table_header.hpp"
 
 namespace odefuse::detail {
 
@@ -43,18 +43,21 @@ class TableText {
       // A dialect that takes the first rows for a title can succeed too, so the one that read most decides.
       const bool tie = best && other.numbers_ == best->numbers_ && other.fault.empty();
       if (tie && best->fault.empty() && best->cells != other.cells && choice.size() > 0) {
-        best->fault =
-            ": two delimiters fit, and give different columns; choose one with Columns{...}.delimiter(mark)";
+        best->fault = two_delimiters;
         break;
       }
       if (!best || other.numbers_ > best->numbers_ || (tie && !best->fault.empty())) best = std::move(other);
     }
+    if (best->fault.empty() && best->tabs_differ_ && best->tabs_are_even_ && choice.delimiter == 0)
+      best->fault = two_delimiters;
     if (has_hole) best->fault = ": it has a run of zero bytes, so it is damaged or is not text";
     return std::move(*best);
   }
 
  private:
-  static constexpr std::size_t least_hole = 4;
+  static constexpr std::size_t least_hole = 3;
+  static constexpr const char* two_delimiters =
+      ": two delimiters fit, and give different columns; choose one with Columns{...}.delimiter(mark)";
   static constexpr const char* skip_cure =
       "; if the line is not data, start it with #, or give Columns{...}.skip_lines(";
 
@@ -63,15 +66,19 @@ class TableText {
         choice_(&choice),
         dialect_(dialect),
         chosen_(choice.size() > 0),
-        picked_(choice.numbers) {
+        picked_(choice.numbers),
+        header_(choice.names) {
     for (std::size_t c = 0; !chosen_ && c < columns; ++c) picked_.push_back(c);
     for (rest_ = text; !rest_.empty() && fault.empty();) {
       ++line_;
       take_line(next_line(rest_));
     }
-    if (fault.empty() && cells.empty())
+    if (fault.empty() && cells.empty() && !choice.names.empty() && picked_.empty()) {
+      fault = ": no header has " + header_.lacking_name();
+    } else if (fault.empty() && cells.empty()) {
       fault =
           concat(": no line has ", columns, " numbers", chosen_ ? " in the columns that were chosen" : "");
+    }
     if (fault.empty() && !sure_of_comma_ && choice.decimal_mark == 0) fault = doubt_;
   }
 
@@ -88,70 +95,46 @@ class TableText {
     split_fields(line, dialect_.delimiter, chosen_, fields_);
     width_ = fields_.size();
     drop_empty_ends(fields_, !chosen_ ? columns_ : dialect_.delimiter == '|' ? 0 : width_);
-    if (!fields_.empty() && fields_[0].starts_with('#') && !is_sheet_error(fields_[0])) fields_.clear();
-    if (cells.empty() && !starts_rows(line)) return;
-    if (!fields_.empty()) take_row();
+    if (!chosen_ && !fields_.empty() && fields_[0].starts_with('#') && !is_sheet_error(fields_[0]))
+      fields_.clear();
+    if ((!cells.empty() || starts_rows(line)) && !fields_.empty()) {
+      take_row();
+      if (fault.empty() && dialect_.delimiter == ' ' && !choice_->numbers.empty()) compare_with_tabs(line);
+    }
+    if (!fault.empty() && std::ranges::count(line, '"') % 2 != 0)
+      fault += " (a quote is still open at the end of the line)";
+  }
+
+  /// Where every row has as many tabs, they may delimit empty fields, or fields with spaces.
+  void compare_with_tabs(std::string_view line) {
+    Fields tabbed;
+    split_fields(line, '\t', true, tabbed);
+    if (cells.size() == columns_) first_tabbed_width_ = tabbed.size();
+    tabs_are_even_ =
+        tabs_are_even_ && tabbed.size() == first_tabbed_width_ && tabbed.size() > std::ranges::max(picked_);
+    for (const std::size_t c : picked_)
+      tabs_differ_ = tabs_differ_ || (tabs_are_even_ && tabbed[c] != fields_[c]);
   }
 
   /// Lines before the first row are a title, a header or the table's size.
   bool starts_rows(std::string_view line) {
     const bool skipped = fields_.empty() || line_ <= choice_->skipped_lines.value_or(0);
-    if (!choice_->names.empty() && (skipped || picked_.empty() || !looks_like_data()) && take_header(line))
+    if (!choice_->names.empty() && (skipped || picked_.empty() || !looks_like_data()) &&
+        header_.take(line, line_, fields_.empty(), dialect_.delimiter, picked_))
       return false;
     if (skipped || take_size_line()) return false;
     if (!looks_like_data()) {
-      if (!trim(line, " \t|-:=+").empty() && labels_.size() <= fields_.size()) labels_ = fields_;
+      header_.take_other(fields_);
       return false;
     }
-    if (!choice_->names.empty()) pick_by_name();
+    if (!choice_->names.empty()) {
+      const std::string why = header_.settle(fields_.size(), width_, picked_);
+      numbers_ += header_.progress;
+      if (!why.empty()) fail(why, skip_cure, line_, ")");
+    }
     first_row_ = fields_;
     first_width_ = width_;
     return fault.empty();
-  }
-
-  bool take_header(std::string_view line) {
-    const std::size_t before = headers_.size();
-    std::vector<Fields> readings = header_readings(line, dialect_.delimiter);
-    for (auto labels = readings.rbegin(); labels != readings.rend(); ++labels) {
-      const auto found = std::ranges::count_if(
-          choice_->names, [&](const std::string& name) { return !columns_named(*labels, name).empty(); });
-      if (found == std::ssize(choice_->names)) headers_.push_back(*labels);
-      if (found > 0 && found >= most_found_) {
-        most_found_ = found;
-        nearest_header_ = *labels;
-      }
-    }
-    if (headers_.size() == before) return false;
-    picked_.clear();
-    for (const std::string& name : choice_->names) picked_.push_back(columns_named(headers_.back(), name)[0]);
-    return true;
-  }
-
-  /// From the last header that has a name for each field of the first row.
-  void pick_by_name() {
-    const auto header = std::find_if(headers_.rbegin(), headers_.rend(), [&](const Fields& labels) {
-      return labels.size() >= fields_.size() && labels.size() <= width_;
-    });
-    numbers_ += static_cast<std::size_t>(most_found_ > 0 ? 1 : 0);
-    if (header == headers_.rend() && !headers_.empty()) {
-      return fail("it has ", fields_.size(), " fields, and the header has ", headers_.back().size(),
-                  " names; choose the Columns by number", skip_cure, line_, ")");
-    }
-    const Fields& labels = header != headers_.rend() ? *header : most_found_ > 0 ? nearest_header_ : labels_;
-    picked_.clear();
-    for (const std::string& name : choice_->names) {
-      const std::vector<std::size_t> found = columns_named(labels, name);
-      if (found.size() > 1)
-        return fail("the header above has two columns \"", name,
-                    "\"; add the unit, or choose the Columns by number");
-      if (found.empty()) {
-        std::string listed;
-        for (const std::string_view label : labels)
-          listed += concat(listed.empty() ? "; it has \"" : ", \"", label.substr(0, 40), "\"");
-        return fail("no header above has a column \"", name, "\"", listed, skip_cure, line_, ")");
-      }
-      picked_.push_back(found[0]);
-    }
   }
 
   /// One whole number is the count of the rows. Two are the shape, if they give it exactly.
@@ -160,6 +143,7 @@ class TableText {
       return !field.empty() && field.find_first_not_of("0123456789") == std::string_view::npos;
     };
     if (choice_->skipped_lines || fields_.size() > 2 || !std::ranges::all_of(fields_, whole)) return false;
+    if (width_ > fields_.size() && header_.follows_text()) return false;  // a row with empty fields
     std::size_t rows = 0;
     std::size_t width = 0;
     Fields later;
@@ -188,6 +172,9 @@ class TableText {
   /// A damaged first row must not pass for a header.
   bool looks_like_data() const {
     if (is_mostly_numbers(fields_)) return true;
+    if (fields_.size() > 1 && number(fields_[0]) &&
+        std::all_of(fields_.begin() + 1, fields_.end(), is_missing_value))
+      return true;
     if (picked_.empty() || (!chosen_ && fields_.size() != columns_)) return false;
     const auto field = [&](std::size_t c) { return c < fields_.size() ? fields_[c] : "text"; };
     const auto count = [&](auto test) {
@@ -197,7 +184,11 @@ class TableText {
     const std::size_t numbers = count([&](std::string_view text) { return number(text).has_value(); });
     const std::size_t marked =
         count([&](std::string_view text) { return is_marked_number(text, dialect_.decimal); });
-    return 2 * numbers >= columns_ || (marked > 0 && marked + count(is_missing_value) == columns_) ||
+    // Dashes and empty fields could be units.
+    const std::size_t absent =
+        count([](std::string_view text) { return is_missing_value(text) && !trim(text, "-").empty(); });
+    return 2 * numbers >= columns_ || (chosen_ && absent == columns_) ||
+           (marked > 0 && marked + count(is_missing_value) == columns_) ||
            (dialect_.delimiter != ' ' && number(field(picked_[0])));
   }
 
@@ -239,6 +230,10 @@ class TableText {
     }
     if (fault.empty() && is_ragged())
       fail("it has ", fields_.size(), " fields, and the first row has ", first_row_.size());
+    for (std::size_t c = 0; chosen_ && c < std::min(fields_.size(), first_row_.size()); ++c) {
+      if (is_label_of_sum(fields_[c]) && fields_[c] != first_row_[c])
+        fail("its label \"", fields_[c], "\" makes it a sum of the rows; remove it, or start it with #");
+    }
     if (fault.empty()) check_order();
   }
 
@@ -290,14 +285,14 @@ class TableText {
   std::size_t width_ = 0;  ///< of the line, with its empty fields
   Fields first_row_;
   std::size_t first_width_ = 0;
-  std::vector<Fields> headers_;  ///< readings that have every name
-  Fields labels_;
-  Fields nearest_header_;
-  std::ptrdiff_t most_found_ = 0;
+  HeaderSearch header_;
   std::size_t numbers_ = 0;
   std::string doubt_;
   std::string padding_;  ///< the fault, should other rows follow
   bool sure_of_comma_ = false;
+  std::size_t first_tabbed_width_ = 0;
+  bool tabs_are_even_ = true;
+  bool tabs_differ_ = false;
 };
 
 }  // namespace odefuse::detail

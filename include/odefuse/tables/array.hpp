@@ -9,7 +9,7 @@
 namespace odefuse {
 
 /// An array of one to three dimensions. `T` may be a `Dual`. Copies share their data, which never change.
-template <class T, int Rank = 1>
+template <detail::TableEntry T, int Rank = 1>
 class Array {
   static_assert(Rank >= 1 && Rank <= 3, "odefuse: an Array has one to three dimensions");
 

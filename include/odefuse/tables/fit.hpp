@@ -14,6 +14,9 @@
 
 namespace odefuse::detail {
 
+template <class T>
+concept TableEntry = std::is_same_v<RealOf<T>, float> || std::is_same_v<RealOf<T>, double>;
+
 /// Plain numbers, or those of a table whose entries are of the type `T`.
 template <class Range, class T>
 concept NumbersFor = NumberRange<const Range> || requires(const Range& range) {

@@ -9,7 +9,7 @@
 namespace odefuse {
 
 /// `Columns` functions on a rectangular grid, interpolated along each axis in turn.
-template <class T, int Columns, Log Logs = Log::none>
+template <detail::TableEntry T, int Columns, Log Logs = Log::none>
 class Table2d {
   static_assert(Columns > 0, "odefuse: a table has at least one column beside its abscissae");
 
