@@ -147,7 +147,7 @@ struct RowLanding : Part {
                just_beyond(lane_of(lanes.time.t, lane), direction));
     });
     const V t = clamp(clamp(lanes.time.t, own.t_min, own.t_max), lanes.time.t_min, lanes.time.t_max);
-    typename Batch::State f;
+    typename Batch::State f{};
     const bool may_branch = find_next_row(leg, batch, due, t, lanes.y, any(on_row), f);
     count_where(on_row, lanes.work.rhs_calls);
     if (any(on_row)) assign_where(on_row && all_finite(f), lanes.f, f);
