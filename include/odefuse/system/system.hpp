@@ -131,7 +131,7 @@ struct System {
       if (plan.runs(plan.jacobian) && !plan.reads_tables && !wanted) return false;
     }
     constexpr bool single = sizeof(T) == sizeof(float);
-    if constexpr (generic && lanes_of<V> > 1) {
+    if constexpr (generic && !Arithmetic<V>) {
       const RowWatch watch{&search, lanes_of<V>, single};
       const WatchScope scope(watch);
       evaluate_mixed(active, S(t), y, p, dy);
@@ -149,7 +149,7 @@ struct System {
           const WatchScope scope(watch);
           invoke(time, lane_of(y, lane), lane_of(p, lane), slope);
           set_lane(dy, lane, slope);
-        } else if constexpr (FunctorRef<F>::portable && lanes_of<V> == 1) {
+        } else if constexpr (FunctorRef<F>::portable && Arithmetic<V>) {
           // The compiler keeps only the lookups of this call.
           const F copy = detail::watched_copy(*f, watch);
           copy(time, y, p, slope);
