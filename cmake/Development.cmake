@@ -43,7 +43,7 @@ elseif(ODEFUSE_CUDA_ONLY)
 endif()
 
 # Seconds after which a test counts as hanging.
-set(test_timeout 120)
+set(test_timeout 300)
 
 # For code that is to compile fast rather than run fast.
 set(quick_flags -Og -fno-inline)

@@ -77,16 +77,17 @@ TYPED_TEST(Reference, BoltzmannWithAndWithoutTheSwitch) {
   b::Reference reference;
   reference.rows.resize(reference.times.size() * (simulated() ? 3 : heavy(8, 3)));
   const auto modes = cosmology.modes(reference.wavenumbers());
-  const auto solve = [&](auto solver, const Work& pinned) {
+  const auto solve = [&](auto solver, const Work& pinned, of::TableRows rows = of::TableRows::none) {
     auto r = of::ensemble_solve(cosmology.equations(backend()), modes, solver,
                                 of::Adaptive{.rtol = 1e-8, .atol = 1e-11}, of::save_at(reference.times),
-                                backend());
+                                of::land_on(rows), backend());
     EXPECT_LE(reference.error([&](std::size_t i, std::size_t j, int c) { return r.y(i, j)[c]; }), 1e-4);
     expect_work(r, 3, pinned);
     return r;
   };
   const auto switched = of::switch_at(of::Kvaerno5{}, cosmology.cutoff(backend()), of::Tsit5{});
   EXPECT_EQ(solve(switched, {1461, 10637, 311}).stats(0, 0).t_end, -7.328125);
+  EXPECT_TRUE(solve(switched, {1512, 11200, 336}, of::TableRows::rough).ok());
   EXPECT_TRUE(solve(of::Kvaerno5{}, {1348, 16378, 1355}).ok());
 }
 
