@@ -98,6 +98,7 @@ struct BlankTable {
 template <class Real, int Series>
 inline constexpr BlankTable<Real, Series> blank_table{};
 
+// NOLINTNEXTLINE(performance-enum-size): a tape hashes the bytes of a `TableRead`, so that has no padding.
 enum class LookupKind : std::int16_t {
   polynomial,
   element,  ///< of an array

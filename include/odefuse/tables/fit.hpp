@@ -30,6 +30,7 @@ using Wide = Over<T, double>;
 template <class T, class Range>
 std::vector<Wide<T>> copy_abscissae(const Range& range) {
   std::vector<Wide<T>> x;
+  if constexpr (requires { std::size(range); }) x.reserve(std::size(range));
   for (const auto& number : range) x.push_back(convert_parts<Wide<T>>(static_cast<T>(number)));
   return x;
 }
