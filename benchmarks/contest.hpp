@@ -83,10 +83,19 @@ template <class Problem>
 problems::Rows reference_of() {
   if constexpr (requires { Problem::reference(); }) {
     return Problem::reference();
+  } else if constexpr (requires { Problem::same_as; }) {
+    return problems::read_rows(Problem::same_as);
   } else {
     return problems::read_rows(Problem::name);
   }
 }
+
+/// atol over rtol.
+template <class Problem>
+inline constexpr double absolute_per_relative = [] {
+  if constexpr (requires { Problem::absolute_per_relative; }) return Problem::absolute_per_relative;
+  return 1e-4;
+}();
 
 /// Mechanisms are often run at errors near 1%.
 inline std::vector<std::string> targets_of(const std::string& problem) {

@@ -82,7 +82,7 @@ template <int N, int Colours, class F>
 class ColouredDuals {
  public:
   explicit ColouredDuals(const F& f) : f_(f) {
-    lists_ = *odefuse::detail::KeptRecording<double, N>(false, 0).template update<1>(f).lu;
+    lists_ = *odefuse::detail::KeptRecording<double, N>({}, 0).template update<1>(f).lu;
     if (lists_.ops.empty() || lists_.shape.colours > Colours) throw std::logic_error("too few colours");
   }
 

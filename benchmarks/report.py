@@ -13,7 +13,7 @@ from typing import Any
 
 Figure = dict[str, Any]
 PROBLEMS = ["lorenz", "robertson", "hires", "pollu", "network", "gri30", "boltzmann"]
-SERIAL_PEERS = ("odeint", "CVODE", "GSL")
+SERIAL_PEERS = ("odeint", "CVODE", "IDA", "GSL")
 PEERS = (*SERIAL_PEERS, "heyoka", "diffrax")
 
 

@@ -91,6 +91,10 @@ int main() {
         dy[0] = x *= y[0];
       },
       ivps, of::Rodas5P{});
+#elif CASE == 28  // needs a stiff method: Rodas5P, Rodas3, Kvaerno5 or Kvaerno3
+  const auto r = of::ensemble_solve(of::with_mass_matrix(f, of::Vec{1, 0}), ivps, of::Tsit5{});
+#elif CASE == 29  // one row, or one diagonal entry, for each state
+  const auto r = of::ensemble_solve(of::with_mass_matrix(f, of::Vec{1, 0, 0}), ivps, of::Rodas3{});
 #else
   const auto r =
       of::ensemble_solve([](double, const State&, const of::Vec<double, 1>&, State&) {}, ivps, of::Tsit5{});

@@ -36,7 +36,7 @@ TEST(Eigen, ExpressionsCanBeRecorded) {
   const auto f = [](auto /*t*/, const auto& y, const auto& p, auto& dy) {
     dy = -p[0] * of::as_eigen(y).reverse();
   };
-  of::detail::KeptRecording<double, 12> kept(false, 0);
+  of::detail::KeptRecording<double, 12> kept({}, 0);
   EXPECT_EQ(kept.update<1>(f).lu->shape.colours, 1);
 }
 

@@ -122,7 +122,7 @@ TEST(SparseLu, AgreesWithEigenOnRandomPatterns) {
 
 template <int N, int P>
 LuLists recorded(const auto& f) {
-  return *KeptRecording<double, N>(false, 0).template update<P>(f).lu;
+  return *KeptRecording<double, N>({}, 0).template update<P>(f).lu;
 }
 
 int nonzeros(const SparseShape& shape) {

@@ -65,7 +65,8 @@ struct ChatterTest : Part {
 
   template <class Leg, class Batch, class V = typename Batch::V>
   ODEFUSE_DETAIL_INLINE void after_start([[maybe_unused]] const Leg& leg, [[maybe_unused]] Batch& batch,
-                                         [[maybe_unused]] const MaskOf<V>& starting) const {
+                                         [[maybe_unused]] const MaskOf<V>& starting,
+                                         const auto& /*start*/) const {
     if constexpr (Leg::Controller::adaptive) {
       auto& window = state_of<ChatterWindow<V>>(batch.states);
       V& reach = window.reach;
@@ -103,7 +104,7 @@ struct ChatterTest : Part {
       decltype(lanes.y) y;
       decltype(lanes.y) f;
       each<Leg::System::N>([&](int i) { y[i] = lanes.y[i] + s * lanes.f[i]; });
-      leg.system.evaluate(stuck, lanes.time.rhs_time(), y, lanes.p, f);
+      leg.system.evaluate_slope(stuck, lanes.time.rhs_time(), y, lanes.p, lanes.f, f);
       const V change = sqrt(wrms_norm_squared(
           tolerances, lanes.y, lanes.y, [&](int i) { return reach * (f[i] - lanes.f[i]); }, DualParts<1>{0}));
       if (n == 0) whole = change;

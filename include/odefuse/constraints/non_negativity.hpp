@@ -59,7 +59,8 @@ struct NonNegativity : Part {
   }
 
   /// An action may have left a negative state.
-  ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, auto& batch, const auto& starting) const {
+  ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, auto& batch, const auto& starting,
+                                         const auto& /*start*/) const {
     batch.lanes.set_phase(starting && signs.violated_by(batch.lanes.y),
                           Phase::failure(Status::invalid_input));
   }
@@ -112,7 +113,7 @@ struct NonNegativity : Part {
     }
     if (!any(changed)) return;
     decltype(step.f_new) f;
-    leg.system.evaluate(changed, interval.at(T(1)), step.y_new, lanes.p, f);
+    leg.system.evaluate_slope(changed, interval.at(T(1)), step.y_new, lanes.p, step.f_new, f);
     count_where(changed, lanes.work.rhs_calls);
     assign_where(changed && all_finite(f), step.f_new, f);
   }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "odefuse/integrate/integrator.hpp"
+#include "odefuse/system/mass_matrix.hpp"
 #include "odefuse/system/row_watch.hpp"
 
 namespace odefuse {
@@ -49,7 +50,8 @@ struct RowLanding : Part {
   }
 
   template <class Batch, class V = typename Batch::V>
-  ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, Batch& batch, const MaskOf<V>& starting) const {
+  ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, Batch& batch, const MaskOf<V>& starting,
+                                         const auto& /*start*/) const {
     V& task = own_state(batch).task;
     assign_where(starting && task > Task::idle, task, max(task, Task::look));
   }
@@ -150,7 +152,10 @@ struct RowLanding : Part {
     typename Batch::State f{};
     const bool may_branch = find_next_row(leg, batch, due, t, lanes.y, any(on_row), f);
     count_where(on_row, lanes.work.rhs_calls);
-    if (any(on_row)) assign_where(on_row && all_finite(f), lanes.f, f);
+    if (any(on_row)) {
+      detail::solve_for_slope(leg.system.mass, f, lanes.f);
+      assign_where(on_row && all_finite(f), lanes.f, f);
+    }
     assign_where(due, own.task, may_branch ? Task::watch_each_step : Task::wait_for_row);
   }
 

@@ -45,7 +45,7 @@ ODEFUSE_DETAIL_INLINE V choose_first_step(const System& system, const Tolerances
   Vec<S, N> y;
   Vec<S, N> f;
   each<N>([&](int i) { y[i] = lanes.y[i] + probe.h * lanes.f[i]; });
-  system.evaluate(active, probe.at(T(1)), y, lanes.p, f);
+  system.evaluate_slope(active, probe.at(T(1)), y, lanes.p, lanes.f, f);
 
   // The solution is modelled as a motion of `amplitude` tolerances at `rate` radians a span. Its local error
   // is one tolerance at h = span / rate / amplitude^(1 / Order).

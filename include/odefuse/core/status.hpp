@@ -18,6 +18,8 @@ enum class Status : std::uint8_t {
   no_convergence,   ///< an implicit step of fixed size could not be solved
   log_full,         ///< the event log or the step record reached its capacity
   chattering,       ///< the right-hand side jumps back and forth, and the budget would not suffice
+  inconsistent,     ///< the algebraic equations could not be solved at the start or after an action
+  high_index,       ///< they do not determine the algebraic states, so the index is above 1
   not_run = 255,    ///< the solve was cancelled first
 };
 
@@ -55,6 +57,10 @@ constexpr const char* to_string(Status status) {
       return "log_full";
     case Status::chattering:
       return "chattering";
+    case Status::inconsistent:
+      return "inconsistent";
+    case Status::high_index:
+      return "high_index";
     case Status::not_run:
       break;
   }

@@ -63,8 +63,8 @@ class CpuExecutor {
   }
 
   template <class T, int N, int P, class F>
-  RecordedPlan<T, 1> record(const F& f, bool iterates) {
-    const auto kept = std::make_shared<KeptRecording<T, N>>(iterates, AnalysisTuning::worth_listing_below);
+  RecordedPlan<T, 1> record(const F& f, const AnalysisRequest& request) {
+    const auto kept = std::make_shared<KeptRecording<T, N>>(request, AnalysisTuning::worth_listing_below);
     const Analysis<T>& analysis = kept->template update<P>(f);
     own("the recorded right-hand side", kept, analysis.bytes());
     return plan_in_place(analysis, kept.get());

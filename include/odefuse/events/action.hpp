@@ -14,6 +14,7 @@ ODEFUSE_DETAIL_INLINE void take_action(Driver& driver, const FunctorRef<Action>&
   (*action)(time, y, p);
   if (!all_finite(y)) return driver.finish(Status::non_finite, time);
   set_lane(driver.lanes.y, driver.lane, y);
+  driver.config.each_part([&](const auto& part) { part.after_action(driver); });
   if (!driver.config.observer.on_action(driver)) driver.finish(Status::log_full, time);
 }
 

@@ -44,18 +44,27 @@ struct Events : Part {
 
   /// Initialises each condition's sign after a start or an action. A comparison that has become true fires.
   template <class Leg, class Batch, class V = typename Batch::V>
-  ODEFUSE_DETAIL_INLINE void after_start(const Leg& /*leg*/, Batch& batch, const MaskOf<V>& starting) const {
+  ODEFUSE_DETAIL_INLINE void after_start(const Leg& /*leg*/, Batch& batch, const MaskOf<V>& starting,
+                                         [[maybe_unused]] const auto& start) const {
     auto& own = state_of<State<V>>(batch.states);
     const auto values = sign_after_root<Leg>(own, batch.lanes, starting);
+    // Making the state consistent may take it back across a root, which must not fire again for that.
+    Vec<V, count> before = values[0];
+    if constexpr (Leg::has_mass) {
+      if (const MaskOf<V> slight = starting && start.slight; any(slight)) {
+        assign_where(
+            slight, before,
+            evaluate_conditions<Leg>(conditions, slight, batch.lanes.time.t, start.given, batch.lanes.p));
+      }
+    }
     V fired = 0;
     each_item(conditions, [&](const auto& condition, auto e) {
       RootState<V>& root = own.roots[e.value];
-      const V now = values[0][e.value];
-      const auto at_root = root.at_root(now);
+      constexpr bool comparison = std::remove_cvref_t<decltype(condition)>::comparison;
+      const V now = comparison ? before[e.value] : values[0][e.value];
+      const auto at_root = root.at_root(now) || root.at_root(before[e.value]);
       const auto moved = !at_root && now - root.offset != root.value;
-      if constexpr (std::remove_cvref_t<decltype(condition)>::comparison) {
-        count_where(now < 0 && root.value > 0, fired, 1 << e.value);
-      }
+      if constexpr (comparison) count_where(now < 0 && root.value > 0, fired, 1 << e.value);
       assign_where(starting && at_root, root.side, sign_or(V(values[1][e.value] - now), root.side));
       assign_where(starting && at_root, root.offset, now);
       assign_where(starting && moved, root.side, sign_or(now, sign_or(values[1][e.value], V(0))));

@@ -74,9 +74,9 @@ class DeviceRecording {
  public:
   using Plan = RecordedPlan<T, warp_size>;
 
-  DeviceRecording(Runtime& runtime, bool iterates)
+  DeviceRecording(Runtime& runtime, const AnalysisRequest& request)
       : runtime_(runtime),
-        kept_(iterates, AnalysisTuning::worth_listing_on_gpu_below),
+        kept_(request, AnalysisTuning::worth_listing_on_gpu_below),
         changes_(runtime.allocate(sizeof(Changes))) {}
 
   /// It waits for the stream, whose earlier work may be writing what `f` reads.

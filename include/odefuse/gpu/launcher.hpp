@@ -70,9 +70,9 @@ class Launcher {
   }
 
   template <class T, int N, int P, class F>
-  RecordedPlan<T, warp_size> record(const F& f, bool iterates) {
+  RecordedPlan<T, warp_size> record(const F& f, const AnalysisRequest& request) {
     const Scope scope(runtime_);
-    const auto kept = std::make_shared<DeviceRecording<Runtime, T, N, P>>(runtime_, iterates);
+    const auto kept = std::make_shared<DeviceRecording<Runtime, T, N, P>>(runtime_, request);
     arrays_.push_back(kept);
     const auto plan = kept->record(f);
     add_workspace(plan_, "the recorded right-hand side", kept->most_bytes());

@@ -24,23 +24,32 @@ struct AnalysisTuning {
   static constexpr int remembered = 4;  ///< analyses of one type of functor
 };
 
+/// What a leg needs of an analysis.
+struct AnalysisRequest {
+  bool iterates;                 ///< whether the method calls f several times at one t
+  std::vector<int> mass_places;  ///< row N + column, for entries that the LU must have beside the Jacobian's
+
+  bool operator==(const AnalysisRequest&) const = default;
+};
+
 template <class T>
 class Analysis {
  public:
   Recording<T> recording;
+  AnalysisRequest request;
   std::shared_ptr<const LuLists> lu;
 
-  /// `iterates` is whether the method calls f several times at one t. `lists_for(entries)` gives the lists of
-  /// an LU.
+  /// `lists_for(entries)` gives the lists of an LU.
   template <class ListsFor>
-  Analysis(Recording<T> recorded, bool iterates, double worth_listing_below, ListsFor lists_for)
-      : recording(std::move(recorded)), why_dense_(recording.why_not) {
+  Analysis(Recording<T> recorded, AnalysisRequest wanted, double worth_listing_below, ListsFor lists_for)
+      : recording(std::move(recorded)), request(std::move(wanted)), why_dense_(recording.why_not) {
     std::vector<GraphEntry> entries;
     if (!recording.outputs.empty()) entries = differentiate();
+    if (!entries.empty()) add_mass_places(entries);
     lu = lists_for(entries);
     if (entries.empty()) return;
     compile_jacobian(entries);
-    if (!recording.may_throw) compile_values(iterates, worth_listing_below);
+    if (!recording.may_throw) compile_values(request.iterates, worth_listing_below);
   }
 
   /// `lists` are those of `lu`, and `place(list)` says where the backend reads any other.
@@ -81,6 +90,15 @@ class Analysis {
     rate_ = ProgramCompiler<T>(graph, outputs).lists;
     if (!rate_.suits_duals()) rate_ = {};
     return std::move(by_state.entries);
+  }
+
+  void add_mass_places(std::vector<GraphEntry>& entries) const {
+    if (request.mass_places.empty()) return;
+    std::vector<char> taken(static_cast<std::size_t>(states()) * states());
+    for (const GraphEntry& entry : entries) taken[entry.row * states() + entry.column] = 1;
+    for (const int place : request.mass_places) {
+      if (taken[place] == 0) entries.push_back({place / states(), place % states(), recording.graph.zero});
+    }
   }
 
   /// The entries of a sparse matrix that only fill in are written too, which spares clearing it.
@@ -130,8 +148,8 @@ class Analysis {
 template <class T, int N>
 class KeptRecording {
  public:
-  KeptRecording(bool iterates, double worth_listing_below)
-      : iterates_(iterates), worth_listing_below_(worth_listing_below) {}
+  KeptRecording(AnalysisRequest request, double worth_listing_below)
+      : request_(std::move(request)), worth_listing_below_(worth_listing_below) {}
 
   /// Records `f`, and analyses it unless this leg or a recent solve has met the same graph.
   template <int P, class F>
@@ -150,15 +168,16 @@ class KeptRecording {
   ODEFUSE_DETAIL_COLD Shared find_or_make(const F& f) {
     static std::mutex mutex;
     static Recent by_method[2];
-    Recent& recent = by_method[iterates_ ? 1 : 0];
+    Recent& recent = by_method[request_.iterates ? 1 : 0];
     std::unique_lock lock(mutex);
     const Recent candidates = recent;
     lock.unlock();
     for (const Shared& candidate : candidates) {
-      if (candidate && candidate->recording.template describes<N, P>(f)) return candidate;
+      if (candidate && candidate->request == request_ && candidate->recording.template describes<N, P>(f))
+        return candidate;
     }
     Shared made = std::make_shared<const Analysis<T>>(
-        Recording<T>(Int<N>{}, Int<P>{}, f), iterates_, worth_listing_below_,
+        Recording<T>(Int<N>{}, Int<P>{}, f), request_, worth_listing_below_,
         [&](const std::vector<GraphEntry>& entries) { return lists_for(entries, candidates[0]); });
     lock.lock();
     std::shift_right(recent.begin(), recent.end(), 1);
@@ -183,7 +202,7 @@ class KeptRecording {
     return recent && fits(*recent->lu) ? recent->lu : std::make_shared<const LuLists>(*pattern);
   }
 
-  bool iterates_;
+  AnalysisRequest request_;
   double worth_listing_below_;
   Shared analysis_;
   std::vector<std::shared_ptr<const LuLists>> lent_;  ///< all that an inline solver may still point to

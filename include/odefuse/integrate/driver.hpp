@@ -64,6 +64,7 @@ class Driver {
     } else {
       finish(static_cast<Status>(phase - Phase::failed), now());
     }
+    if (finished()) config.each_part([&](const auto& part) { part.review_finish(*this); });
     if (finished()) report();
   }
 

@@ -28,6 +28,7 @@ struct Leg {
   static constexpr int legs = 1;
   static constexpr int dense_terms = Method::dense_terms;
   static constexpr bool stochastic = Method::stochastic;
+  static constexpr bool has_mass = System::has_mass;
   static constexpr bool automatic = Automatic;
   static constexpr bool may_read_tables = Tables;
   static constexpr const char* name = Named::name;

@@ -4,14 +4,17 @@
 
 #include "odefuse/integrate/concepts.hpp"
 #include "odefuse/integrate/integrator.hpp"
+#include "odefuse/steppers/consistent_start.hpp"
 
 namespace odefuse::detail {
 
 /// Readies the lanes that start: at t0, or after a halt.
-template <class Config, class Leg, class Batch, class Mask>
+template <class Config, class Leg, class Batch, int Stride, class Mask>
 ODEFUSE_DETAIL_INLINE void start_lanes(const Config& config, const Leg& leg, Batch& batch,
-                                       const Mask& starting) {
+                                       Arena<Stride> arena, Mask starting) {
   auto& lanes = batch.lanes;
+  Start<typename Leg::System, typename Batch::V, Stride> start(leg.system, arena);
+  start.begin(leg, batch, starting);
 
   // The save at t0 is a predicated write, in place, for every trajectory. One with t0 == t1 has no path of
   // its own: it makes this same write, and has then arrived at its last tstop.
@@ -20,16 +23,17 @@ ODEFUSE_DETAIL_INLINE void start_lanes(const Config& config, const Leg& leg, Bat
   assign_where(starting, lanes.phase, select(empty, Phase::arrived, Phase::running));
 
   Mask wanted = starting && !empty;
-  config.each_part([&](const auto& part) { part.request_slope(batch, starting, wanted); });
+  config.each_part([&](const auto& part) { part.request_slope(leg, batch, starting, wanted); });
   if (!any(wanted)) return;
   typename Batch::State f;
-  leg.system.evaluate(wanted, lanes.time.rhs_time(), lanes.y, lanes.p, f);
+  leg.system.evaluate_slope(wanted, lanes.time.rhs_time(), lanes.y, lanes.p, lanes.f, f);
   count_where(wanted, lanes.work.rhs_calls);
   config.each_part([&](const auto& part) { part.correct_start(leg, batch, wanted, f); });
+  start.conclude(lanes, wanted, f);
   assign_where(wanted, lanes.f, f);
   leg.controller.template restart<Leg::Method::error_order>(leg.system, batch, wanted);
   lanes.set_phase(wanted && !all_finite(f), Phase::failure(Status::non_finite));
-  config.each_part([&](const auto& part) { part.after_start(leg, batch, wanted); });
+  config.each_part([&](const auto& part) { part.after_start(leg, batch, wanted, start); });
 }
 
 /// One attempt at a step, in the lanes `active`.
@@ -188,7 +192,7 @@ ODEFUSE_DETAIL_INLINE void integrate(const Config& config, const Leg& leg, Batch
   [[maybe_unused]] auto& own = state_of<typename Leg::template StepperState<typename Batch::V>>(batch.states);
   if constexpr (Stride == 1 && Config::legs > 1 && requires { own.lose_arena(); }) own.lose_arena();
   const auto starting = batch.lanes.phase == Phase::starting;
-  if (any(starting)) detail::start_lanes(config, leg, batch, starting);
+  if (any(starting)) detail::start_lanes(config, leg, batch, arena, starting);
   for (;;) {
     const auto active = batch.lanes.phase == Phase::running;
     if (!any(active) || !keep_going(lane_bits(active))) return;

@@ -75,6 +75,9 @@ struct Part {
   /// Adds to `attempts` those that do not count against `max_steps`.
   ODEFUSE_DETAIL_INLINE void extend_budget(auto& /*driver*/, std::int64_t& /*attempts*/) const {}
   ODEFUSE_DETAIL_INLINE void handle_interrupt(auto& /*driver*/) const {}
+  ODEFUSE_DETAIL_INLINE void after_action(auto& /*driver*/) const {}
+  /// When a lane has finished at a halt. It may have it start once more.
+  ODEFUSE_DETAIL_INLINE void review_finish(auto& /*driver*/) const {}
   /// When a lane halts only to pause or to restart. It may have a paused lane start again.
   ODEFUSE_DETAIL_INLINE void review(auto& /*driver*/) const {}
   /// Calls `visit(time, occurrence, apply)` for all that the part does at this halt; see coincidences.hpp.
@@ -84,13 +87,14 @@ struct Part {
   // Called by the loop, for the lanes of a mask.
 
   /// Adds to `wanted` the lanes of `starting` that need their slope although their span is empty.
-  ODEFUSE_DETAIL_INLINE void request_slope(auto& /*batch*/, const auto& /*starting*/,
+  ODEFUSE_DETAIL_INLINE void request_slope(const auto& /*leg*/, auto& /*batch*/, const auto& /*starting*/,
                                            auto& /*wanted*/) const {}
   /// May correct the state of lanes that start, and their slope `f`.
   ODEFUSE_DETAIL_INLINE void correct_start(const auto& /*leg*/, auto& /*batch*/, const auto& /*starting*/,
                                            auto& /*f*/) const {}
-  ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, auto& /*batch*/,
-                                         const auto& /*starting*/) const {}
+  /// `start` is the `Start` that has made them consistent.
+  ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, auto& /*batch*/, const auto& /*starting*/,
+                                         const auto& /*start*/) const {}
   ODEFUSE_DETAIL_INLINE void bound_step(const auto& /*leg*/, auto& /*batch*/, const auto& /*active*/,
                                         auto& /*bounds*/) const {}
   /// May reject an attempt, or correct its result.

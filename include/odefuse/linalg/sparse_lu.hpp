@@ -203,4 +203,22 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor(const SparsePlan& plan, Entries& a
   return largest_inverse * abs(inv_gamma_h) < T(1 / root_epsilon<T>) && least_ratio > T(root_epsilon<T>);
 }
 
+/// The same for a matrix with algebraic rows, whose pivots have no scale but their own. `shift(i)` is what
+/// the mass matrix has added to diagonal entry i. A tiny pivot shows in a later one that has grown.
+template <int N, class V, class SparsePlan, class Entries, class Shift>
+ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor_unscaled(const SparsePlan& plan, Entries& a, Shift shift) {
+  using T = RealOf<V>;
+  Vec<V, N> before;
+  plan.template walk<LuPhase::diagonal>(
+      [&](LuInstruction op) { before[op.first] = abs(a[op.entry]) + abs(shift(op.first)); });
+  plan.eliminate(a);
+  MaskOf<V> sound = !no_lanes<V>();
+  plan.template walk<LuPhase::diagonal>([&](LuInstruction op) {
+    const V shrinking = abs(a[op.entry]) * before[op.first];
+    sound = sound && shrinking < T(1 / root_epsilon<T>) &&
+            (shrinking > T(root_epsilon<T>) || before[op.first] == 0);
+  });
+  return sound;
+}
+
 }  // namespace odefuse::detail

@@ -84,9 +84,9 @@ ODEFUSE_DETAIL_COLD ODEFUSE_HD auto make_controller(const Adaptive& adaptive, Se
     atols[c] = max(static_cast<T>(atol), tiny<T>);
   }
 
-  PidController<T, decltype(setup.keep_tolerances(atols)), OwnTolerances ? N : 0> controller{};
+  PidController<T, decltype(setup.keep_numbers("tolerances", atols)), OwnTolerances ? N : 0> controller{};
   controller.rtol = static_cast<T>(adaptive.rtol);
-  controller.atols = setup.keep_tolerances(atols);
+  controller.atols = setup.keep_numbers("tolerances", atols);
   controller.max_step = adaptive.max_step == infinity<double>
                             ? infinity<T>
                             : checked_step<T>("max_step", adaptive.max_step, setup);

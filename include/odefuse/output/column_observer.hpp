@@ -73,9 +73,10 @@ struct ColumnObserver : Observer {
     on_action(driver);  // Every path has room for its first point.
   }
 
-  /// Writes y0 to each slot whose time is t0.
+  /// Writes y0 to each slot whose time is t0. Its algebraic states are consistent by now.
   ODEFUSE_DETAIL_INLINE void on_start([[maybe_unused]] auto& batch,
                                       [[maybe_unused]] const auto& starting) const {
+    if constexpr (Integrator::Solver::has_mass) renew_last_point(batch, starting);
     if constexpr (has_output_times) {
       for (;;) {
         const auto due = starting && cursor_of(batch).next_save == batch.lanes.time.last_tstop;
@@ -87,13 +88,8 @@ struct ColumnObserver : Observer {
 
   /// The next step starts from the last row of the path. By now its derivatives are those at a fixed time.
   ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, [[maybe_unused]] auto& batch,
-                                         [[maybe_unused]] const auto& starting) const {
-    if constexpr (Path != PathKind::none && derivatives_of<S> > 0) {
-      each_lane(starting && !batch.lanes.time.at_tstop(), [&](int lane) {
-        S* row = path_row(batch.info[lane].row, cursor_of(batch).path_rows[lane] - 1);
-        each<N>([&](int i) { row[PathRow::state + i] = lane_of(batch.lanes.y[i], lane); });
-      });
-    }
+                                         [[maybe_unused]] const auto& starting, const auto& /*start*/) const {
+    if constexpr (derivatives_of<S> > 0) renew_last_point(batch, starting && !batch.lanes.time.at_tstop());
   }
 
   ODEFUSE_DETAIL_INLINE void on_point([[maybe_unused]] auto& driver, [[maybe_unused]] T slack) const {
@@ -259,6 +255,16 @@ struct ColumnObserver : Observer {
 
   ODEFUSE_DETAIL_INLINE S* path_row(std::uint64_t row, std::int32_t point) const {
     return out.template path_row<S>(row, point, path_capacity, path_width);
+  }
+
+  ODEFUSE_DETAIL_INLINE void renew_last_point([[maybe_unused]] auto& batch,
+                                              [[maybe_unused]] const auto& lanes) const {
+    if constexpr (Path != PathKind::none) {
+      each_lane(lanes, [&](int lane) {
+        S* row = path_row(batch.info[lane].row, cursor_of(batch).path_rows[lane] - 1);
+        each<N>([&](int i) { row[PathRow::state + i] = lane_of(batch.lanes.y[i], lane); });
+      });
+    }
   }
 
   /// A state that is falling counts if it would reach zero within a small part of the time that has passed.

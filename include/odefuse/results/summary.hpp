@@ -115,7 +115,7 @@ class Tally {
     }
   };
 
-  static constexpr std::size_t statuses = static_cast<std::size_t>(Status::chattering) + 2;
+  static constexpr std::size_t statuses = static_cast<std::size_t>(Status::high_index) + 2;
   static std::size_t position(Status status) {
     return std::min(static_cast<std::size_t>(status), statuses - 1);
   }
@@ -163,6 +163,12 @@ class Tally {
       case Status::chattering:
         return "the right-hand side jumps at a level of the state and pushes it back from both sides, as dry "
                "friction does; smooth the jump, or let events switch between sliding and sticking";
+      case Status::inconsistent:
+        return "Newton's method found no solution of the algebraic equations; they may have none there, or "
+               "need a better guess in y0 or from the action";
+      case Status::high_index:
+        return "the algebraic equations do not determine the algebraic states, so the index is above 1; "
+               "differentiate the constraints until they do";
       case Status::no_convergence:
         return "use a shorter fixed step, or Adaptive";
       default:

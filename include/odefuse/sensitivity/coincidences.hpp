@@ -5,7 +5,8 @@
 // follows another slope between each two. For each seed in turn this part goes through them in that order,
 // and takes each slope in the problem that epsilon has changed, where the right-hand side makes its own
 // comparisons rightly. The result is the derivative from the right. If that order gives another state than
-// the order of the options did, it is the one from the left, and if that does too, NaN.
+// the order of the options did, it is the one from the left, and if that does too, NaN. So it is with
+// algebraic equations, which would have to be solved between each two.
 #pragma once
 
 #include "odefuse/sensitivity/jumps.hpp"
@@ -100,9 +101,14 @@ struct Coincidences : Part {
       each([&](const S& /*time*/, Occurrence /*what*/, const auto& apply) { apply(expected, sides); });
       outcome.pending = true;
       outcome.y = expected;
+      const bool algebraic =
+          detail::any_leg(driver.config.solver, []<class Leg>([[maybe_unused]] const Leg& leg) {
+            if constexpr (Leg::has_mass) return leg.system.mass.algebraic_count > 0;
+            return false;
+          });
       for (int k = 0; k < derivatives_of<S>; ++k) {
         bool same = false;
-        for (T side = 1; side >= -1 && !same; side -= 2) {
+        for (T side = 1; side >= -1 && !same && !algebraic; side -= 2) {
           const Vec<S, N> y = go_through(k, side, outcome.slope);
           same = true;
           for (int i = 0; i < N; ++i) {
@@ -190,7 +196,7 @@ struct Coincidences : Part {
       const auto& solver = driver.config.solver;
       solver.visit(leg_on_sides<std::remove_cvref_t<decltype(solver)>>(sides), [&](const auto& leg) {
         leg.system.signs.clip(moved);
-        leg.system.evaluate(true, t, moved, p, f);
+        leg.system.evaluate_slope(true, t, moved, p, Vec<S, N>{}, f);
       });
       for (int i = 0; i < N; ++i) slope[i] = f[i].value;
     }

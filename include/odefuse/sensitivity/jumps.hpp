@@ -40,6 +40,7 @@ struct EventsWithJumps : Events<I, Each...> {
       Vector defect =
           slope_beside(leg.system, batch.lanes, end.shortened, end.interval.at(end.theta), y, slope, back);
       each<Vector::size()>([&](int i) { defect[i] -= slope[i]; });
+      leg.system.mass.multiply(defect);
       if constexpr (Leg::Method::stiff) step.matrix.filter(leg.system, defect);
       each<Vector::size()>([&](int i) { slope[i] += defect[i]; });
       // A restart that is still on the old side has to leave it at this slope.
@@ -74,8 +75,8 @@ struct EventsWithJumps : Events<I, Each...> {
                                                    const V& t, const Vector& y, const Vector& slope,
                                                    const V& span) {
     Vector beside;
-    system.evaluate(active, V(clamp(t + span, lanes.time.t_min, lanes.time.t_max)),
-                    moved_along(y, slope, span), lanes.p, beside);
+    system.evaluate_slope(active, V(clamp(t + span, lanes.time.t_min, lanes.time.t_max)),
+                          moved_along(y, slope, span), lanes.p, slope, beside);
     count_where(active, lanes.work.rhs_calls);
     assign_where(!all_finite(values_of(beside)), beside, slope);
     return beside;

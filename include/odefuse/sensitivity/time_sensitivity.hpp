@@ -2,7 +2,7 @@
 // in real time. A lane that halts at t gains y_p += f dt/dp, and one that starts from t, y_p -= f dt/dp.
 #pragma once
 
-#include "odefuse/integrate/integrator.hpp"
+#include "odefuse/sensitivity/halt_slope.hpp"
 
 namespace odefuse::detail {
 
@@ -41,31 +41,18 @@ struct TimeSensitivity : Part {
     });
   }
 
-  template <class Batch, class Mask>
-  ODEFUSE_DETAIL_INLINE void request_slope(Batch& batch, const Mask& starting, Mask& wanted) const {
+  /// Algebraic states follow the time even if the span stays empty.
+  template <class Leg, class Batch, class Mask>
+  ODEFUSE_DETAIL_INLINE void request_slope(const Leg& /*leg*/, Batch& batch, const Mask& starting,
+                                           Mask& wanted) const {
     wanted = wanted || (starting && state_of<State<typename Batch::V>>(batch.states).span_varies > 0);
+    if constexpr (Leg::has_mass) wanted = starting;
   }
 
-  /// A slope that was inferred from a very short step is mostly rounding. The right-hand side's own is better
-  /// in all but the stiff components, where it magnifies the error of the state.
   template <class Leg>
-  ODEFUSE_DETAIL_INLINE void after_step([[maybe_unused]] const Leg& leg, [[maybe_unused]] auto& batch,
-                                        [[maybe_unused]] const auto& step,
-                                        [[maybe_unused]] const auto& end) const {
-    if constexpr (requires { Leg::Method::infers_slope; }) {
-      auto& lanes = batch.lanes;
-      const auto arrived = end.accepted && end.arrived && !end.shortened;
-      if (!any(arrived)) return;
-      decltype(lanes.f) defect;
-      leg.system.evaluate(arrived, lanes.time.rhs_time(), lanes.y, lanes.p, defect);
-      count_where(arrived, lanes.work.rhs_calls);
-      each<N>([&](int i) { defect[i] -= lanes.f[i]; });
-      step.matrix.filter(leg.system, defect);
-      each<N>([&](int i) {
-        assign_where(arrived && isfinite(value_of(defect[i])), dual_part(lanes.f[i], 0),
-                     value_of(lanes.f[i]) + value_of(defect[i]));
-      });
-    }
+  ODEFUSE_DETAIL_INLINE void after_step(const Leg& leg, auto& batch, const auto& step,
+                                        const auto& end) const {
+    detail::refine_slope_at_halt(leg, batch, step, end);
   }
 
   template <class Batch>
@@ -75,7 +62,7 @@ struct TimeSensitivity : Part {
     auto& dt = state_of<State<typename Batch::V>>(batch.states).t_start_sensitivity;
     each<N>([&](int i) { assign_where(starting, lanes.y[i], lanes.y[i] - value_of(f[i]) * dt); });
     assign_where(starting, dt, 0);
-    leg.system.evaluate(starting, lanes.time.rhs_time(), lanes.y, lanes.p, f);
+    leg.system.evaluate_slope(starting, lanes.time.rhs_time(), lanes.y, lanes.p, f, f);
     count_where(starting, lanes.work.rhs_calls);
   }
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "odefuse/host/lu_lists.hpp"
+#include "odefuse/host/mass_lists.hpp"
 #include "odefuse/host/sparsity.hpp"
 #include "odefuse/solve/make_integrator.hpp"
 
@@ -41,31 +42,63 @@ ODEFUSE_DETAIL_COLD TimeList<T> upload_tstops(const char* name, const Times& tim
   }
 }
 
-/// More tolerances than this would crowd a kernel's arguments.
-inline constexpr int max_tolerances_by_value = 16;
+/// More numbers than this would crowd a kernel's arguments.
+inline constexpr int max_numbers_by_value = 16;
 
 template <class T, int N, class Executor>
-auto upload_tolerances(const Vec<T, N>& atols, [[maybe_unused]] Executor& executor) {
-  if constexpr (N <= max_tolerances_by_value) {
-    return atols;
+auto upload_numbers([[maybe_unused]] const char* purpose, const Vec<T, N>& numbers,
+                    [[maybe_unused]] Executor& executor) {
+  if constexpr (N <= max_numbers_by_value) {
+    return numbers;
   } else {
-    return executor.upload("tolerances", std::vector<T>(atols.begin(), atols.end()));
+    return executor.upload(purpose, std::vector<T>(numbers.begin(), numbers.end()));
   }
 }
 
-template <class I, class F, class Executor>
+template <class T, class X, int N, class Executor>
+ODEFUSE_DETAIL_COLD FullMass<T, N> upload_mass(const Vec<Vec<X, N>, N>& matrix, Executor& executor) {
+  std::vector<double> entries;
+  for (const auto& row : matrix) entries.insert(entries.end(), row.begin(), row.end());
+  MassLists<T> lists(std::move(entries), N, std::max<double>(epsilon<T>, epsilon<X>));
+  const auto back_end = static_cast<int>(lists.terms.size());
+  return {executor.upload("the mass matrix", std::move(lists.terms)),
+          executor.upload("the mass matrix", std::move(lists.rows)),
+          lists.entries_end,
+          lists.forward_end,
+          back_end,
+          lists.algebraic_count,
+          lists.sign};
+}
+
+/// The places row N + column at which a full mass matrix adds to the pattern of the Jacobian.
+template <class Matrix>
+std::vector<int> places_of_mass([[maybe_unused]] const Matrix& matrix) {
+  std::vector<int> places;
+  if constexpr (is_full_mass<Matrix>) {
+    constexpr int N = Matrix::size();
+    for (int place = 0; place < N * N; ++place) {
+      if (matrix[place / N][place % N] != 0) places.push_back(place);
+    }
+  }
+  return places;
+}
+
+/// The compiler does not know the pattern of a full mass matrix.
+template <class I, class F, class Matrix, class Executor>
 auto find_sparse_plan([[maybe_unused]] const F& f, [[maybe_unused]] bool iterates,
-                      [[maybe_unused]] Executor& executor) {
-  if constexpr (std::is_same_v<SparsePlanFor<I, F>, ListedPlan>) {
+                      [[maybe_unused]] const Matrix& mass, [[maybe_unused]] Executor& executor) {
+  if constexpr (std::is_same_v<SparsePlanFor<I, F>, ListedPlan> ||
+                (is_unrolled<SparsePlanFor<I, F>> && is_full_mass<Matrix>)) {
     return executor.template record<RealOf<ScalarOf<I>>, IvpShape<I>::states, IvpShape<I>::parameters>(
-        f, iterates);
+        f, {iterates, places_of_mass(mass)});
   } else {
     return SparsePlanFor<I, F>{};
   }
 }
 
-template <class I, class Jacobian, int Count, class Executor>
-ODEFUSE_DETAIL_COLD auto upload_own_pattern(const SparseJacobian<Jacobian, Count>& own, Executor& executor) {
+template <class I, class Jacobian, int Count, class Matrix, class Executor>
+ODEFUSE_DETAIL_COLD auto upload_own_pattern(const SparseJacobian<Jacobian, Count>& own, const Matrix& mass,
+                                            Executor& executor) {
   using T = RealOf<ScalarOf<I>>;
   constexpr int N = IvpShape<I>::states;
   static_assert(CallableWith<Jacobian, I, T, T, T, Vec<T, Count>&>,
@@ -81,6 +114,7 @@ ODEFUSE_DETAIL_COLD auto upload_own_pattern(const SparseJacobian<Jacobian, Count
     places[k] = static_cast<int>(own.rows[k] * N + own.columns[k]);
     pattern->row[places[k] / N].add(places[k] % N);
   }
+  for (const int place : places_of_mass(mass)) pattern->row[place / N].add(place % N);
   LuLists lists = N > max_tiny_matrix ? LuLists(*pattern) : LuLists();
   const auto entries = lists.list(LuPhase::entries);
   for (int k = 0; k < Count && !entries.empty(); ++k) {
@@ -107,8 +141,13 @@ struct HostSetup : ThrowingChecks {
   }
 
   ODEFUSE_DETAIL_MAY_CALL_HOST template <class T, int N>
-  ODEFUSE_HD auto keep_tolerances(const Vec<T, N>& atols) const {
-    return upload_tolerances(atols, executor);
+  ODEFUSE_HD auto keep_numbers(const char* purpose, const Vec<T, N>& numbers) const {
+    return upload_numbers(purpose, numbers, executor);
+  }
+
+  ODEFUSE_DETAIL_MAY_CALL_HOST template <class T, class Matrix>
+  ODEFUSE_HD auto full_mass(const Matrix& matrix) const {
+    return upload_mass<T>(matrix, executor);
   }
 
   ODEFUSE_DETAIL_MAY_CALL_HOST template <class T, class Times>
@@ -116,14 +155,14 @@ struct HostSetup : ThrowingChecks {
     return upload_tstops<T>(name, times, executor);
   }
 
-  ODEFUSE_DETAIL_MAY_CALL_HOST template <class I, class F>
-  ODEFUSE_HD auto sparse_plan(const F& f, bool iterates) const {
-    return find_sparse_plan<I>(f, iterates, executor);
+  ODEFUSE_DETAIL_MAY_CALL_HOST template <class I, class F, class Matrix>
+  ODEFUSE_HD auto sparse_plan(const F& f, bool iterates, const Matrix& mass) const {
+    return find_sparse_plan<I>(f, iterates, mass, executor);
   }
 
-  ODEFUSE_DETAIL_MAY_CALL_HOST template <class I, class Own>
-  ODEFUSE_HD auto own_sparse_plan(const Own& own) const {
-    return upload_own_pattern<I>(own, executor);
+  ODEFUSE_DETAIL_MAY_CALL_HOST template <class I, class Own, class Matrix>
+  ODEFUSE_HD auto own_sparse_plan(const Own& own, const Matrix& mass) const {
+    return upload_own_pattern<I>(own, mass, executor);
   }
 };
 

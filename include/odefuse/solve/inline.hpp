@@ -71,9 +71,17 @@ struct InlineSetup {
     return FunctorRef<F>(f);
   }
 
-  template <class Atols>
-  ODEFUSE_DETAIL_INLINE static Atols keep_tolerances(const Atols& atols) {
-    return atols;
+  template <class Numbers>
+  ODEFUSE_DETAIL_INLINE static Numbers keep_numbers(const char* /*purpose*/, const Numbers& numbers) {
+    return numbers;
+  }
+
+  template <class T, class Matrix>
+  ODEFUSE_DETAIL_INLINE static FullMass<T, Matrix::size()> full_mass(const Matrix& /*matrix*/) {
+    static_assert(never<T>,
+                  "odefuse: a full mass matrix needs an analysis; use prepare(...).inline_solver(), or give "
+                  "a diagonal");
+    return {};
   }
 
   template <class T, class Times>
@@ -94,13 +102,14 @@ struct InlineSetup {
 
   /// Only the compiler can analyse a pattern without allocating.
   template <class I, class F>
-  ODEFUSE_DETAIL_INLINE static auto sparse_plan(const F& /*f*/, bool /*iterates*/) {
+  ODEFUSE_DETAIL_INLINE static auto sparse_plan(const F& /*f*/, bool /*iterates*/, const auto& /*mass*/) {
     using Chosen = SparsePlanFor<I, F>;
     return std::conditional_t<std::is_same_v<Chosen, ListedPlan>, NoSparsePlan, Chosen>{};
   }
 
   template <class I, class Jacobian, int Count>
-  ODEFUSE_DETAIL_INLINE static auto own_sparse_plan(const SparseJacobian<Jacobian, Count>& own) {
+  ODEFUSE_DETAIL_INLINE static auto own_sparse_plan(const SparseJacobian<Jacobian, Count>& own,
+                                                    const auto& /*mass*/) {
     static_assert(
         never<I>,
         "odefuse: the pattern of with_sparse_jacobian needs an analysis; use prepare(...).inline_solver()");

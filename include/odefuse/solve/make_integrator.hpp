@@ -5,12 +5,14 @@
 //   for_gpu                       to say where the integrator will run,
 //   refuse(message parts...)      to report a bad option,
 //   hold(functor)                 to vet and keep a functor of the user's,
-//   keep_tolerances(atols)        to keep a `Vec` where trajectories can read it,
+//   keep_numbers(purpose, vec)    to keep a `Vec` where trajectories can read it,
 //   keep_tstops<T>(name, times)   the same for a number or a range of them, which it checks,
-//   sparse_plan<I>(f, iterates)   to analyse a right-hand side, and
-//   own_sparse_plan<I>(jacobian)  to analyse the pattern that came with one.
+//   full_mass<T>(matrix)          to analyse a mass matrix that is given by rows,
+//   sparse_plan<I>(f, iterates, mass)   to analyse a right-hand side, and
+//   own_sparse_plan<I>(jacobian, mass)  to analyse the pattern that came with one.
 #pragma once
 
+#include "odefuse/constraints/algebraic_restarts.hpp"
 #include "odefuse/constraints/chattering.hpp"
 #include "odefuse/events/tstops.hpp"
 #include "odefuse/sensitivity/coincidences.hpp"
@@ -130,11 +132,12 @@ ODEFUSE_DETAIL_COLD ODEFUSE_HD auto make_integrator(const F& f, const Spec& spec
       join_all(part_if<(legs > 1)>(LegSelection<I, legs - 1>{}), make_tstops<I>(setup, options)..., events);
   constexpr bool dual = derivatives_of<ScalarOf<I>> > 0;
   return integrator_of<I>(
-      solver.tree, join_all(halting, part_if<(dual && decltype(halting)::size > 0)>(Coincidences<I>{}),
-                            part_if<dual>(TimeSensitivity<I>{}), part_for(signs),
-                            make_row_landing(solver.tree, options...), make_step_limits<I>(setup, options...),
-                            make_tolerance_choice<I>(steps, setup, options...),
-                            tuple_of(StiffnessTest{}, ChatterTest{}), solver.rules));
+      solver.tree,
+      join_all(halting, part_if<(dual && decltype(halting)::size > 0)>(Coincidences<I>{}),
+               part_if<dual>(TimeSensitivity<I>{}), part_for(signs),
+               make_row_landing(solver.tree, options...), make_step_limits<I>(setup, options...),
+               make_tolerance_choice<I>(steps, setup, options...), tuple_of(StiffnessTest{}, ChatterTest{}),
+               solver.rules, part_if<decltype(solver.tree)::has_mass>(AlgebraicRestarts<ScalarOf<I>>{})));
 }
 
 }  // namespace odefuse::detail

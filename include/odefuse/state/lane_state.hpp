@@ -43,7 +43,7 @@ struct WorkCounts {
 template <class S, int N, int P, class V = ValueOf<S>>
 struct LaneState {
   Vec<S, N> y;
-  Vec<S, N> f;
+  Vec<S, N> f;  ///< the slope y'
   Vec<S, P> p;
   V phase;
   V h;  ///< the magnitude of the next attempt; 0 to choose one

@@ -48,17 +48,19 @@ ODEFUSE_DETAIL_INLINE V next_usual(const V& usual, const V& square) {
 }
 
 /// One Newton iteration on the equations as they are linearised at `end`, where the slope is `f`. It updates
-/// `residual`, which is gamma h (f - y'), and returns the squared norm of its correction.
+/// `residual`, which is gamma h (M^-1 f - y'), and returns the squared norm of its correction.
 template <class Matrix, class System, class V, class State, class Controller>
 ODEFUSE_DETAIL_INLINE V iterate_at_end(const Matrix& matrix, const State& y0, const Point<System, V>& end,
                                        const State& f, State& residual, const Controller& controller) {
   V square;
   call_noinline_if<!System::small>([&] {
     State x = residual;
+    end.system.mass.multiply(x);
     matrix.filter(end.system, x);
     square = wrms_norm_squared(controller, y0, end.y, [&](int i) { return x[i]; });
     each<System::N>([&](int i) { residual[i] -= x[i]; });
     multiply_by_jacobian(end, f, x);
+    end.system.mass.divide(x);
     const V gamma_h = 1 / matrix.inv_gamma_h();
     each<System::N>([&](int i) { residual[i] += gamma_h * x[i]; });
   });
@@ -74,7 +76,7 @@ struct StaleStep {
   using Tuning = EndCheckTuning;
 
   Matrix matrix;
-  PivotHistory<V> history;
+  PivotHistoryOf<System, V> history;
   MaskOf<V> active;
   V inv_gamma_h, t0, t1;
   V instability;  ///< at t0
@@ -97,6 +99,7 @@ struct StaleStep {
     const V before = square();
     V unexplained = 0;
     if constexpr (System::exact_jacobian) {
+      system.mass.multiply(residual);
       matrix.filter(system, residual);
       error = square();
     } else {
@@ -122,7 +125,7 @@ template <class Matrix, class System, class V, class State, class Controller>
 ODEFUSE_DETAIL_INLINE V check_end(const Matrix& matrix, const Point<System, V>& start,
                                   const Point<System, V>& end, const State& f_end, State& residual,
                                   const V& square, const Controller& controller,
-                                  const PivotHistory<V>& history, const MaskOf<V>& near_pole) {
+                                  const PivotHistoryOf<System, V>& history, const MaskOf<V>& near_pole) {
   const V correction = iterate_at_end(matrix, start.y, end, f_end, residual, controller);
   const V left = wrms_norm_squared(controller, start.y, end.y, [&](int i) { return residual[i]; });
   const auto stale =

@@ -23,9 +23,9 @@ struct RoughnessRow {
 };
 
 /// `Kept` is a `KeptJacobian`, or `Stateless`.
-template <class V, class Kept>
+template <class V, class Pivots, class Kept>
 struct EsdirkHistory {
-  PivotHistory<V> pivots;
+  Pivots pivots;
   V roughness;  ///< the squared norm in the last step that was found smooth
   V h;          ///< the size of that step
   Kept jacobian;
@@ -105,6 +105,7 @@ class EsdirkStep : public Step<System, V> {
       if constexpr (Method::filter_error) {
         // As in Hosea and Shampine 1996, Appl. Numer. Math. 20, 21.
         each<N>([&](int i) { known[i] = sum(errors, i); });
+        system.mass.multiply(known);
         matrix.filter(system, known);
       }
       this->error_norm_squared = wrms_norm_squared(controller, lanes.y, this->y_new, [&](int i) {
@@ -140,6 +141,7 @@ class EsdirkStep : public Step<System, V> {
       const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>, count>(inv_gamma_h_);
       k_.fill(I, [&](State& filtered) {
         each<N>([&](int i) { filtered[i] = sum(row, i); });
+        system.mass.multiply(filtered);
         matrix.solve(system, filtered);
       });
     });
@@ -174,6 +176,7 @@ class EsdirkStep : public Step<System, V> {
                                         const Lanes& lanes, const Mask& passing, State& scratch) {
     const auto row = weights<RoughnessRow<Method>, RoughnessRow<Closing>>(h_ * inv_gamma_h_);
     each<N>([&](int i) { scratch[i] = sum(row, i); });
+    system.mass.multiply(scratch);
     matrix.solve(system, scratch);  // Stiff components forget a jump.
     roughness_ = wrms_norm_squared(controller, lanes.y, this->y_new, [&](int i) { return scratch[i]; });
     const V growth = pow(min(h_ / lanes.own.h, T(most_trusted_step_ratio)), 2 * (Method::error_order - 1));
@@ -243,7 +246,7 @@ struct EsdirkMethod : TableauMethod<Given> {
   static constexpr bool estimates_stiffness = false;
   template <class System, class V>
   using State =
-      EsdirkHistory<V,
+      EsdirkHistory<V, PivotHistoryOf<System, V>,
                     std::conditional_t<keeps_jacobian<System>,
                                        KeptJacobian<Over<typename System::Scalar, V>, System::N>, Stateless>>;
   static constexpr bool doubts_steps = true;

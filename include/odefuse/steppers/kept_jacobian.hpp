@@ -21,10 +21,12 @@ struct KeptJacobianTuning {
   static constexpr double least_shrinking = 0.9;
 };
 
-/// Only a dense Jacobian that is not from the graph costs more than the iterations that an old one adds.
+/// Only a dense Jacobian that is not from the graph costs more than the iterations that an old one adds. The
+/// tests below are those of an ODE.
 template <class System>
 inline constexpr bool keeps_jacobian =
-    System::N >= KeptJacobianTuning::least_states && std::is_same_v<decltype(System::plan), NoSparsePlan>;
+    System::N >= KeptJacobianTuning::least_states && std::is_same_v<decltype(System::plan), NoSparsePlan> &&
+    !System::has_mass;
 
 /// A pack or a warp factorises whenever one of its lanes does, and so would gain nothing.
 template <class System, class V, int Stride>

@@ -1,6 +1,7 @@
 // The stepper of the Rosenbrock methods: one Jacobian, one factorisation and no iteration.
 #pragma once
 
+#include "odefuse/steppers/algebraic_check.hpp"
 #include "odefuse/steppers/end_check.hpp"
 #include "odefuse/steppers/rosenbrock_refinement.hpp"
 
@@ -38,9 +39,9 @@ struct ResultRow {
   }();
 };
 
-template <class V>
+template <class V, class Pivots>
 struct RosenbrockHistory {
-  PivotHistory<V> pivots;
+  Pivots pivots;
   V residual;  ///< its squared norm at the ends of recent steps
 
   auto fields(auto visit) { return visit(pivots, residual); }
@@ -85,19 +86,22 @@ class RosenbrockStep : public Step<System, V> {
     this->retry = matrix.factor(at, inverse_h * T(1 / Method::gamma), controller, lanes.own.pivots);
     this->solved = active && !this->retry;
     count_where(this->retry, lanes.own.pivots.failures);
+    // With a mass matrix the lanes keep only y', which lacks the residuals of the algebraic equations.
+    Borrowed<System::has_mass, State> f = lanes.f;
+    if constexpr (System::has_mass) system.evaluate(active, t, lanes.y, lanes.p, f);
     State rate;
-    time_derivative(at, lanes.f, interval, rate);
+    time_derivative(at, f, interval, rate);
 
     State& y = this->y_new;
     // The last stage leaves sum coupling[last][j] k[j] / h in the place of df/dt.
     State& coupled = rate;
-    int calls = 1;
+    int calls = System::has_mass ? 2 : 1;
     static_for<Method::stages>([&](auto index) {
       constexpr int I = decltype(index)::value;
       using Row = CouplingRow<Method, I>;
       k_.fill(I, [&](State& k) {
         if constexpr (is_at_start<Method, I>) {
-          k = lanes.f;
+          k = f;
         } else {
           each<N>([&](int i) {
             y[i] = Row::extends ? y[i] + k_(I - 1, i) : lanes.y[i] + combine<StageRow<Method, I>>(k_, i);
@@ -105,13 +109,15 @@ class RosenbrockStep : public Step<System, V> {
           system.evaluate(active, interval.at(T(Row::node)), y, lanes.p, k);
           ++calls;
         }
+        if constexpr (I > 0 && System::has_mass)
+          system.mass.add_product(k, [&](int i) { return inverse_h * combine<Row>(k_, i); });
         each<N>([&](int i) {
           const S sum = combine<Row>(k_, i);
-          if constexpr (I > 0) k[i] += inverse_h * sum;
+          if constexpr (I > 0 && !System::has_mass) k[i] += inverse_h * sum;
           if constexpr (Row::time_weight != 0) k[i] += (T(Row::time_weight) * interval.h) * rate[i];
           if constexpr (I == last) coupled[i] = inverse_h * sum;
         });
-        solve(at, lanes.f, k);
+        solve(at, f, k);
       });
     });
     each<N>([&](int i) {
@@ -121,10 +127,19 @@ class RosenbrockStep : public Step<System, V> {
     system.evaluate(active, t_end, y, lanes.p, this->f_new);
     count_where(active, lanes.work.rhs_calls, calls);
     count_where(active, lanes.work.factorisations);
+    Borrowed<System::has_mass, State> f_end = this->f_new;
+    // A stiffly accurate method ends with y' = k[last] / (gamma h) - coupled. Any other has only its chord.
+    if constexpr (System::has_mass) {
+      State slope;
+      each<N>([&](int i) {
+        slope[i] = ResultRow<Method>::extends ? k_(last, i) * matrix.inv_gamma_h() - coupled[i]
+                                              : (y[i] - lanes.y[i]) * inverse_h;
+      });
+      detail::solve_for_slope(system.mass, this->f_new, slope);
+    }
     if constexpr (Controller::adaptive) {
       this->error_norm_squared =
           wrms_norm_squared(controller, lanes.y, y, [&](int i) { return combine<ErrorRow<Method>>(k_, i); });
-      // A stiffly accurate method ends with y' = k[last] / (gamma h) - coupled. Any other has only its chord.
       const V gamma_h = T(Method::gamma) * interval.h;
       State& residual = coupled;
       each<N>([&](int i) {
@@ -132,12 +147,21 @@ class RosenbrockStep : public Step<System, V> {
                           ? gamma_h * (this->f_new[i] + coupled[i]) - k_(last, i)
                           : gamma_h * this->f_new[i] - T(Method::gamma) * (y[i] - lanes.y[i]);
       });
-      check_residual(at, t_end, residual, controller, lanes.own);
+      check_residual(at, t_end, f_end, residual, controller, lanes.own);
+      if constexpr (System::has_mass) {
+        V& error = this->error_norm_squared;
+        const Mask passing = this->solved && error <= 1;
+        if (system.mass.algebraic_count > 0 && any(passing)) {
+          const V off = check_algebraic(matrix, at, Point<System, V>{system, passing, t_end, y, lanes.p},
+                                        f_end, controller, lanes.own.pivots);
+          assign_where(passing && !(off <= error), error, off);
+        }
+      }
       if constexpr (System::exact_jacobian) {
         const Mask drifts = this->solved && this->error_norm_squared <= 1 &&
                             needs_refinement(matrix, system, controller, lanes.y, y);
-        if (any(drifts)) refine(at, drifts, lanes.f, interval, residual);
-        count_where(drifts, lanes.work.rhs_calls, calls - 1);
+        if (any(drifts)) refine(at, drifts, f, interval, residual);
+        count_where(drifts, lanes.work.rhs_calls, calls - (System::has_mass ? 2 : 1));
       }
     }
   }
@@ -175,8 +199,8 @@ class RosenbrockStep : public Step<System, V> {
 
   /// The residual costs nothing, and only an unusual one leads to `check_end`.
   template <class Controller>
-  ODEFUSE_DETAIL_INLINE void check_residual(const Point<System, V>& start, const V& t_end, State& residual,
-                                            const Controller& controller, RosenbrockHistory<V>& own) {
+  ODEFUSE_DETAIL_INLINE void check_residual(const Point<System, V>& start, const V& t_end, const State& f_end,
+                                            State& residual, const Controller& controller, auto& own) {
     V& error = this->error_norm_squared;
     const V square = wrms_norm_squared(controller, start.y, this->y_new, [&](int i) { return residual[i]; });
     const V usual = T(EndCheckTuning::usual_growth * EndCheckTuning::usual_growth) * own.residual;
@@ -189,7 +213,7 @@ class RosenbrockStep : public Step<System, V> {
         any(suspect)) {
       const V at_end =
           check_end(matrix, start, Point<System, V>{start.system, suspect, t_end, this->y_new, start.p},
-                    this->f_new, residual, square, controller, own.pivots, near_pole);
+                    f_end, residual, square, controller, own.pivots, near_pole);
       assign_where(at_end > 1, error, at_end);
     }
     assign_where(this->solved && error <= 1, own.residual, next_usual(own.residual, square));
@@ -217,7 +241,7 @@ struct RosenbrockMethod : TableauMethod<Given> {
   static constexpr bool stiff = true;
   static constexpr bool estimates_stiffness = false;
   template <class System, class V>
-  using State = RosenbrockHistory<V>;
+  using State = RosenbrockHistory<V, PivotHistoryOf<System, V>>;
   static constexpr double gamma = Given.gamma;
   template <class System, class V, int Stride>
   using Stepper = RosenbrockStep<RosenbrockMethod, System, V, Stride>;

@@ -1,7 +1,7 @@
 // Iterative refinement of a whole Rosenbrock step. Where gamma h |J| is huge, the LU rounds away part of
 // I / (gamma h), and linear invariants drift by epsilon gamma h |J| |y1 - y0| a step. Newton's iteration
 // would correct that, and a Rosenbrock method has none. The weights b of the untransformed method give
-//   y1 - y0 = h sum b[i] (f[i] + h d[i] df/dt) + h J sum b[i] k[i],
+//   M (y1 - y0) = h sum b[i] (f[i] + h d[i] df/dt) + h J sum b[i] k[i],
 // whose residual is free of that rounding if the product with J comes from the right-hand side itself.
 #pragma once
 
@@ -58,8 +58,10 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> needs_refinement(const Matrix& matrix, const Sys
   matrix.each_inverse_pivot(system, [&](int i, const V& inverse) {
     const V harmless = max(T(Tuning::notable_drift / double{epsilon<T>}) * controller.atol(i),
                            T(Tuning::least_magnification) * abs(value_of(y0[i])));
-    drifts =
-        drifts || abs(value_of(y1[i]) - value_of(y0[i])) > harmless * abs(inverse * matrix.inv_gamma_h());
+    V share = abs(inverse * matrix.inv_gamma_h());  // of M / (gamma h) in the pivot
+    if constexpr (System::has_mass)
+      share *= system.mass.diagonal(i) == 0 ? infinity<T> : abs(system.mass.diagonal(i));
+    drifts = drifts || abs(value_of(y1[i]) - value_of(y0[i])) > harmless * share;
   });
   return drifts;
 }
@@ -101,7 +103,8 @@ ODEFUSE_DETAIL_INLINE void find_refinement(const Point<System, V>& at, const Sta
       at.system.evaluate(at.active, interval.at(fraction), y, at.p, slope);
     each<N>([&](int i) { sum[i] += weight * slope[i]; });
   }
-  each<N>([&](int i) { sum[i] = interval.h * sum[i] - combine<Result>(k, i); });
+  each<N>([&](int i) { sum[i] *= interval.h; });
+  at.system.mass.add_product(sum, [&](int i) { return -combine<Result>(k, i); });
   matrix.filter(at.system, sum);
 }
 

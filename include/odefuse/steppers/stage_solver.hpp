@@ -1,4 +1,4 @@
-// Solves the implicit stages of one step, y = known + gamma h f(t, y), by the simplified Newton method.
+// Solves the implicit stages of one step, M (y - known) = gamma h f(t, y), by the simplified Newton method.
 //
 // One factorisation serves all stages. Its Jacobian is taken at the first stage, unless one is kept from an
 // earlier step, and again wherever the iteration would need more than two further corrections.
@@ -207,14 +207,23 @@ class StageSolver {
         return sqrt(wrms_norm_squared(
             tolerance, lanes_.y, y, [&](int i) -> const S& { return correction[i]; }, parts));
       };
-      each<N>([&](int i) {
-        parts.each([&](int k) {
-          dual_part(correction[i], k) -= inv_gamma_h_ * (dual_part(y[i], k) - dual_part(known[i], k));
-        });
-      });
       V residual = 0;
-      if constexpr (Controller::adaptive && !System::exact_jacobian)
+      if constexpr (System::has_mass) {
+        if constexpr (First == 0) each<N>([&](int i) { correction[i] = value_of(correction[i]); });
+        system_.mass.add_product(correction, [&](int i) { return (known[i] - y[i]) * inv_gamma_h_; });
+      } else {
+        each<N>([&](int i) {
+          parts.each([&](int k) {
+            dual_part(correction[i], k) -= inv_gamma_h_ * (dual_part(y[i], k) - dual_part(known[i], k));
+          });
+        });
+      }
+      if constexpr (Controller::adaptive && !System::exact_jacobian) {
+        const Borrowed<System::has_mass, State> kept = correction;
+        system_.mass.divide(correction);
         residual = size(unweighted(controller_)) / abs(inv_gamma_h_);
+        if constexpr (System::has_mass) correction = kept;
+      }
       matrix_.template solve_parts<First, Count>(system_, correction);
       each<N>([&](int i) {
         parts.each([&](int k) {
@@ -232,6 +241,11 @@ class StageSolver {
       } else {
         // Where the Jacobian is not known to be exact, a small residual is the proof that needs none.
         skip_rate_test = residual <= T(Monitor::goal);
+        // That of an algebraic equation has no scale, and only a new Jacobian gives it one.
+        if constexpr (System::has_mass) {
+          if (system_.mass.algebraic_count > 0)
+            skip_rate_test = skip_rate_test && fresh && strict <= T(Monitor::goal);
+        }
       }
       Mask stagnant = no_lanes<V>();
       if (Controller::adaptive && iteration > 0)
@@ -284,7 +298,7 @@ class StageSolver {
       V t_start, t;
       Borrowed<System::small, State> y_start, y;
       Borrowed<System::small, Vec<S, System::P>> p;
-      PivotHistory<V> history;
+      PivotHistoryOf<System, V> history;
       JacobianSource<V> kept;
     } at{matrix_.storage(), active_, t_start_, at_.t, lanes_.y, at_.y, lanes_.p, lanes_.own.pivots, {}};
     if constexpr (keeps) at.kept.inv_gamma_h = at_.first_inv_gamma_h;

@@ -6,6 +6,7 @@
 #include "odefuse/core/arena.hpp"
 #include "odefuse/state/lane_state.hpp"
 #include "odefuse/steppers/assumptions.hpp"
+#include "odefuse/system/mass_matrix.hpp"
 
 namespace odefuse::detail {
 
@@ -34,7 +35,7 @@ struct Step {
   using State = Vec<S, System::N>;
 
   State y_new;
-  State f_new;
+  State f_new;           ///< the slope y' there
   V error_norm_squared;  ///< the squared norm of the estimate; NaN if the attempt failed outright
   Mask solved;           ///< false where an implicit stage was not solved
   Mask retry;            ///< where that may go better at the same step size
@@ -148,9 +149,9 @@ ODEFUSE_DETAIL_INLINE void interpolate_slope(const Stepper& step, const State& y
 inline constexpr double early_defect_point = 0.15;
 inline constexpr double late_defect_point = 0.72;
 
-/// The squared norm of how far the interpolant u is from the solution, judged by its defect f(t, u) - u'. A
-/// stiff method multiplies that by (I / (gamma h) - J)^-1. In a stiff component this gives the distance to
-/// the slow manifold, of which the step's own estimate knows nothing between its stages.
+/// The squared norm of how far the interpolant u is from the solution, judged by its defect f(t, u) - M u'. A
+/// stiff method multiplies that by (M / (gamma h) - J)^-1. In a stiff or algebraic component this gives the
+/// distance to the slow manifold, of which the step's own estimate knows nothing between its stages.
 template <class Stepper, class System, class Controller, class Lanes, class V>
 ODEFUSE_DETAIL_INLINE V interpolant_error(const Stepper& step, const System& system,
                                           const Controller& controller, const Lanes& lanes,
@@ -166,7 +167,7 @@ ODEFUSE_DETAIL_INLINE V interpolant_error(const Stepper& step, const System& sys
     interpolate(step, lanes.y, theta, y);
     interpolate_slope(step, lanes.y, theta, interval.h, slope);
     system.evaluate(checked, interval.at(theta), y, lanes.p, defect);
-    each<System::N>([&](int i) { defect[i] -= slope[i]; });
+    detail::subtract_slope(system.mass, defect, slope);
     step.defect_to_error(system, defect);
     const V square = wrms_norm_squared(controller, y, step.y_new, [&](int i) { return defect[i]; });
     worst = max(worst, square) + nan_unless_finite(square);

@@ -128,12 +128,16 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_differences(const Point<System, V>& at, c
   auto base = at.y;
   auto moved = at.y;
   at.system.evaluate(at.active, at.t, y, at.p, base);
-  const DifferenceSteps<V> step(y, base, h);
+  const DifferenceSteps<V> step(y, base, System::has_mass ? V(0) : h);
   for (int colour = 0; colour < plan.colours(); ++colour) {
     plan.template walk<LuPhase::colours>([&](LuInstruction op) {
       const int i = op.first;
-      y[i] = op.kind == colour ? at.y[i] + step(value_of(at.y[i]), value_of(base[i]), controller.atol(i))
-                               : at.y[i];
+      y[i] = at.y[i];
+      if (op.kind != colour) return;
+      V change = step(value_of(at.y[i]), value_of(base[i]), controller.atol(i));
+      // As in IDA: an algebraic equation may add a tiny state to large ones, and must still show its change.
+      if constexpr (System::has_mass) change = max(change, controller.atol(i));
+      y[i] += change;
     });
     at.system.evaluate(at.active, at.t, y, at.p, moved);
     walk_entries<1>(plan, colour, [&](LuInstruction op) {

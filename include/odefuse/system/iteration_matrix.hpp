@@ -1,9 +1,10 @@
-// The matrix `inv_gamma_h I - J` of an implicit step, factorised: sparse where the plan says so, and dense
+// The matrix `inv_gamma_h M - J` of an implicit step, factorised: sparse where the plan says so, and dense
 // with pivoting otherwise, or in lanes whose fixed pivots have kept failing.
 #pragma once
 
 #include "odefuse/linalg/dense_lu.hpp"
 #include "odefuse/system/derivatives.hpp"
+#include "odefuse/system/mass_assembly.hpp"
 
 namespace odefuse::detail {
 
@@ -28,17 +29,34 @@ struct PivotHistory {
   }
 };
 
+template <class V>
+struct OrientedHistory {
+  V failures;
+  V instability;
+  V orientation;  ///< the sign of det(M - gamma h J) for short steps, which is set where the lane starts
+
+  auto fields(auto visit) { return visit(failures, instability, orientation); }
+  ODEFUSE_DETAIL_INLINE void reset(int lane, const auto& /*info*/) {
+    set_lane(failures, lane, 0);
+    set_lane(instability, lane, 0);
+  }
+};
+
+template <class System, class V>
+using PivotHistoryOf = std::conditional_t<System::has_mass, OrientedHistory<V>, PivotHistory<V>>;
+
 /// What the stiff steppers ask of their matrix. It owns the factors, and lives for one attempt.
 template <class X, class System, class V, class Tolerances, class S = Over<typename System::Scalar, V>>
-concept LinearSolver = requires(X matrix, const System& system, Point<System, V> at, V inv_gamma_h,
-                                const Tolerances& tolerances, PivotHistory<V> history, Vec<S, System::N> x) {
-  { X::arena_bytes(0) } -> std::same_as<std::size_t>;
-  { matrix.factor(at, inv_gamma_h, tolerances, history) } -> std::same_as<MaskOf<V>>;
-  matrix.solve(system, x);
-  matrix.template solve_parts<0, 1>(system, x);
-  matrix.filter(system, x);
-  { matrix.instability(system) } -> std::same_as<V>;
-};
+concept LinearSolver =
+    requires(X matrix, const System& system, Point<System, V> at, V inv_gamma_h, const Tolerances& tolerances,
+             PivotHistoryOf<System, V> history, Vec<S, System::N> x) {
+      { X::arena_bytes(0) } -> std::same_as<std::size_t>;
+      { matrix.factor(at, inv_gamma_h, tolerances, history) } -> std::same_as<MaskOf<V>>;
+      matrix.solve(system, x);
+      matrix.template solve_parts<0, 1>(system, x);
+      matrix.filter(system, x);
+      { matrix.instability(system) } -> std::same_as<V>;
+    };
 
 /// For a matrix that keeps its Jacobian: the lanes in which to take that anew, and the 1 / (gamma h) by which
 /// to choose the steps of differences.
@@ -84,15 +102,21 @@ class IterationMatrix {
   template <class Controller>
   ODEFUSE_DETAIL_INLINE Mask factor(const Point<System, V>& at, const V& inv_gamma_h,
                                     const Controller& controller,
-                                    [[maybe_unused]] const PivotHistory<V>& history,
+                                    [[maybe_unused]] const PivotHistoryOf<System, V>& history,
                                     const JacobianSource<V>* source = nullptr) {
     inv_gamma_h_ = inv_gamma_h;
+    if constexpr (System::has_mass) orientation_ = history.orientation;
     Mask bad = no_lanes<V>();
     const auto factor_dense = [&](const Point<System, V>& point) {
       growing_ = assemble(point, DensePlan<N>{}, dense_.entries(), inv_gamma_h, controller, source);
       // An exchange would mix the rounding of another row into a state that is exactly zero.
       dense_.factor([&](int k, const V& pivot) {
-        return value_of(point.y[k]) == 0 && pivot > T(root_epsilon<T>) * abs(inv_gamma_h);
+        if constexpr (System::has_mass) {
+          const V least = T(root_epsilon<T>) * abs(inv_gamma_h * point.system.mass.diagonal(k));
+          return value_of(point.y[k]) == 0 && pivot > least && least > 0;
+        } else {
+          return value_of(point.y[k]) == 0 && pivot > T(root_epsilon<T>) * abs(inv_gamma_h);
+        }
       });
     };
     if constexpr (may_be_sparse) {
@@ -104,12 +128,35 @@ class IterationMatrix {
       call_noinline([&] {
         auto entries = sparse_;
         growing_ = assemble(at, plan, entries, inv_gamma_h, controller, source);
-        bad = at.active && !dense_lanes_ && !sparse_factor<N>(plan, entries, inv_gamma_h);
+        bad = at.active && !dense_lanes_ && !factor_sparse(at.system, entries, inv_gamma_h);
       });
     } else {
       call_noinline_if<(N > max_tiny_matrix)>([&] { factor_dense(at); });
     }
     return bad;
+  }
+
+  /// Factorises K, which has the independent rows of M, and -Q J in the algebraic ones. It is the limit of
+  /// the usual matrix for short steps, with its rows scaled, and is regular if the index is 1. Each entry is
+  /// first changed by up to `jitter` of itself.
+  template <class Controller>
+  ODEFUSE_DETAIL_INLINE void factor_limit(const Point<System, V>& at, const Controller& controller,
+                                          T jitter) {
+    inv_gamma_h_ = 1;
+    dense_lanes_ = at.active;
+    if constexpr (may_be_sparse && System::Mass::diagonal_only) {
+      if (const SparsePlan& plan = at.system.plan; plan.sparse()) {
+        auto entries = sparse_;
+        take_jacobian(at, plan, entries, inv_gamma_h_, controller);
+        make_sparse_limit(at.system.mass, plan, entries, jitter);
+        dense_lanes_ = at.active && !factor_sparse(at.system, entries, inv_gamma_h_);
+        if (!any(dense_lanes_)) return;
+      }
+    }
+    take_jacobian({at.system, dense_lanes_, at.t, at.y, at.p}, DensePlan<N>{}, dense_.entries(), inv_gamma_h_,
+                  controller);
+    make_dense_limit<N, V>(at.system.mass, dense_.entries(), jitter);
+    dense_.factor([](int /*k*/, const V& /*pivot*/) { return no_lanes<V>(); });
   }
 
   /// Replaces `Count` parts of `x`, from part `First`, by their solutions. All share the one factorisation.
@@ -127,7 +174,8 @@ class IterationMatrix {
     solve_parts<0, derivatives_of<S> + 1>(system, x);
   }
 
-  /// Multiplies `x` by the inverse of I - gamma h J, which removes its stiff components and keeps the others.
+  /// Multiplies `x` by the inverse of M - gamma h J. For M = I that removes its stiff components and keeps
+  /// the others.
   template <class S>
   ODEFUSE_DETAIL_INLINE void filter(const System& system, Vec<S, N>& x) const {
     each<N>([&](int i) { x[i] *= inv_gamma_h_; });
@@ -167,23 +215,40 @@ class IterationMatrix {
     each<N>([&](int i) { body(i, dense_.inverse_pivot(i)); });
   }
 
-  /// A number that rises when a mode comes to grow faster than 1 / (gamma h). It is 1 if det(I - gamma h J) <
-  /// 0, plus 2 for each negative entry of that diagonal, as the determinant misses two modes that cross
-  /// together.
-  ODEFUSE_DETAIL_INLINE V instability([[maybe_unused]] const System& system) const {
+  /// A number that rises when a mode comes to grow faster than 1 / (gamma h). It is 1 if det(M - gamma h J)
+  /// has another sign than for short steps, plus 2 for each entry of that diagonal that has, as the
+  /// determinant misses two modes that cross together.
+  ODEFUSE_DETAIL_INLINE V instability(const System& system) const {
+    V sign = determinant_sign(system, inv_gamma_h_);
+    if constexpr (System::has_mass) sign *= orientation_;
+    return 2 * growing_ + select(sign < 0, T(1), T(0));
+  }
+
+  /// Of the factorised matrix times `scale`.
+  ODEFUSE_DETAIL_INLINE V determinant_sign([[maybe_unused]] const System& system, const V& scale) const {
     V sign = 1;
     if constexpr (may_be_sparse) {
       if (system.plan.sparse())
         system.plan.template walk<LuPhase::diagonal>(
-            [&](LuInstruction op) { assign_where(sparse_[op.entry] * inv_gamma_h_ < 0, sign, -sign); });
-      if (any(dense_lanes_)) assign_where(dense_lanes_, sign, dense_.determinant_sign(inv_gamma_h_));
+            [&](LuInstruction op) { assign_where(sparse_[op.entry] * scale < 0, sign, -sign); });
+      if (any(dense_lanes_)) assign_where(dense_lanes_, sign, dense_.determinant_sign(scale));
     } else {
-      sign = dense_.determinant_sign(inv_gamma_h_);
+      sign = dense_.determinant_sign(scale);
     }
-    return 2 * growing_ + select(sign < 0, T(1), T(0));
+    return sign;
   }
 
  private:
+  template <class Entries>
+  ODEFUSE_DETAIL_INLINE static Mask factor_sparse(const System& system, Entries& a, const V& inv_gamma_h) {
+    if constexpr (System::has_mass) {
+      return sparse_factor_unscaled<N, V>(system.plan, a,
+                                          [&](int i) { return V(inv_gamma_h * system.mass.diagonal(i)); });
+    } else {
+      return sparse_factor<N>(system.plan, a, inv_gamma_h);
+    }
+  }
+
   ODEFUSE_DETAIL_INLINE static constexpr int kept_entries(int sparse_entries) {
     return !KeepsJacobian ? 0 : sparse_entries > 0 ? sparse_entries : N * N;
   }
@@ -222,10 +287,7 @@ class IterationMatrix {
     } else {
       take_jacobian(at, plan, a, inv_gamma_h, controller);
     }
-    V growing = 0;
-    plan.template walk<LuPhase::diagonal>(
-        [&](LuInstruction op) { count_where((a[op.entry] += inv_gamma_h) * inv_gamma_h < 0, growing); });
-    return growing;
+    return add_mass<N>(at.system.mass, plan, a, inv_gamma_h);
   }
 
   /// Writes minus the Jacobian. Lanes in which one source of it is not finite go on to the next.
@@ -293,7 +355,8 @@ class IterationMatrix {
   Strided<V, Stride> kept_{};  ///< minus the Jacobian
   Mask dense_lanes_{};
   V inv_gamma_h_{};
-  V growing_{};  ///< the number of states with gamma h J[i][i] > 1
+  V growing_{};  ///< the number of states with gamma h J[i][i] / M[i][i] > 1
+  [[no_unique_address]] std::conditional_t<System::has_mass, V, Nothing> orientation_{};
 };
 
 }  // namespace odefuse::detail

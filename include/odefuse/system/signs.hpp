@@ -10,6 +10,7 @@ namespace odefuse::detail {
 struct AnySigns {
   static constexpr bool constrained = false;
   ODEFUSE_DETAIL_INLINE static void clip(auto& /*y*/) {}
+  ODEFUSE_DETAIL_INLINE static void clip_within(auto& /*y*/, const auto& /*tolerances*/) {}
 };
 
 template <int N>
@@ -25,6 +26,17 @@ struct NonNegative {
   ODEFUSE_DETAIL_INLINE void clip(Vec<S, Count>& y) const {
     each<Count>([&](int i) {
       if (has(i)) assign_where(value_of(y[i]) < 0, dual_part(y[i], 0), 0);
+    });
+  }
+
+  /// The same for states that are negative by less than atol, or by the rounding of the largest.
+  template <class S, int Count>
+  ODEFUSE_DETAIL_INLINE void clip_within(Vec<S, Count>& y, const auto& tolerances) const {
+    ValueOf<S> rounding = 0;
+    each<Count>([&](int i) { rounding = max(rounding, Count * epsilon<RealOf<S>> * abs(value_of(y[i]))); });
+    each<Count>([&](int i) {
+      auto& x = dual_part(y[i], 0);
+      if (has(i)) assign_where(x < 0 && -x <= max(rounding, tolerances.atol(i)), x, 0);
     });
   }
 

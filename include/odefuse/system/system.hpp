@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "odefuse/system/call.hpp"
+#include "odefuse/system/mass_matrix.hpp"
 #include "odefuse/system/recorded_plan.hpp"
 #include "odefuse/system/row_watch.hpp"
 #include "odefuse/system/signs.hpp"
@@ -62,10 +63,12 @@ struct HeldSparseJacobian : FunctorRef<Jacobian> {
 
 /// `Jacobian` is the user's, as a `FunctorRef` or a `HeldSparseJacobian`, and `Diffusion` a `Noise`. Either
 /// may be `Nothing`.
-template <class I, class F, class SparsePlan, class Jacobian, class Diffusion, class SignRule>
+template <class I, class F, class SparsePlan, class Jacobian, class Diffusion, class SignRule,
+          class MassMatrix>
 struct System {
   using Ivp = I;
   using Signs = SignRule;
+  using Mass = MassMatrix;
   using Scalar = ScalarOf<I>;
   using T = RealOf<Scalar>;
   static constexpr int N = IvpShape<I>::states;
@@ -74,6 +77,7 @@ struct System {
   static constexpr bool generic = RhsFor<F, I, TestScalar<I>>;
   static constexpr bool differentiable = Differentiable<F, I>;
   static constexpr bool has_jacobian = !std::is_same_v<Jacobian, Nothing>;
+  static constexpr bool has_mass = !Mass::identity;
   static constexpr bool exact_jacobian = differentiable && !has_jacobian;
   static constexpr bool recorded = is_recorded<SparsePlan>;
   static constexpr bool evaluates_graph = recorded && N > small_size;  ///< for f and df/dt, beside df/dy
@@ -85,6 +89,7 @@ struct System {
   Jacobian jacobian;
   Diffusion noise;
   Signs signs;
+  Mass mass;
 
   /// dy = f(t, y, p) in the `active` lanes. Components that `f` leaves alone are zero.
   template <class V, class S>
@@ -97,7 +102,22 @@ struct System {
     }
   }
 
-  /// The same for the values of `dy` alone. Its derivatives are left with any content.
+  /// The same for y'. With a mass matrix, what its independent rows leave open is from `guess`.
+  template <class V, class S>
+  ODEFUSE_DETAIL_INLINE void evaluate_slope(const MaskOf<V>& active, const V& t, const Vec<S, N>& y,
+                                            const Vec<S, P>& p, [[maybe_unused]] const Vec<S, N>& guess,
+                                            Vec<S, N>& slope) const {
+    if constexpr (has_mass) {
+      Vec<S, N> dy;
+      evaluate(active, t, y, p, dy);
+      detail::solve_for_slope(mass, dy, guess);
+      slope = dy;
+    } else {
+      evaluate(active, t, y, p, slope);
+    }
+  }
+
+  /// `evaluate` for the values of `dy` alone. Its derivatives are left with any content.
   template <class V, class S>
   ODEFUSE_DETAIL_INLINE void evaluate_values(const MaskOf<V>& active, const V& t, const Vec<S, N>& y,
                                              const Vec<S, P>& p, Vec<S, N>& dy) const {

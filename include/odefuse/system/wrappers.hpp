@@ -1,4 +1,4 @@
-// What a user can wrap around a right-hand side: its Jacobian, or noise.
+// What a user can wrap around a right-hand side: its Jacobian, a mass matrix, or noise.
 #pragma once
 
 #include <concepts>
@@ -44,6 +44,24 @@ concept IndexArray = requires(const Array& array) {
 
 inline constexpr std::size_t max_own_entries = 8192;  ///< as a step keeps them on the stack
 
+template <class F, class Matrix>
+struct WithMassMatrix {
+  static constexpr bool copyable_on_gpu = CopyableOnGpu<F>;
+  F f;
+  Matrix mass;
+};
+
+template <class F>
+inline constexpr bool has_mass_matrix = false;
+template <class F, class Matrix>
+inline constexpr bool has_mass_matrix<WithMassMatrix<F, Matrix>> = true;
+
+/// A `Vec` of numbers, or a square `Vec` of those.
+template <class Matrix, class Row = typename Matrix::value_type>
+concept MassMatrix =
+    is_vec<Matrix> && (std::is_arithmetic_v<Row> || (is_vec<Row> && Row::size() == Matrix::size() &&
+                                                     std::is_arithmetic_v<typename Row::value_type>));
+
 /// `Noises` is 0 for diagonal noise.
 template <class F, class Diffusion, int Noises>
 struct WithNoise {
@@ -82,6 +100,13 @@ template <class F>
 ODEFUSE_HD auto with_dense_jacobian(F f) {
   detail::AlwaysDense dense;
   return detail::move_into<detail::WithJacobian<F, detail::AlwaysDense>>(f, dense);
+}
+
+/// The equations M y' = f, for the stiff methods. `mass` is a `Vec` of the rows of M, or one of its diagonal.
+/// It may be singular if the index is 1. `f` may have its own Jacobian.
+template <class F, detail::MassMatrix Matrix>
+ODEFUSE_HD auto with_mass_matrix(F f, Matrix mass) {
+  return detail::move_into<detail::WithMassMatrix<F, Matrix>>(f, mass);
 }
 
 /// The Ito equation dy = drift dt + g dW, where `diffusion(t, y, p, g)` sets `g`. By default the noise is

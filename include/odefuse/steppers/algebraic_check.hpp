@@ -1,0 +1,56 @@
+// Tests how far the result of a Rosenbrock step is from satisfying the algebraic equations. The step's own
+// estimate divides their residual by the Jacobian at its start, which may be far larger than that at its end,
+// as where a diode turns off.
+#pragma once
+
+#include "odefuse/control/norm.hpp"
+#include "odefuse/system/iteration_matrix.hpp"
+
+namespace odefuse::detail {
+
+/// In tolerances. Above it, the estimate of two iterations gives way to a factorisation at the end.
+inline constexpr double trusted_algebraic_error = 0.5;
+
+/// Returns the squared norm of the correction that the lanes of `end` need. `matrix` was factorised at
+/// `start`, and `f` is the right-hand side at `end`.
+template <class Matrix, class System, class V, class State, class Controller>
+ODEFUSE_DETAIL_INLINE V check_algebraic(const Matrix& matrix, const Point<System, V>& start,
+                                        const Point<System, V>& end, const State& f,
+                                        const Controller& controller,
+                                        const PivotHistoryOf<System, V>& history) {
+  using T = RealOf<V>;
+  constexpr int N = System::N;
+  constexpr DualParts<1> values{0};
+  const System& system = end.system;
+  const auto correction = [&](const Matrix& factors, State& x) {
+    system.mass.keep_algebraic(x);
+    factors.template solve_parts<0, 1>(system, x);
+  };
+  const auto square = [&](auto component) {
+    return wrms_norm_squared(controller, start.y, end.y, component, values);
+  };
+  State first = f;
+  correction(matrix, first);
+  // Newton's next correction would be first + change, and the series that they begin has this sum.
+  State change;
+  jacobian_product(end, f, values_of(first), change);
+  correction(matrix, change);
+  V error = square([&](int i) {
+    const V size = abs(value_of(first[i]));
+    return typename State::value_type(max(size, size * size / (abs(value_of(change[i])) + T(tiny<T>))));
+  });
+  const auto doubtful = end.active && !(error <= T(trusted_algebraic_error * trusted_algebraic_error));
+  if (!any(doubtful)) return error;
+  Matrix fresh = matrix.storage();
+  call_noinline([&] {
+    const auto singular = fresh.factor(Point<System, V>{system, start.active, end.t, end.y, end.p},
+                                       matrix.inv_gamma_h(), controller, history);
+    each<N>([&](int i) { first[i] = f[i]; });
+    correction(fresh, first);
+    assign_where(doubtful, error, select(singular, infinity<T>, square([&](int i) { return first[i]; })));
+    if (fresh.has_shared_factors()) fresh.factor(start, matrix.inv_gamma_h(), controller, history);
+  });
+  return error;
+}
+
+}  // namespace odefuse::detail

@@ -1,0 +1,78 @@
+// Puts the mass matrix into a matrix that holds minus the Jacobian, in its dense or its sparse form.
+#pragma once
+
+#include "odefuse/system/derivatives.hpp"
+
+namespace odefuse::detail {
+
+/// A number in [-1, 1) that follows no pattern which a matrix is likely to share.
+template <class T>
+ODEFUSE_DETAIL_INLINE T irregular(int n) {
+  unsigned bits = static_cast<unsigned>(n + 1) * 0x9e3779b9U;
+  bits = (bits ^ bits >> 15) * 0x85ebca6bU;
+  return static_cast<T>(bits >> 16) * T(0x1p-15) - 1;
+}
+
+/// Adds M / (gamma h). Returns the number of diagonal entries whose sign is not that of a diagonal M's.
+template <int N, class Mass, class Form, class Entries, class V>
+ODEFUSE_DETAIL_INLINE V add_mass([[maybe_unused]] const Mass& mass, [[maybe_unused]] const Form& plan,
+                                 Entries& a, const V& inv_gamma_h) {
+  V growing = 0;
+  if constexpr (Mass::diagonal_only) {
+    plan.template walk<LuPhase::diagonal>([&](LuInstruction op) {
+      V shift = inv_gamma_h;
+      if constexpr (!Mass::identity) shift *= mass.diagonal(op.first);
+      count_where((a[op.entry] += shift) * shift < 0, growing);
+    });
+  } else if constexpr (std::is_same_v<Form, DensePlan<N>>) {
+    mass.each_entry([&](const auto& entry) { a[entry.row * N + entry.column] += inv_gamma_h * entry.value; });
+  } else {
+    // Both lists go by rows, and the plan's has every entry of M.
+    int next = 0;
+    plan.template walk<LuPhase::entries>([&](LuInstruction op) {
+      if (next < mass.entries_end && mass.terms[next].row == op.first && mass.terms[next].column == op.second)
+        a[op.entry] += inv_gamma_h * mass.terms[next++].value;
+    });
+  }
+  return growing;
+}
+
+/// Makes the K of `IterationMatrix::factor_limit`, for a diagonal M.
+template <class Mass, class SparsePlan, class Entries, class T>
+ODEFUSE_DETAIL_INLINE void make_sparse_limit(const Mass& mass, const SparsePlan& plan, Entries& a, T jitter) {
+  plan.template walk<LuPhase::entries>([&](LuInstruction op) {
+    if (mass.is_algebraic(op.first)) {
+      a[op.entry] *= 1 + jitter * irregular<T>(op.entry);
+    } else {
+      a[op.entry] = 0;
+    }
+  });
+  plan.template walk<LuPhase::diagonal>([&](LuInstruction op) { a[op.entry] += mass.diagonal(op.first); });
+}
+
+/// The same for a dense matrix, and any M.
+template <int N, class V, class Mass, class Entries, class T>
+ODEFUSE_DETAIL_INLINE void make_dense_limit(const Mass& mass, Entries& a, T jitter) {
+  if constexpr (!Mass::diagonal_only) {
+    constexpr T cancelled = 16 * epsilon<T>;  // What is left below this is rounding.
+    mass.each_row_operation([&](const MassTerm<T>& op) {
+      for (int c = 0; c < N; ++c) {
+        V& entry = a[op.row * N + c];
+        const V difference = entry - op.value * a[op.column * N + c];
+        entry = select(abs(difference) <= T(cancelled) * abs(entry), T(0), difference);
+      }
+    });
+  }
+  each<N>([&](int r) {
+    if (!mass.is_algebraic(r)) each<N>([&](int c) { a[r * N + c] = 0; });
+    if constexpr (Mass::diagonal_only) a[r * N + r] += mass.diagonal(r);
+  });
+  if constexpr (!Mass::diagonal_only) {
+    mass.each_entry([&](const MassTerm<T>& entry) {
+      if (!mass.is_algebraic(entry.row)) a[entry.row * N + entry.column] = entry.value;
+    });
+  }
+  for (int entry = 0; jitter != 0 && entry < N * N; ++entry) a[entry] *= 1 + jitter * irregular<T>(entry);
+}
+
+}  // namespace odefuse::detail
