@@ -15,7 +15,7 @@ if(ODEFUSE_PEERS)
   generate_header(large_problems.hpp benchmarks/make_problems.py)
 
   add_executable(throughput ours_small.cpp ours_mechanisms.cpp ours_gri30.cpp ours_boltzmann.cpp studies.cpp
-                            derivatives.cpp embedding.cpp tables.cpp daes.cpp peer_odeint.cpp peer_gsl.cpp peer_cvode.cpp)
+                            derivatives.cpp embedding.cpp tables.cpp daes.cpp gradients.cpp peer_odeint.cpp peer_gsl.cpp peer_cvode.cpp)
   set_source_files_properties(peer_odeint.cpp PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)  # in uBLAS
   target_include_directories(throughput SYSTEM PRIVATE ${boost_include_dir} ${klu_include_dir} ${generated_dir})
   target_link_libraries(throughput PRIVATE odefuse_development benchmark::benchmark_main GSL::gsl ${cvode_library} ${ida_library}

@@ -4,6 +4,7 @@
 #include "odefuse/io/progress_bar.hpp"
 #include "odefuse/io/read_table.hpp"
 #include "odefuse/io/write_results.hpp"
+#include "odefuse/solve/gradient.hpp"
 #include "odefuse/solve/inline.hpp"
 #include "odefuse/solve/prepare.hpp"
 #include "odefuse/solve/reduce.hpp"

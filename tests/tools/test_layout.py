@@ -3,7 +3,7 @@
 import re
 
 LAYERS = ["core", "scalar", "linalg", "system", "state", "control", "steppers", "integrate"]
-LAYERS += ["switching", "events", "sensitivity", "constraints", "output", "host", "graph"]
+LAYERS += ["switching", "events", "sensitivity", "constraints", "output", "adjoint", "host", "graph"]
 LAYERS += ["options", "results", "backend", "tables", "cpu", "gpu", "cuda", "solve", "io", "interop"]
 DEVICE_SAFE = LAYERS[: LAYERS.index("host")]
 

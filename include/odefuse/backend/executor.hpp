@@ -1,16 +1,19 @@
 // What the backends have in common. A backend specialises `Executor`, which lives as long as its `Plan`, owns
 // the threads or streams and the workspace, and has
 //   upload(purpose, array)                        to put an array where trajectories can read it,
+//   download(array, uploaded)                     to read that back,
 //   on_device(subject, range)                     to vet one of the caller's arrays and say where it is,
 //   hold(functor)                                 to vet and keep a functor of the user's,
-//   record<T, N, P>(f, iterates)                  to record and analyse a right-hand side,
+//   graph_of<T, N, P>(f)                          to record a right-hand side,
+//   record<T, N, P>(f, request)                   to analyse it too,
 //   record_again(system, occasion)                to make that true of what it now reads through pointers,
 //   keep()                                        to get ready for many runs,
 //   plan(config, source, job)                     to add its workspace to the plan,
 //   run(config, source, job, storage, monitor)    to solve,
 //   advance(integrator, cells, asynchronous)      to start work on the caller's arrays, and
 //   wait()                                        to finish that, and count the cells that failed.
-// For tables it has `on_gpu`, `memory_space(backend)` and `upload_table(backend, data, bytes)`.
+// For tables it has `on_gpu`, `memory_space(backend)` and `upload_table(backend, data, bytes)`. The scratch
+// of `stride` threads is interleaved.
 #pragma once
 
 #include <memory>

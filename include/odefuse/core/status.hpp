@@ -20,6 +20,7 @@ enum class Status : std::uint8_t {
   chattering,       ///< the right-hand side jumps back and forth, and the budget would not suffice
   inconsistent,     ///< the algebraic equations could not be solved at the start or after an action
   high_index,       ///< they do not determine the algebraic states, so the index is above 1
+  no_gradient,      ///< the loss has none here, or reverse mode could not confirm it
   not_run = 255,    ///< the solve was cancelled first
 };
 
@@ -61,6 +62,8 @@ constexpr const char* to_string(Status status) {
       return "inconsistent";
     case Status::high_index:
       return "high_index";
+    case Status::no_gradient:
+      return "no_gradient";
     case Status::not_run:
       break;
   }

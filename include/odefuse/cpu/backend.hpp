@@ -34,6 +34,7 @@ class CpuExecutor {
 
  public:
   static constexpr bool on_gpu = false;
+  static constexpr int stride = 1;
   static constexpr std::size_t reduction_bytes = std::size_t{32} << 20;
 
   explicit CpuExecutor(const Cpu& cpu) : threads_(cpu.threads) {
@@ -60,6 +61,16 @@ class CpuExecutor {
     const auto kept = std::make_shared<const std::vector<X>>(std::move(array));
     own(purpose, kept, kept->capacity() * sizeof(X));
     return kept->data();
+  }
+
+  template <class X>
+  static void download(std::vector<X>& array, const X* uploaded) {
+    std::copy_n(uploaded, array.size(), array.begin());
+  }
+
+  template <class T, int N, int P, class F>
+  static Recording<T> graph_of(const F& f) {
+    return {Int<N>{}, Int<P>{}, f};
   }
 
   template <class T, int N, int P, class F>
@@ -100,6 +111,9 @@ class CpuExecutor {
     add_workspace(plan, "stages and matrices",
                   threads * (whole_lines(arena_bytes<Value<Config>, 1>(config.solver)) +
                              whole_lines(slot_bytes<Value<Config>>(config.solver))));
+    add_workspace(
+        plan, "checkpoints",
+        threads * config.observer.template workspace_bytes<Value<Config>>(in_flight<Config>(job.rows)));
     return plan;
   }
 
@@ -158,6 +172,12 @@ class CpuExecutor {
     return static_cast<int>(packs <= 1 ? packs : std::min<std::uint64_t>(host_threads(), packs));
   }
 
+  /// The most trajectories that a thread holds at once.
+  template <class Config>
+  static int in_flight(std::uint64_t rows) {
+    return static_cast<int>(std::min<std::uint64_t>(rows, Config::packs * lanes_of<Value<Config>>));
+  }
+
   static constexpr std::size_t whole_lines(std::size_t bytes) {
     constexpr auto line = static_cast<std::size_t>(block_alignment);
     return (bytes + line - 1) / line * line;
@@ -167,7 +187,7 @@ class CpuExecutor {
     if (bytes <= workspace_bytes_) return;
     workspace_.reset();
     workspace_bytes_ = 0;
-    require_memory(bytes, "the workspace", "use fewer threads");
+    require_memory(bytes, "the workspace", "use fewer threads or, for a gradient, smaller Checkpoints");
     workspace_ = allocate_block(bytes);
     workspace_bytes_ = bytes;
   }
@@ -179,13 +199,18 @@ class CpuExecutor {
     const int threads = std::max(threads_for(numbering.rows, Thread::width), 1);
     constexpr std::size_t worker_bytes = whole_lines(sizeof(Thread));
     const std::size_t before_slots = worker_bytes + whole_lines(arena_bytes<Value<Config>, 1>(config.solver));
-    const std::size_t each = before_slots + whole_lines(slot_bytes<Value<Config>>(config.solver));
+    const std::size_t before_own = before_slots + whole_lines(slot_bytes<Value<Config>>(config.solver));
+    const int held = in_flight<Config>(numbering.rows);
+    const std::size_t each = before_own + config.observer.template workspace_bytes<Value<Config>>(held);
     reserve(each * (pool_.kept() ? threads_ : threads));
     WorkQueue queue(numbering.rows, threads);
     Recruiter recruiter(pool_, queue, threads - 1);
     pool_.run(monitor.abandon, [&](int thread) {
       char* memory = workspace_.get() + each * thread;
-      std::conditional_t<has_recorded_leg<typename Config::Solver>(), Config, const Config&> mine = config;
+      constexpr bool copied = has_recorded_leg<typename Config::Solver>() || Config::packs > Config::legs;
+      std::conditional_t<copied, Config, const Config&> mine = config;
+      mine.observer.template give_workspace<Value<Config>>(memory + before_own, 1, held);
+      mine.observer.template clear_workspace<Value<Config>>();
       give_slots<Value<Config>>(mine.solver, memory + before_slots, 1);
       clear_slots<Value<Config>>(mine.solver);
       (new (memory) Thread(mine, source, numbering, queue, memory + worker_bytes))

@@ -1,8 +1,9 @@
 // One CPU thread's part of a solve: it keeps the lanes of its packs busy.
 //
-// Each leg has a pack of its own. A trajectory that finishes a leg waits where it is until the next leg's
-// pack has a lane that is not running, and then swaps with it. So either the first pack can be refilled or a
-// later one is full, and the thread always has a full pack to advance until the ensemble runs out.
+// Each leg has a pack of its own, and for a gradient a second one for the way back. A trajectory that
+// finishes a leg waits where it is until the next leg's pack has a lane that is not running, and then swaps
+// with it. So either the first pack can be refilled or a later one is full, and the thread always has a full
+// pack to advance until the ensemble runs out.
 #pragma once
 
 #include <algorithm>
@@ -54,7 +55,7 @@ template <class Config, class Source, class V>
 class Worker {
   using Batch = detail::Batch<Config, V>;
   using T = typename Config::T;
-  static constexpr int legs = Config::legs;
+  static constexpr int legs = Config::packs;
 
  public:
   static constexpr int width = lanes_of<V>;
@@ -84,6 +85,10 @@ class Worker {
             Leg::Method::stiff ? std::max(width / RefillPolicy::starts_per_stiff_step, 1) : width;
         if (Leg::index == fullest)
           advance(config_, leg, batches_[Leg::index], arena_, {busy(fullest), allowed, steps});
+        if constexpr (legs > Config::legs) {
+          if (Config::legs + Leg::index == fullest)
+            go_back(config_, leg, batches_[fullest], arena_, {busy(fullest), allowed, steps});
+        }
       });
       if (recruiter && !recruiter->review(taken_)) recruiter = nullptr;
     }
@@ -108,11 +113,17 @@ class Worker {
     integrate(config, leg, batch, arena, policy);
   }
 
+  template <class Leg>
+  ODEFUSE_DETAIL_HOST_NOINLINE ODEFUSE_DETAIL_FLATTEN static void go_back(
+      const Config& config, const Leg& leg, Batch& __restrict batch, Arena<1> arena, RefillPolicy policy) {
+    config.observer.go_back(leg, batch, arena, policy);
+  }
+
   ODEFUSE_DETAIL_HOST_NOINLINE void handle_halt(Batch& batch) {
     for (unsigned halted = lane_bits(batch.lanes.phase >= Phase::arrived); halted != 0;
          halted &= halted - 1) {
       const int lane = lowest_bit(halted);
-      Driver<Config, Batch>(config_, batch, lane).handle_halt();
+      DriverOf<Config, Batch>(config_, batch, lane).handle_halt();
       if (phase_of(batch, lane) == Phase::vacant) ++finished_;
     }
   }
@@ -128,7 +139,7 @@ class Worker {
       const int lane = lowest_bit(vacant);
       const std::uint64_t row = range_.next++;
       const std::uint64_t index = numbering_.index(row);
-      Driver<Config, Batch>(config_, batch, lane).initialise(row, index, source_(row, index));
+      DriverOf<Config, Batch>(config_, batch, lane).initialise(row, index, source_(row, index));
       admitted = true;
       ++taken_;
       if (phase_of(batch, lane) == Phase::vacant) {

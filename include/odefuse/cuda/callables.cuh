@@ -26,6 +26,9 @@ struct MustHaveOdefuseHd {
     if constexpr (requires { config.observer.when; }) {
       check(config.observer.when);
       of_state(config.observer.what);
+      if constexpr (requires { config.observer.what.cotangent; })
+        (void)(*config.observer.what.cotangent)(std::uint64_t{0}, std::size_t{0},
+                                                Vec<T, Config::Output::M>{});
     }
     if constexpr (requires { source.make; }) (void)(*source.make)(std::uint64_t{0});
   }

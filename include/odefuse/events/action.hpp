@@ -9,6 +9,7 @@ namespace odefuse::detail {
 template <class Driver, class Action>
 ODEFUSE_DETAIL_INLINE void take_action(Driver& driver, const FunctorRef<Action>& action,
                                        const typename Driver::Scalar& time) {
+  driver.config.each_part([&](const auto& part) { part.before_action(driver, &action); });
   auto y = lane_of(driver.lanes.y, driver.lane);
   const auto p = lane_of(driver.lanes.p, driver.lane);
   (*action)(time, y, p);

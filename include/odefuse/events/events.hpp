@@ -158,11 +158,21 @@ struct Events : Part {
     });
   }
 
+  ODEFUSE_DETAIL_INLINE void each_action(const auto& visit) const {
+    each_item(conditions, [&]<class Watched>([[maybe_unused]] const Watched& condition, auto /*e*/) {
+      if constexpr (!Watched::stops && !Watched::switches) visit(condition.action);
+    });
+  }
+
+  template <class Driver>
+  ODEFUSE_DETAIL_INLINE static unsigned fired_bits(Driver& driver) {
+    return static_cast<unsigned>(driver.get(state_of<State<typename Driver::V>>(driver.batch.states).fired));
+  }
+
  private:
   template <class Driver>
   ODEFUSE_DETAIL_INLINE void each_fired(Driver& driver, const auto& body) const {
-    const auto fired =
-        static_cast<unsigned>(driver.get(state_of<State<typename Driver::V>>(driver.batch.states).fired));
+    const unsigned fired = fired_bits(driver);
     each_item(conditions, [&](const auto& condition, auto e) {
       if ((fired >> e.value & 1U) != 0) body(condition, int{e.value});
     });

@@ -67,6 +67,16 @@ struct Tstops : Part {
     });
   }
 
+  ODEFUSE_DETAIL_MAY_CALL_HOST template <class Visit>
+  ODEFUSE_DETAIL_INLINE void each_action([[maybe_unused]] const Visit& visit) const {
+    if constexpr (!std::is_same_v<Action, Nothing>) visit(action);
+  }
+
+  ODEFUSE_DETAIL_INLINE void each_own_time(const auto& /*solver*/, [[maybe_unused]] const I& ivp,
+                                           [[maybe_unused]] const auto& visit) const {
+    if constexpr (own_times) each_of((*times)(ivp), visit);
+  }
+
  private:
   template <class Driver>
   ODEFUSE_DETAIL_INLINE static I& kept_ivp(Driver& driver) {

@@ -79,22 +79,26 @@ class DeviceRecording {
         kept_(request, AnalysisTuning::worth_listing_on_gpu_below),
         changes_(runtime.allocate(sizeof(Changes))) {}
 
-  /// It waits for the stream, whose earlier work may be writing what `f` reads.
-  ///
-  /// A branch that throws on the host may trap on the device, which would end the program's use of it. So
-  /// the host goes through the branches first, if it can, and where one throws it finds only the pattern.
+  /// Where a branch throws on the host, it finds only the pattern.
   template <class F>
   Plan record(const F& f) {
-    Reader reader{runtime_,
-                  [&](const TapeJob& job) { runtime_.launch_tape(TapeLaunch<T, N, P, F>{f, job}, 1); }};
-    Replay<T> replay(std::ref(reader));
-    if (replay.branches() && !points_to_device<Runtime>(f)) {
-      const Recording<T> trial(Int<N>{}, Int<P>{}, f);
-      on_host_ = trial.may_throw || trial.outputs.empty();
-      if (on_host_) return find_pattern(f);
-      replay.rule_out_loops();
-    }
-    return analyse(replay);
+    return with_replay(
+        f, [&](const Replay<T>& replay) { return analyse(replay); },
+        [&](const Recording<T>& /*trial*/) { return find_pattern(f); });
+  }
+
+  /// It has no outputs if the device cannot record `f`.
+  template <class F>
+  Recording<T> graph_of(const F& f) {
+    const auto on_device = [](const Replay<T>& replay) {
+      Recording<T> recording(Int<N>{}, Int<P>{}, replay);
+      (void)replay.known_paths();  // for what it throws
+      return recording;
+    };
+    return with_replay(f, on_device, [](Recording<T> trial) {
+      trial.outputs.clear();
+      return trial;
+    });
   }
 
   /// Has the device compare `f` with its recording. If the host cannot wait to hear, the next kernel does
@@ -166,6 +170,24 @@ class DeviceRecording {
       return segment;
     }
   };
+
+  /// It waits for the stream, whose earlier work may be writing what `f` reads.
+  ///
+  /// A branch that throws on the host may trap on the device, which would end the program's use of it. So
+  /// the host goes through the branches first, if it can, and gives its recording to `instead` if one fails.
+  template <class F, class Use, class Instead>
+  auto with_replay(const F& f, Use use, Instead instead) {
+    Reader reader{runtime_,
+                  [&](const TapeJob& job) { runtime_.launch_tape(TapeLaunch<T, N, P, F>{f, job}, 1); }};
+    Replay<T> replay(std::ref(reader));
+    if (replay.branches() && !points_to_device<Runtime>(f)) {
+      const Recording<T> trial(Int<N>{}, Int<P>{}, f);
+      on_host_ = trial.may_throw || trial.outputs.empty();
+      if (on_host_) return instead(trial);
+      replay.rule_out_loops();
+    }
+    return use(replay);
+  }
 
   /// The host's constants may not be the device's, so its programs are of no use.
   template <class F>

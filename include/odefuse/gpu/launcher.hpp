@@ -19,6 +19,7 @@ class Launcher {
 
  public:
   static constexpr bool on_gpu = true;
+  static constexpr int stride = warp_size;
   static constexpr std::size_t reduction_bytes = std::size_t{1} << 30;
 
   explicit Launcher(const Backend& backend) : runtime_(backend), memory_limit_(backend.memory_limit) {}
@@ -42,6 +43,12 @@ class Launcher {
     add_workspace(plan_, purpose, array.size() * sizeof(X));
     arrays_.push_back(copy(runtime_, array.data(), array.size() * sizeof(X)));
     return static_cast<const X*>(arrays_.back().get());
+  }
+
+  template <class X>
+  void download(std::vector<X>& array, const X* uploaded) {
+    const Scope scope(runtime_);
+    runtime_.download(array.data(), uploaded, array.size() * sizeof(X));
   }
 
   template <class X>
@@ -77,6 +84,12 @@ class Launcher {
     const auto plan = kept->record(f);
     add_workspace(plan_, "the recorded right-hand side", kept->most_bytes());
     return plan;
+  }
+
+  template <class T, int N, int P, class F>
+  Recording<T> graph_of(const F& f) {
+    const Scope scope(runtime_);
+    return DeviceRecording<Runtime, T, N, P>(runtime_, {}).graph_of(f);
   }
 
   template <class System>
@@ -209,8 +222,11 @@ class Launcher {
                         usable, memory_limit_);
 
     const Budget& budget = layout.budget;
+    const std::size_t own_bytes =
+        budget.threads * config.observer.template workspace_bytes<typename Config::T>(1);
     layout.first_buffer = device_alignment + device_aligned(budget.threads * layout.thread_bytes);
-    add_workspace(layout.plan, "stages, matrices and the queue", layout.first_buffer);
+    add_workspace(layout.plan, "stages, matrices and the queue", layout.first_buffer - own_bytes);
+    add_workspace(layout.plan, "checkpoints", own_bytes);
     for (int c = 0; c <= inputs; ++c) {
       const std::size_t bytes = device_aligned(layout.each[c] * budget.chunk_rows);
       layout.offset[c] = std::exchange(layout.buffer_bytes, layout.buffer_bytes + bytes);

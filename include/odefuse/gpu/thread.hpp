@@ -13,11 +13,13 @@ namespace odefuse::detail {
 
 inline constexpr int warp_size = 32;
 
-/// The workspace of one thread: its arena, and the slots of its programs.
+/// The workspace of one thread: its arena, the slots of its programs, and its observer's.
 template <class Config>
 std::size_t thread_bytes(const Config& config) {
-  return arena_bytes<typename Config::T, warp_size>(config.solver) +
-         slot_bytes<typename Config::T>(config.solver);
+  using T = typename Config::T;
+  std::size_t bytes = arena_bytes<T, warp_size>(config.solver) + slot_bytes<T>(config.solver);
+  if constexpr (requires { config.observer; }) bytes += config.observer.template workspace_bytes<T>(1);
+  return bytes;
 }
 
 template <class Config, class Source>
@@ -33,7 +35,10 @@ struct Launch {
   void share_out(char* workspace, std::size_t threads) {
     arenas = workspace;
     arena_bytes = detail::arena_bytes<typename Config::T, warp_size>(config.solver);
-    give_slots<typename Config::T>(config.solver, workspace + threads * arena_bytes, threads);
+    using T = typename Config::T;
+    char* const slots = workspace + threads * arena_bytes;
+    give_slots<T>(config.solver, slots, threads);
+    config.observer.template give_workspace<T>(slots + threads * slot_bytes<T>(config.solver), threads, 1);
   }
 };
 
@@ -51,15 +56,16 @@ ODEFUSE_DETAIL_INLINE void run_thread(const Launch<Config, Source>& launch, unsi
   const int lane = static_cast<int>(thread % warp_size);
   const Arena<warp_size> arena{launch.arenas + (thread - lane) * launch.arena_bytes, lane};
   clear_slots<typename Config::T>(config.solver);
+  config.observer.template clear_workspace<typename Config::T>();
   Batch batch{};
   for (bool exhausted = false;;) {
-    if (batch.lanes.phase >= Phase::arrived) Driver<Config, Batch>(config, batch, 0).handle_halt();
+    if (batch.lanes.phase >= Phase::arrived) DriverOf<Config, Batch>(config, batch, 0).handle_halt();
     while (batch.lanes.phase == Phase::vacant && !exhausted) {
       const std::uint64_t row = warp.take_row();
       exhausted = row >= launch.numbering.rows;
       if (exhausted) break;
       const std::uint64_t index = launch.numbering.index(row);
-      Driver<Config, Batch>(config, batch, 0).initialise(row, index, launch.source(row, index));
+      DriverOf<Config, Batch>(config, batch, 0).initialise(row, index, launch.source(row, index));
     }
     if (warp.all(exhausted)) return;
     step_single_lane(config, batch, arena,

@@ -107,6 +107,8 @@ struct LuLists {
     }
     gather_factor<N>(place);
     shape.factor_end = end_list();
+    for (int run = 0; run < shape.upper_end; run += sums[run + 1]) sums.push_back(run);
+    shape.places_end = end_list();
     ops.resize(shape.start[LuPhase::factor]);
     ops.shrink_to_fit();
     for (LuInstruction& op : ops) op.entry = place[op.entry];

@@ -104,6 +104,7 @@ struct SolveConfig : Base {
   template <class V>
   using States = UnionOf<typename Base::template States<V>, typename Receiver::template States<V>>;
   static constexpr bool reads_every_step = Base::reads_every_step || Receiver::reads_every_step;
+  static constexpr int packs = Base::legs * Receiver::passes;  ///< on a CPU, which has one for each
 
   Receiver observer;
 
@@ -113,6 +114,9 @@ struct SolveConfig : Base {
     body(observer);
   }
 };
+
+template <class Config, class Batch>
+using DriverOf = typename Config::Output::template Driving<Config, Batch>;
 
 /// The trajectories that advance together: one in each lane of `Value`, which is a pack or a plain number.
 template <class Config, class Value>

@@ -190,7 +190,7 @@ ODEFUSE_DETAIL_INLINE void integrate(const Config& config, const Leg& leg, Batch
                                      KeepGoing keep_going) {
   // Unless this is a GPU thread, trajectories in other legs may have used the arena since the last call.
   [[maybe_unused]] auto& own = state_of<typename Leg::template StepperState<typename Batch::V>>(batch.states);
-  if constexpr (Stride == 1 && Config::legs > 1 && requires { own.lose_arena(); }) own.lose_arena();
+  if constexpr (Stride == 1 && Config::packs > 1 && requires { own.lose_arena(); }) own.lose_arena();
   const auto starting = batch.lanes.phase == Phase::starting;
   if (any(starting)) detail::start_lanes(config, leg, batch, arena, starting);
   for (;;) {

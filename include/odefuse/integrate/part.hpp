@@ -75,6 +75,8 @@ struct Part {
   /// Adds to `attempts` those that do not count against `max_steps`.
   ODEFUSE_DETAIL_INLINE void extend_budget(auto& /*driver*/, std::int64_t& /*attempts*/) const {}
   ODEFUSE_DETAIL_INLINE void handle_interrupt(auto& /*driver*/) const {}
+  /// `action` is the address of one that `each_action` gives.
+  ODEFUSE_DETAIL_INLINE void before_action(auto& /*driver*/, const void* /*action*/) const {}
   ODEFUSE_DETAIL_INLINE void after_action(auto& /*driver*/) const {}
   /// When a lane has finished at a halt. It may have it start once more.
   ODEFUSE_DETAIL_INLINE void review_finish(auto& /*driver*/) const {}
@@ -83,6 +85,14 @@ struct Part {
   /// Calls `visit(time, occurrence, apply)` for all that the part does at this halt; see coincidences.hpp.
   ODEFUSE_DETAIL_INLINE void each_occurrence(auto& /*driver*/, bool /*at_tstop*/,
                                              const auto& /*visit*/) const {}
+
+  // For reverse mode, which calls the user's functors again.
+
+  /// Calls `visit` with the `FunctorRef` of each action.
+  ODEFUSE_DETAIL_INLINE void each_action(const auto& /*visit*/) const {}
+  /// Calls `visit` with each tstop that a functor of the `Ivp` gives.
+  ODEFUSE_DETAIL_INLINE void each_own_time(const auto& /*solver*/, const auto& /*ivp*/,
+                                           const auto& /*visit*/) const {}
 
   // Called by the loop, for the lanes of a mask.
 
@@ -108,10 +118,27 @@ struct Part {
                                         const auto& /*end*/) const {}
 };
 
+template <class Config, class Batch>
+class Driver;
+
 /// The last part, which takes the results. A hook that returns false has no room, which fails the trajectory.
 struct Observer : Part {
   /// If so, it has `distance_to_output(batch)`, and reads the interpolant of the step that reaches that far.
   static constexpr bool has_output_times = false;
+  /// With 2, lanes come back through each leg, as if it were a further one, in its `go_back`.
+  static constexpr int passes = 1;
+  template <class Config, class Batch>
+  using Driving = Driver<Config, Batch>;
+
+  /// Memory of its own for each thread, which holds up to so many `trajectories` at once.
+  template <class V>
+  static std::size_t workspace_bytes(int /*trajectories*/) {
+    return 0;
+  }
+  template <class V>
+  static void give_workspace(char* /*memory*/, std::size_t /*threads*/, int /*trajectories*/) {}
+  template <class V>
+  ODEFUSE_DETAIL_INLINE static void clear_workspace() {}
 
   /// Called by the loop for lanes that start, and for accepted steps before the lanes move on to `y`.
   ODEFUSE_DETAIL_INLINE void on_start(auto& /*batch*/, const auto& /*starting*/) const {}

@@ -11,6 +11,13 @@ template <class Config, class Batch, int Stride, class KeepGoing>
 ODEFUSE_DETAIL_INLINE void step_single_lane(const Config& config, Batch& batch, Arena<Stride> arena,
                                             KeepGoing keep_going) {
   if (batch.lanes.phase == Phase::waiting) batch.lanes.phase = Phase::starting;
+  if constexpr (Config::packs > Config::legs) {
+    if (batch.info[0].leg >= Config::legs) {
+      return config.solver.visit(batch.info[0].leg - Config::legs, [&](const auto& leg) {
+        config.observer.go_back(leg, batch, arena, keep_going);
+      });
+    }
+  }
   config.solver.visit(batch.info[0].leg,
                       [&](const auto& leg) { detail::integrate(config, leg, batch, arena, keep_going); });
 }

@@ -76,6 +76,20 @@ class DenseLu {
     in_blocks([&](auto rows, int done) { substitute<decltype(rows)::value, true>(x, parts, done); });
   }
 
+  ODEFUSE_DETAIL_INLINE void solve_transposed(Vec<V, N>& x) const {
+    range(0, N, [&](int r) {
+      const V known = x[r] *= inverse_pivot(r);
+      range(r + 1, N, [&](int c) { x[c] -= a_[r * N + c] * known; });
+    });
+    range(0, N, [&](int back) {
+      const V known = x[N - 1 - back];
+      range(0, N - 1 - back, [&](int c) { x[c] -= a_[(N - 1 - back) * N + c] * known; });
+    });
+    range(0, N, [&](int back) {
+      each_exchange(N - 1 - back, [&](const auto& lanes, int r) { exchange(lanes, x[N - 1 - back], x[r]); });
+    });
+  }
+
  private:
   /// Columns are eliminated this many at a time, so that each pass over the rest does as many operations on
   /// an entry. Two rows of multipliers fit in 16 registers.

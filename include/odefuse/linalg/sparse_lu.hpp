@@ -15,11 +15,13 @@ namespace odefuse::detail {
 ///   lower   row, n columns    x[row] = (x[row] - sum a x[column]) / pivot, with the entries in turn
 ///   upper   the same, with no pivot
 ///   factor  entry, pivot, n pairs of entries
+/// After them come the places of the runs of the first two, for the way back.
 struct ListedShape : SparseShape {
   static constexpr int no_pivot = -1;  ///< for an entry of L; a pivot names itself, and is stored inverted
   int lower_end = 0;
   int upper_end = 0;
   int factor_end = 0;
+  int places_end = 0;
 };
 
 enum class WhyDense : std::uint8_t { fill, branches, integer, index, no_entries, threads, size };
@@ -88,6 +90,23 @@ struct ListedPlan {
     sweep(upper_end, false);
   }
 
+  template <class V, int Stride, int N>
+  ODEFUSE_DETAIL_INLINE void substitute_transposed(Strided<V, Stride> a, Vec<V, N>& x) const {
+    int entry = shape.entry_count;
+    for (int place = shape.places_end - 1; place >= shape.factor_end; --place) {
+      const int* const run = sums + sums[place];
+      const int terms = run[0];
+      const bool divides = sums[place] < shape.lower_end;
+      for (const int* sum = run + run[1] - (terms + 1);; sum -= terms + 1) {
+        if (divides) x[sum[0]] *= a[--entry];
+        const V known = x[sum[0]];
+        ODEFUSE_DETAIL_ROLLED
+        for (int n = terms; n > 0; --n) x[sum[n]] -= a[--entry] * known;
+        if (sum == run + 2) break;
+      }
+    }
+  }
+
  private:
   /// Calls `take(each_term)` for each sum up to `end`, and that moves `next` past it. `each_term(body)` calls
   /// `body()` once for each term. Most sums are so short that a loop would cost more than its terms.
@@ -127,10 +146,11 @@ struct UnrolledPlan {
   ODEFUSE_DETAIL_INLINE static constexpr int colours() { return colour_count; }
   ODEFUSE_DETAIL_INLINE static constexpr int entry_count() { return stored_entries; }
 
-  template <int Which, class Body>
+  template <int Which, bool Back = false, class Body>
   ODEFUSE_DETAIL_INLINE static void walk(Body body) {
     constexpr int first = Lists::shape.start[Which];
-    expand<first>(body, std::make_integer_sequence<int, Lists::shape.start[Which + 1] - first>{});
+    constexpr int end = Lists::shape.start[Which + 1];
+    expand<Back ? end - 1 : first, Back ? -1 : 1>(body, std::make_integer_sequence<int, end - first>{});
   }
 
   template <class Entries>
@@ -165,6 +185,14 @@ struct UnrolledPlan {
     }
   }
 
+  template <class Entries, class V, int N>
+  ODEFUSE_DETAIL_INLINE static void substitute_transposed(const Entries& a, Vec<V, N>& x) {
+    const auto subtract = [&](LuInstruction op) { x[op.second] -= a[op.entry] * x[op.first]; };
+    walk<LuPhase::upper, true>(subtract);
+    walk<LuPhase::diagonal>([&](LuInstruction op) { x[op.first] *= a[op.entry]; });
+    walk<LuPhase::lower, true>(subtract);
+  }
+
  private:
   template <int I>
   ODEFUSE_DETAIL_INLINE static constexpr LuInstruction at() {
@@ -173,10 +201,10 @@ struct UnrolledPlan {
   }
 
   // An initialiser list, as compilers limit the depth of a fold.
-  template <int First, class Body, int... I>
+  template <int First, int Step, class Body, int... I>
   ODEFUSE_DETAIL_INLINE static void expand([[maybe_unused]] Body& body,
                                            std::integer_sequence<int, I...> /*indices*/) {
-    [[maybe_unused]] const int in_order[] = {0, (body(at<First + I>()), 0)...};
+    [[maybe_unused]] const int in_order[] = {0, (body(at<First + Step * I>()), 0)...};
   }
 };
 

@@ -25,6 +25,9 @@ struct Kind {
   struct Backend;
   struct Lanes;
   struct Progress;
+  struct Cotangent;
+  struct Checkpoints;
+  struct Entries;
 };
 
 /// For options that are aggregates or live in lower layers, this is specialised.

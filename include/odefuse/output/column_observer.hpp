@@ -21,7 +21,7 @@ struct OutputCursor {
   auto fields(auto visit) { return visit(next_save, slots, path_rows, started_negative, notes); }
 };
 
-/// A slot has `Width` numbers.
+/// A slot has `Width` numbers. A `SaveProjection` with a `cotangent` takes the slots itself.
 template <class Integrator, class SaveTimes, class SaveProjection, int Width, PathKind Path>
 struct ColumnObserver : Observer {
   using S = typename Integrator::Scalar;
@@ -33,6 +33,7 @@ struct ColumnObserver : Observer {
   static constexpr int legs = Integrator::legs;
   static constexpr bool has_output_times = !std::is_same_v<SaveTimes, Nothing>;
   static constexpr bool own_grid = has_output_times && !std::is_same_v<SaveTimes, TimeList<T>>;
+  static constexpr bool stores_slots = !requires { SaveProjection::cotangent; };
   static constexpr PathKind path = Path;
   static constexpr int path_terms = Path == PathKind::dense ? Integrator::Solver::dense_terms : 0;
   static constexpr int path_width = PathRow{N, path_terms}.width();
@@ -51,6 +52,8 @@ struct ColumnObserver : Observer {
       return 1;
     }
   }
+
+  ODEFUSE_DETAIL_INLINE std::size_t value_bytes() const { return slots() * sizeof(Vec<S, M>); }
 
   ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& ivp, bool& valid) const {
     auto& cursor = driver.template state<OutputCursor>();
@@ -186,11 +189,13 @@ struct ColumnObserver : Observer {
     const auto& cursor = cursor_of(driver.batch);
     const std::int32_t first = cursor.slots[driver.lane].first_saved();
     const std::int32_t saved = cursor.slots[driver.lane].saved;
-    const auto blank = [values = slots_of(info.row)](std::int32_t from, std::int32_t to) {
-      for (auto j = from; j < to; ++j) each<M>([&](int i) { values[j][i] = missing<S>(); });
-    };
-    blank(0, first);
-    blank(first + saved, slots());
+    if constexpr (stores_slots) {
+      const auto blank = [values = slots_of(info.row)](std::int32_t from, std::int32_t to) {
+        for (auto j = from; j < to; ++j) each<M>([&](int i) { values[j][i] = missing<S>(); });
+      };
+      blank(0, first);
+      blank(first + saved, slots());
+    }
     auto& end_state = *out.template at<Vec<S, N>>(Column::end_states, info.row);
     each<N>([&](int i) { end_state[i] = lane_of(driver.lanes.y[i], driver.lane); });
     // Found first, as a branch between the record's stores keeps a GPU from merging them.
@@ -242,7 +247,11 @@ struct ColumnObserver : Observer {
   /// Writes one lane of `y` to that trajectory's next slot. Every save goes through here.
   ODEFUSE_DETAIL_INLINE void write_slot(auto& batch, int lane, const S& t, const auto& y) const {
     SlotCursor& cursor = cursor_of(batch).slots[lane];
-    detail::project(what, slots_of(batch.info[lane].row)[cursor.next], t, y, batch.lanes.p, lane);
+    if constexpr (stores_slots) {
+      detail::project(what, slots_of(batch.info[lane].row)[cursor.next], t, y, batch.lanes.p, lane);
+    } else {
+      what.take_slot(batch, lane, cursor.next, t, y);
+    }
     cursor.next += cursor.stride;
     --cursor.left;
     ++cursor.saved;

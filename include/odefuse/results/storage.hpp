@@ -50,7 +50,7 @@ ODEFUSE_DETAIL_COLD OutputShape shape_of(const Config& config) {
   shape.saves_final = !Output::has_output_times;
   shape.path = Output::path;
   shape.path_row = {Config::N, Output::path_terms};
-  shape.bytes[Column::values] = shape.slots * sizeof(Vec<S, Output::M>);
+  shape.bytes[Column::values] = config.observer.value_bytes();
   shape.bytes[Column::end_states] = sizeof(Vec<S, Config::N>);
   shape.bytes[Column::records] = sizeof(Record<S>);
   shape.bytes[Column::leg_stats] = Config::legs > 1 ? Config::legs * sizeof(Stats<S>) : 0;

@@ -115,7 +115,7 @@ class Tally {
     }
   };
 
-  static constexpr std::size_t statuses = static_cast<std::size_t>(Status::high_index) + 2;
+  static constexpr std::size_t statuses = static_cast<std::size_t>(Status::no_gradient) + 2;
   static std::size_t position(Status status) {
     return std::min(static_cast<std::size_t>(status), statuses - 1);
   }
@@ -169,6 +169,10 @@ class Tally {
       case Status::high_index:
         return "the algebraic equations do not determine the algebraic states, so the index is above 1; "
                "differentiate the constraints until they do";
+      case Status::no_gradient:
+        return "times that move differently may coincide, which leaves only the one-sided derivatives of "
+               "Dual; "
+               "if not, look for a wrong Jacobian of your own, or a functor that changes between calls";
       case Status::no_convergence:
         return "use a shorter fixed step, or Adaptive";
       default:

@@ -14,6 +14,26 @@
 
 namespace odefuse::detail {
 
+/// Calls `visit(time, occurrence, apply)` for all that happens where a lane has halted, or at its start.
+ODEFUSE_DETAIL_INLINE void each_occurrence_at(auto& driver, bool at_start, const auto& visit) {
+  const bool at_t1 = driver.now() == value_of(driver.info.t1) && driver.get(driver.lanes.time.t_low) == 0;
+  if (at_start && at_t1) return;
+  const bool at_tstop = at_start || (driver.now() == driver.get(driver.lanes.time.next_tstop) &&
+                                     driver.get(driver.lanes.time.t_low) == 0);
+  driver.config.each_part([&](const auto& part) { part.each_occurrence(driver, at_tstop && !at_t1, visit); });
+  if (at_t1) visit(driver.info.t1, Occurrence::end, [](const auto&... /*nothing*/) {});
+}
+
+/// Whether the time of any of that has other derivatives than `time`.
+template <class S>
+ODEFUSE_DETAIL_INLINE bool times_differ(auto& driver, const S& time, bool at_start) {
+  bool parted = false;
+  each_occurrence_at(driver, at_start, [&](const S& other, Occurrence what, const auto& /*apply*/) {
+    parted = parted || (what != Occurrence::earlier && !(other.grad == time.grad));
+  });
+  return parted;
+}
+
 template <class I>
 struct Coincidences : Part {
   using S = ScalarOf<I>;
@@ -72,11 +92,7 @@ struct Coincidences : Part {
   ODEFUSE_DETAIL_INLINE static void resolve(Driver& driver, const S& time, bool at_start) {
     const Halt<Driver> halt{driver, time, at_start};
     outcome_of(driver).examined = true;
-    bool parted = false;
-    halt.each([&](const S& other, Occurrence what, const auto& /*apply*/) {
-      parted = parted || (what != Occurrence::earlier && !(other.grad == time.grad));
-    });
-    if (parted) call_noinline([&] { halt.find(outcome_of(driver)); });
+    if (times_differ(driver, time, at_start)) call_noinline([&] { halt.find(outcome_of(driver)); });
   }
 
   template <class Driver>
@@ -85,15 +101,7 @@ struct Coincidences : Part {
     S time;
     bool at_start;
 
-    ODEFUSE_DETAIL_INLINE void each(const auto& visit) const {
-      const bool at_t1 = driver.now() == value_of(driver.info.t1) && driver.get(driver.lanes.time.t_low) == 0;
-      if (at_start && at_t1) return;
-      const bool at_tstop = at_start || (driver.now() == driver.get(driver.lanes.time.next_tstop) &&
-                                         driver.get(driver.lanes.time.t_low) == 0);
-      driver.config.each_part(
-          [&](const auto& part) { part.each_occurrence(driver, at_tstop && !at_t1, visit); });
-      if (at_t1) visit(driver.info.t1, Occurrence::end, [](const auto&... /*nothing*/) {});
-    }
+    ODEFUSE_DETAIL_INLINE void each(const auto& visit) const { each_occurrence_at(driver, at_start, visit); }
 
     ODEFUSE_DETAIL_INLINE void find(Outcome& outcome) const {
       Vec<S, N> expected = lane_of(driver.lanes.y, driver.lane);

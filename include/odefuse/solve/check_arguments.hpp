@@ -21,6 +21,9 @@ ODEFUSE_HD constexpr bool check_arguments() {
                 "odefuse: an option is given twice; only event and action_at may repeat");
   static_assert(count_of_kind<Kind::Equations, Options...> == 0,
                 "odefuse: rhs(f) is an option of leg(method, ...)");
+  static_assert(count_of_kind<Kind::Cotangent, Options...> > 0 ||
+                    !(OfAnyKind<Options, Kind::Checkpoints, Kind::Entries> || ...),
+                "odefuse: Checkpoints and by_entries are options of ensemble_gradient");
   if constexpr (number && sized) {
     constexpr bool callable = RightHandSide<typename Unwrapped<F>::Function, I>;
     static_assert(

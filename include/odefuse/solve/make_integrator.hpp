@@ -12,6 +12,7 @@
 //   own_sparse_plan<I>(jacobian, mass)  to analyse the pattern that came with one.
 #pragma once
 
+#include "odefuse/adjoint/halt_recorder.hpp"
 #include "odefuse/constraints/algebraic_restarts.hpp"
 #include "odefuse/constraints/chattering.hpp"
 #include "odefuse/events/tstops.hpp"
@@ -131,10 +132,11 @@ ODEFUSE_DETAIL_COLD ODEFUSE_HD auto make_integrator(const F& f, const Spec& spec
   const auto halting =
       join_all(part_if<(legs > 1)>(LegSelection<I, legs - 1>{}), make_tstops<I>(setup, options)..., events);
   constexpr bool dual = derivatives_of<ScalarOf<I>> > 0;
+  constexpr bool reverse = count_of_kind<Kind::Cotangent, Options...> > 0;
   return integrator_of<I>(
       solver.tree,
-      join_all(halting, part_if<(dual && decltype(halting)::size > 0)>(Coincidences<I>{}),
-               part_if<dual>(TimeSensitivity<I>{}), part_for(signs),
+      join_all(halting, part_if<(dual && !reverse && decltype(halting)::size > 0)>(Coincidences<I>{}),
+               part_if<reverse>(HaltRecorder<I>{}), part_if<dual>(TimeSensitivity<I>{}), part_for(signs),
                make_row_landing(solver.tree, options...), make_step_limits<I>(setup, options...),
                make_tolerance_choice<I>(steps, setup, options...), tuple_of(StiffnessTest{}, ChatterTest{}),
                solver.rules, part_if<decltype(solver.tree)::has_mass>(AlgebraicRestarts<ScalarOf<I>>{})));

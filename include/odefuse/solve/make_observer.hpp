@@ -1,7 +1,8 @@
-// Checks the options for saving, and turns them into a `ColumnObserver`.
+// Checks the options for saving, and turns them into a `ColumnObserver` or a `GradientObserver`.
 #pragma once
 
-#include "odefuse/output/column_observer.hpp"
+#include "odefuse/adjoint/gradient_observer.hpp"
+#include "odefuse/options/gradient_options.hpp"
 #include "odefuse/solve/host_setup.hpp"
 
 namespace odefuse::detail {
@@ -72,14 +73,21 @@ ODEFUSE_DETAIL_COLD auto make_observer(Executor& executor, const Options&... opt
   auto when = make_when<I>(find_option<Kind::SaveTimes>(options..., save_final).value, executor);
   auto saved = make_what(what, executor);
   constexpr int width = saved_width<I, std::remove_cvref_t<decltype(what)>>();
-  ThrowingChecks checks;
-  return ColumnObserver<Integrator, decltype(when), decltype(saved), width, decltype(path)::kind>{
-      {},
-      when,
-      saved,
-      find_option<Kind::EventLimits>(options..., EventOptions{}).log_capacity,
-      checked_count("the path's capacity", path.capacity, checks),
-      {}};
+  if constexpr (count_of_kind<Kind::Cotangent, Options...> > 0) {
+    const auto& cotangent = find_option<Kind::Cotangent>(options...).cotangent;
+    using Sink = CotangentSink<decltype(saved), std::remove_cvref_t<decltype(cotangent)>, width>;
+    return GradientObserver<Integrator, decltype(when), Sink, width, Executor::stride>{
+        {{}, when, {executor.hold(cotangent)}, 0, 0, {}}, {}, {}};
+  } else {
+    ThrowingChecks checks;
+    return ColumnObserver<Integrator, decltype(when), decltype(saved), width, decltype(path)::kind>{
+        {},
+        when,
+        saved,
+        find_option<Kind::EventLimits>(options..., EventOptions{}).log_capacity,
+        checked_count("the path's capacity", path.capacity, checks),
+        {}};
+  }
 }
 
 }  // namespace odefuse::detail

@@ -173,7 +173,8 @@ class SolverMaker {
                                    rules);
     } else {
       static_assert(std::is_invocable_r_v<S, const Trigger&, const I&>,
-                    "odefuse: a cutoff must be a number, or callable as cutoff(ivp) const and return one");
+                    "odefuse: a cutoff must be a number, or callable as cutoff(ivp) const and return one; "
+                    "for a gradient, ivp must be const auto&");
       return make_switch<next - 1>(early.tree, AtTime<FunctorRef<Trigger>>{setup_.hold(spec.trigger)},
                                    late.tree, triggers, rules);
     }

@@ -56,6 +56,7 @@ class Plan {
 
   Runner& executor() { return executor_; }
   const Core& integrator() const { return config_; }
+  Output& observer() { return config_.observer; }
   const std::shared_ptr<const std::vector<double>>& times() const { return times_; }
   const OutputShape& shape() const { return shape_; }
 

@@ -59,6 +59,7 @@ class EsdirkStep : public Step<System, V> {
  public:
   using State = typename Base::State;
   static constexpr int dense_terms = Method::dense_terms;
+  static constexpr int kept_stages = count;
 
   Matrix matrix;
 
@@ -121,6 +122,9 @@ class EsdirkStep : public Step<System, V> {
         this->doubtful = this->doubtful || find_rough(system, controller, lanes, passing, known);
     }
   }
+
+  ODEFUSE_DETAIL_INLINE S stage(int j, int i) const { return k_(j, i); }
+  ODEFUSE_DETAIL_INLINE Mask closing() const { return closing_; }
 
   /// Rounds the size that the controller proposes after this step, so that the factors serve again.
   template <class Lanes>

@@ -66,6 +66,7 @@ class RosenbrockStep : public Step<System, V> {
  public:
   using State = typename Base::State;
   static constexpr int dense_terms = Method::dense_terms;
+  static constexpr int kept_stages = Method::stages;
 
   Matrix matrix;
 
@@ -172,6 +173,8 @@ class RosenbrockStep : public Step<System, V> {
                                         const Mask& /*wanted*/, const Mask& checked) {
     return interpolant_error(*this, system, controller, lanes, interval, checked);
   }
+
+  ODEFUSE_DETAIL_INLINE S stage(int j, int i) const { return k_(j, i); }
 
   ODEFUSE_DETAIL_INLINE void defect_to_error(const System& system, State& defect) const {
     matrix.solve(system, defect);

@@ -34,6 +34,8 @@ struct Step {
   using Mask = MaskOf<V>;
   using State = Vec<S, System::N>;
 
+  static constexpr int kept_stages = 0;  ///< by reverse mode, which reads them as `stage(j, i)`
+
   State y_new;
   State f_new;           ///< the slope y' there
   V error_norm_squared;  ///< the squared norm of the estimate; NaN if the attempt failed outright

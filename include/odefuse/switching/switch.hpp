@@ -152,6 +152,12 @@ struct LegSelection : Part {
     }
   }
 
+  ODEFUSE_DETAIL_INLINE void each_own_time(const auto& solver, const I& ivp, const auto& visit) const {
+    Vec<S, Switches> cutoffs;
+    find_cutoffs(solver, ivp, cutoffs);
+    for (const S& cutoff : cutoffs) visit(cutoff);
+  }
+
  private:
   template <class Tree>
   ODEFUSE_DETAIL_INLINE static constexpr std::uint32_t timed_switches() {

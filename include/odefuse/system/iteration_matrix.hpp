@@ -174,6 +174,22 @@ class IterationMatrix {
     solve_parts<0, derivatives_of<S> + 1>(system, x);
   }
 
+  ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void solve_transposed([[maybe_unused]] const System& system,
+                                                                       Vec<V, N>& __restrict x) const {
+    if constexpr (may_be_sparse) {
+      Vec<V, N> pivoted;
+      const bool mixed = any(dense_lanes_);
+      if (mixed) {
+        pivoted = x;
+        dense_.solve_transposed(pivoted);
+      }
+      if (system.plan.sparse()) system.plan.substitute_transposed(Strided<V, Stride>{sparse_}, x);
+      if (mixed) assign_where(dense_lanes_, x, pivoted);
+    } else {
+      dense_.solve_transposed(x);
+    }
+  }
+
   /// Multiplies `x` by the inverse of M - gamma h J. For M = I that removes its stiff components and keeps
   /// the others.
   template <class S>

@@ -17,6 +17,10 @@ struct IdentityMass {
   ODEFUSE_DETAIL_INLINE static void multiply(State& /*x*/) {}
   template <class State>
   ODEFUSE_DETAIL_INLINE static void divide(State& /*x*/) {}
+  template <class State>
+  ODEFUSE_DETAIL_INLINE static void multiply_transposed(State& /*x*/) {}
+  template <class State>
+  ODEFUSE_DETAIL_INLINE static void divide_transposed(State& /*x*/) {}
   template <class State, class Term>
   ODEFUSE_DETAIL_INLINE static void add_product(State& sum, Term term) {
     each<State::size()>([&](int i) { sum[i] += term(i); });
@@ -60,6 +64,10 @@ struct DiagonalMass {
   ODEFUSE_DETAIL_INLINE void keep_algebraic(Vec<S, N>& x) const {
     each<N>([&](int i) { x[i] = is_algebraic(i) ? x[i] : S(T(0)); });
   }
+
+  ODEFUSE_DETAIL_INLINE void multiply_transposed(auto& x) const { multiply(x); }
+  ODEFUSE_DETAIL_INLINE void divide_transposed(auto& x) const { divide(x); }
+  ODEFUSE_DETAIL_INLINE void keep_algebraic_transposed(auto& x) const { keep_algebraic(x); }
 };
 
 template <class T>
@@ -132,7 +140,32 @@ struct FullMass {
     each<N>([&](int i) { x[i] = is_algebraic(i) ? x[i] : S(T(0)); });
   }
 
+  template <class V>
+  ODEFUSE_DETAIL_INLINE void multiply_transposed(Vec<V, N>& x) const {
+    const Vec<V, N> given = x;
+    x = {};
+    each_entry([&](const MassTerm<T>& entry) { x[entry.column] += given[entry.row] * T(entry.value); });
+  }
+
+  template <class V>
+  ODEFUSE_DETAIL_INLINE void divide_transposed(Vec<V, N>& x) const {
+    const Vec<V, N> given = x;
+    each<N>([&](int i) { x[i] = given[rows[i].column] * T(rows[i].inverse_pivot); });
+    substitute_transposed(back_end, x);
+  }
+
+  template <class V>
+  ODEFUSE_DETAIL_INLINE void keep_algebraic_transposed(Vec<V, N>& x) const {
+    each<N>([&](int i) { x[i] = is_algebraic(i) ? x[i] : V(T(0)); });
+    substitute_transposed(forward_end, x);
+  }
+
  private:
+  template <class V>
+  ODEFUSE_DETAIL_INLINE void substitute_transposed(int end, Vec<V, N>& x) const {
+    for (int n = end - 1; n >= entries_end; --n) x[terms[n].column] -= x[terms[n].row] * T(terms[n].value);
+  }
+
   template <class Body>
   ODEFUSE_DETAIL_INLINE void each_term(int first, int end, Body& body) const {
     ODEFUSE_DETAIL_ROLLED

@@ -87,14 +87,20 @@ struct Program {
 /// The number of the running thread in a kernel. A test sets it where the host stands in for a GPU.
 inline thread_local unsigned thread_on_host = 0;
 
+/// 0 on a CPU, where each thread has its own copy of the pointers to its memory.
+template <int Stride>
+ODEFUSE_DETAIL_INLINE std::size_t this_thread() {
+#if defined(__CUDA_ARCH__)
+  return blockIdx.x * blockDim.x + threadIdx.x;
+#else
+  return Stride == 1 ? 0 : thread_on_host;
+#endif
+}
+
 /// The running thread's slots. On a GPU those of a warp are interleaved, as in an `Arena`.
 template <class X, int Stride, class T>
 ODEFUSE_DETAIL_INLINE Strided<X, Stride> slots_of(const Program<T>& program) {
-#if defined(__CUDA_ARCH__)
-  const std::size_t thread = blockIdx.x * blockDim.x + threadIdx.x;
-#else
-  const std::size_t thread = Stride == 1 ? 0 : thread_on_host;
-#endif
+  const std::size_t thread = this_thread<Stride>();
   return {static_cast<X*>(program.slots) + thread / Stride * Stride * program.slot_count + thread % Stride};
 }
 
@@ -216,32 +222,44 @@ ODEFUSE_DETAIL_INLINE bool replace(X& slot, const X& x) {
   return differences != 0;
 }
 
+/// `x` as the number type `X`, which may lack its derivatives.
+template <class X, class S>
+ODEFUSE_DETAIL_INLINE const X& program_input(const S& x) {
+  if constexpr (std::is_same_v<X, S>) {
+    return x;  // NOLINT(bugprone-return-const-ref-from-parameter)
+  } else {
+    return x.value;
+  }
+}
+
+/// Runs the stages of p and t, if those have changed, and returns the slots of y.
+template <int Stride, class T, class X, class S, int P>
+ODEFUSE_DETAIL_INLINE Strided<X, Stride> enter_program(const Program<T>& program, const ValueOf<S>& t,
+                                                       const Vec<S, P>& p, X* out, int out_stride) {
+  using Layout = Program<T>;
+  const Strided<X, Stride> slots = slots_of<X, Stride>(program);
+  bool changed = replace(slots[Layout::slot_of_one], X(1));
+  for (int i = 0; i < P; ++i)
+    changed = replace(slots[Layout::slot_of_p + i], program_input<X>(p[i])) || changed;
+  if (changed) run_stage<Stride>(program, Layout::of_p, out, out_stride);
+  if (replace(slots[Layout::slot_of_t], X(t)) || changed)
+    run_stage<Stride>(program, Layout::of_t, out, out_stride);
+  return {&slots[Layout::slot_of_p + P]};
+}
+
 /// `out` has `size` numbers, at `out_stride`. If they have no derivatives, those of y and p are ignored.
 template <int Stride, class T, class X, class S, int N, int P>
 ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_program(const Program<T>& program,
                                                                 const ValueOf<S>& t, const Vec<S, N>& y,
                                                                 const Vec<S, P>& p, X* out, int size,
                                                                 int out_stride = 1) {
-  using Layout = Program<T>;
   if (program.outputs < size) {
     for (std::ptrdiff_t i = 0; i < size; ++i) out[i * (Stride == 1 ? 1 : out_stride)] = 0;
     if (program.outputs == 0) return;
   }
-  const auto input = [](const S& x) -> const X& {
-    if constexpr (std::is_same_v<X, S>) {
-      return x;  // NOLINT(bugprone-return-const-ref-from-parameter)
-    } else {
-      return x.value;
-    }
-  };
-  const Strided<X, Stride> slots = slots_of<X, Stride>(program);
-  bool changed = replace(slots[Layout::slot_of_one], X(1));
-  for (int i = 0; i < P; ++i) changed = replace(slots[Layout::slot_of_p + i], input(p[i])) || changed;
-  if (changed) run_stage<Stride>(program, Layout::of_p, out, out_stride);
-  if (replace(slots[Layout::slot_of_t], X(t)) || changed)
-    run_stage<Stride>(program, Layout::of_t, out, out_stride);
-  each<N>([&](int i) { slots[Layout::slot_of_p + P + i] = input(y[i]); });
-  run_stage<Stride>(program, Layout::of_y, out, out_stride);
+  const Strided<X, Stride> states = enter_program<Stride>(program, t, p, out, out_stride);
+  each<N>([&](int i) { states[i] = program_input<X>(y[i]); });
+  run_stage<Stride>(program, Program<T>::of_y, out, out_stride);
 }
 
 }  // namespace odefuse::detail

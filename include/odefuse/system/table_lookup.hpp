@@ -150,6 +150,17 @@ class TablePlace {
     return sums;
   }
 
+  ODEFUSE_DETAIL_INLINE const char* coefficients(int lane) const { return piece_[lane] + chunk_bytes; }
+
+  /// What a read of a cubic multiplies each of those by.
+  ODEFUSE_DETAIL_INLINE Vec<V, cubic_terms> weights() const {
+    Vec<V, cubic_terms> of_power{Real(1), theta_, theta_ * theta_, theta_ * theta_ * theta_};
+    const V scale = select(below_ || above_, Real(0), inverse_width_);
+    for (int n = 0; n < table_.order; ++n)
+      of_power = {Real(0), of_power[0] * scale, 2 * of_power[1] * scale, 3 * of_power[2] * scale};
+    return of_power;
+  }
+
  private:
   ODEFUSE_DETAIL_INLINE void measure(const V& x) {
     const auto interval = gather_chunk<V>(piece_, 0);
@@ -165,12 +176,17 @@ class TablePlace {
   MaskOf<V> above_;
 };
 
+template <class Real, class T>
+ODEFUSE_DETAIL_INLINE const Real* array_row(const TableRead& array, T member) {
+  return &stored_at<Real>(array.block) +
+         std::ptrdiff_t{clamped_index(member, array.members)} * array.terms * array.parts;
+}
+
 /// One part of an element of an array, or the result of a search in it.
 template <class Real, class T>
 ODEFUSE_DETAIL_INLINE T read_array(const TableRead& array, T member, T x, int part) {
   if (array.block == nullptr || isnan(member) || isnan(x)) return not_a_number<T>;
-  const Real* row = &stored_at<Real>(array.block) +
-                    std::ptrdiff_t{clamped_index(member, array.members)} * array.terms * array.parts;
+  const Real* row = array_row<Real>(array, member);
   const auto element = [&](std::ptrdiff_t i) { return row + i * array.parts; };
   if (array.kind == LookupKind::element) return static_cast<T>(element(clamped_index(x, array.terms))[part]);
   int last = 0;

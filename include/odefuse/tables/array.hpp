@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "odefuse/tables/fit.hpp"
-#include "odefuse/tables/shared_block.hpp"
+#include "odefuse/tables/entry_gradient.hpp"
 
 namespace odefuse {
 
@@ -54,6 +53,17 @@ class Array {
   }
 
  private:
+  friend struct detail::EntryAccess;
+  using Entry = T;
+
+  const detail::SharedBlock& differentiable_block() const
+    requires detail::Arithmetic<T>
+  {
+    return block_;
+  }
+
+  static std::vector<double> by_entries(const std::vector<double>& by_numbers) { return by_numbers; }
+
   detail::SharedBlock block_;
   Vec<int, Rank> extents_{};
   bool ascends_ = true;

@@ -22,6 +22,9 @@ class TableBank {
     Writer writer(tables.size());
     writer.bytes.reserve(writer.bytes.size() + bytes);
     for (const auto& table : tables) writer.add(table.block_.bytes());
+    auto sources = std::make_shared<Sources>();
+    for (const auto& table : tables) sources->push_back(table.source_);
+    sources_ = std::move(sources);
     block_ = {std::move(writer.bytes), tables.size(), detail::cubic_terms};
   }
 
@@ -47,6 +50,26 @@ class TableBank {
   }
 
  private:
+  friend struct detail::EntryAccess;
+  using Entry = T;
+  using Sources = std::vector<std::shared_ptr<const detail::TableSource<T, Columns>>>;
+
+  const detail::SharedBlock& differentiable_block() const
+    requires detail::Arithmetic<T>
+  {
+    if (!sources_)
+      detail::throw_invalid_argument("a bank of paths has no entries to differentiate by; make it of tables");
+    return block_;
+  }
+
+  auto by_entries(const std::vector<double>& by_numbers) const {
+    std::vector<std::vector<Vec<double, Columns>>> members(size());
+    for (std::size_t j = 0; j < size(); ++j)
+      members[j] =
+          (*sources_)[j]->by_entries({block_, j, Columns, by_numbers}, detail::has_log<Logs, Log::values>);
+    return members;
+  }
+
   template <class PathOf>
   void take_paths(std::size_t count, PathOf path) {
     using Made = detail::PathCurves<T, Columns>;
@@ -60,6 +83,7 @@ class TableBank {
   }
 
   detail::SharedBlock block_;
+  std::shared_ptr<const Sources> sources_;
 };
 
 template <class T, int N, int M>

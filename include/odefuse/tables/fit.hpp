@@ -11,6 +11,7 @@
 #include "odefuse/tables/block.hpp"
 #include "odefuse/tables/roughness.hpp"
 #include "odefuse/tables/splines.hpp"
+#include "odefuse/tables/wengert.hpp"
 
 namespace odefuse::detail {
 
@@ -155,6 +156,22 @@ class Axis {
                                "; rescale the abscissa or the entries");
     }
     return fitted;
+  }
+
+  /// The transpose of `cubics`. From `by_coefficient(interval, power)` it calls `take(i, derivative)` for
+  /// each given row that is no padding.
+  template <class Entry, class ByCoefficient, class Take>
+  void transpose_fit(Entry entry, ByCoefficient by_coefficient, Take take) const {
+    using Number = WengertList::Number;
+    WengertList list;
+    std::vector<Number> y(order.size());
+    std::ranges::transform(order, y.begin(), [&](std::size_t i) { return list.variable(entry(i)); });
+    const auto fitted = fit_cubics(std::vector<Number>(x_.begin(), x_.end()), y, interpolation_);
+    for (int i = 0; i < intervals(); ++i) {
+      for (int m = 0; m < cubic_terms; ++m) list.seed(fitted[i][m], by_coefficient(i, m));
+    }
+    list.sweep();
+    for (std::size_t k = 0; k < order.size(); ++k) take(order[k], list.derivative(y[k]));
   }
 
   /// `cubics_of(column)` gives one for each interval.

@@ -1,5 +1,5 @@
-// The cubic on each interval of a table, for each kind of interpolation. `x` is ascending, and `X` is double
-// or a dual number over it.
+// The cubic on each interval of a table, for each kind of interpolation. `x` is ascending, and `X` is double,
+// a dual number over it, or a `WengertList::Number`.
 #pragma once
 
 #include <cstddef>
@@ -65,9 +65,8 @@ std::vector<X> monotone_slopes(const std::vector<X>& h, const std::vector<X>& se
   const auto alike = [](const X& a, const X& b) { return (a > 0 && b > 0) || (a < 0 && b < 0); };
   const auto at_end = [&](std::size_t outer, std::size_t inner) {
     const X slope = secant[outer] + (secant[outer] - secant[inner]) * (h[outer] / (h[outer] + h[inner]));
-    return !alike(slope, secant[outer])          ? X(0)
-           : abs(slope) > 3 * abs(secant[outer]) ? 3 * secant[outer]
-                                                 : slope;
+    const X steepest = 3 * secant[outer];
+    return !alike(slope, steepest) ? X(0) : alike(slope - steepest, slope) ? steepest : slope;
   };
   const std::size_t n = h.size() + 1;
   std::vector<X> slope(n, X(0));

@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "odefuse/tables/fit.hpp"
-#include "odefuse/tables/shared_block.hpp"
+#include "odefuse/tables/entry_gradient.hpp"
 
 namespace odefuse {
 
@@ -31,14 +30,16 @@ class Table {
     if (grid.size() != count)
       throw_invalid_argument("a table has ", grid.size(), " abscissae and ", count,
                              " rows; they must be as many");
-    const auto entries = copy_rows<T, Columns>(rows, has_log<Logs, Log::values>);
-    const Axis<T> axis(grid, interpolation, has_log<Logs, Log::x>, "row",
-                       [&](std::size_t i, std::size_t j) { return entries[i] == entries[j]; });
+    auto entries = copy_rows<T, Columns>(rows, has_log<Logs, Log::values>);
+    Axis<T> axis(grid, interpolation, has_log<Logs, Log::x>, "row",
+                 [&](std::size_t i, std::size_t j) { return entries[i] == entries[j]; });
     Curves curves = axis.fit(Columns, [&](std::size_t i, int c) { return entries[i][c]; });
     curves.roughness = find_roughness(curves, has_log<Logs, Log::values>);
     BlockWriter<RealOf<T>> writer(1);
     writer.add(curves);
     block_ = {std::move(writer.bytes), 1, cubic_terms};
+    if constexpr (Arithmetic<T>)
+      source_ = std::make_shared<const Source>(Source{std::move(axis), std::move(entries)});
   }
 
   /// A view for a solve on `backend`. For a GPU, the first call copies the table there.
@@ -49,8 +50,22 @@ class Table {
 
  private:
   friend class TableBank<T, Columns, Logs>;
+  friend struct detail::EntryAccess;
+  using Entry = T;
+  using Source = detail::TableSource<T, Columns>;
+
+  const detail::SharedBlock& differentiable_block() const
+    requires detail::Arithmetic<T>
+  {
+    return block_;
+  }
+
+  auto by_entries(const std::vector<double>& by_numbers) const {
+    return source_->by_entries({block_, 0, Columns, by_numbers}, detail::has_log<Logs, Log::values>);
+  }
 
   detail::SharedBlock block_;
+  std::shared_ptr<const Source> source_;
 };
 
 }  // namespace odefuse

@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "odefuse/tables/fit.hpp"
-#include "odefuse/tables/shared_block.hpp"
+#include "odefuse/tables/entry_gradient.hpp"
 
 namespace odefuse {
 
@@ -53,6 +52,8 @@ class Table2d {
     BlockWriter<RealOf<T>> writer(1);
     writer.add(axis);
     axis_ = {std::move(writer.bytes), 1, cubic_terms};
+    if constexpr (Arithmetic<T>)
+      source_ = std::make_shared<const Source>(Source{along_x, along_y, width, entries});
   }
 
   template <detail::OfKind<detail::Kind::Backend> Backend>
@@ -62,11 +63,51 @@ class Table2d {
   }
 
  private:
+  friend struct detail::EntryAccess;
+  using Entry = T;
   using Axis = detail::Axis<T>;
 
+  struct Source {
+    Axis along_x;
+    Axis along_y;
+    std::size_t width;
+    std::vector<Vec<detail::Wide<T>, Columns>> entries;
+  };
+
+  const detail::SharedBlock& differentiable_block() const
+    requires detail::Arithmetic<T>
+  {
+    return strips_;
+  }
+
+  /// The transpose of `fit_strips`, which is linear in the entries.
+  auto by_entries(const std::vector<double>& by_numbers) const {
+    using namespace detail;
+    const Source& source = *source_;
+    const std::size_t strips = source.along_y.intervals();
+    const auto zero = [](std::size_t /*i*/) { return 0.0; };
+    std::vector<Vec<double, Columns>> rows(source.entries.size());
+    std::vector<Cubic<double>> in_y(rows.size() / source.width * strips);
+    for (int c = 0; c < Columns; ++c) {
+      for (std::size_t j = 0; j < strips; ++j) {
+        const CoefficientGradient<T> strip(strips_, j, cubic_terms * Columns, by_numbers);
+        for (int m = 0; m < cubic_terms; ++m) {
+          source.along_x.transpose_fit(zero, strip.column(cubic_terms * c + m),
+                                       [&](std::size_t i, double value) { in_y[i * strips + j][m] = value; });
+        }
+      }
+      for (const std::size_t i : source.along_x.order) {
+        source.along_y.transpose_fit(
+            zero, [&](int j, int m) { return in_y[i * strips + j][m]; },
+            [&](std::size_t j, double value) { rows[i * source.width + j][c] = value; });
+      }
+    }
+    if (has_log<Logs, Log::values>) undo_logarithms(rows, source.entries);
+    return rows;
+  }
+
   /// The worst of all the lines of the grid that run along `axis`.
-  template <class Entry>
-  static std::vector<std::uint8_t> roughness(const Axis& axis, const Axis& other, Entry entry) {
+  static std::vector<std::uint8_t> roughness(const Axis& axis, const Axis& other, auto entry) {
     std::vector<std::uint8_t> worst(axis.intervals() + 1);
     for (const std::size_t line : other.order) {
       const auto levels =
@@ -77,8 +118,7 @@ class Table2d {
     return worst;
   }
 
-  template <class Entry>
-  void fit_strips(const Axis& along_x, const Axis& along_y, std::size_t height, Entry entry) {
+  void fit_strips(const Axis& along_x, const Axis& along_y, std::size_t height, auto entry) {
     using namespace detail;
     std::vector<std::vector<Cubic<Wide<T>>>> in_y(height * Columns);
     for (const std::size_t i : along_x.order) {
@@ -99,6 +139,7 @@ class Table2d {
 
   detail::SharedBlock strips_;
   detail::SharedBlock axis_;
+  std::shared_ptr<const Source> source_;
 };
 
 }  // namespace odefuse

@@ -1,0 +1,182 @@
+// The checkpoints on top of the stacks of a pack's lanes, and what undoing any of them needs.
+#pragma once
+
+#include "odefuse/adjoint/checkpoints.hpp"
+#include "odefuse/adjoint/pullback.hpp"
+#include "odefuse/steppers/step.hpp"
+#include "odefuse/system/iteration_matrix.hpp"
+
+namespace odefuse::detail {
+
+template <class Leg, class Batch, int Stride>
+class BackwardView {
+ public:
+  using System = typename Leg::System;
+  using V = typename Batch::V;
+  using T = RealOf<V>;
+  using Mask = MaskOf<V>;
+  static constexpr int N = System::N;
+  static constexpr int P = System::P;
+  static constexpr int stride = Stride;
+  using State = Vec<V, N>;
+  using Stack = CheckpointStack<T, N>;
+  using Matrix = IterationMatrix<System, V, Stride>;
+
+  const Leg& leg;
+  const LegPullbacks<T>& pullbacks;
+  Batch& batch;
+  AdjointState<typename System::Scalar, N, P, V>& adjoint;
+  Vec<V, P> p;
+  StepInterval<V> interval{};
+  V theta = 0;
+  Mask active;
+
+  /// `tops` are those of the lanes `wanted`.
+  ODEFUSE_DETAIL_INLINE BackwardView(const Leg& own, const LegPullbacks<T>& programs, Batch& all,
+                                     const Vec<Checkpoint<T>*, lanes_of<V>>& tops, const Mask& wanted)
+      : leg(own),
+        pullbacks(programs),
+        batch(all),
+        adjoint(adjoint_of(all.states)),
+        p(values_of(all.lanes.p)),
+        active(wanted) {
+    // Other lanes repeat the work of one of these, which is harmless.
+    const unsigned bits = lane_bits(wanted);
+    each<lanes_of<V>>(
+        [&](int lane) { tops_[lane] = tops[(bits >> lane & 1U) != 0 ? lane : lowest_bit(bits)]; });
+    interval.t = from_lanes<V>([&](int lane) { return tops_[lane]->t; });
+  }
+
+  /// Reads what only a step has.
+  ODEFUSE_DETAIL_INLINE void read_step() {
+    interval.t_low = from_lanes<V>([&](int lane) { return tops_[lane]->t_low; });
+    interval.h = from_lanes<V>([&](int lane) { return tops_[lane]->h; });
+    interval.t_min = from_lanes<V>([&](int lane) { return tops_[lane]->t_min; });
+    interval.t_max = from_lanes<V>([&](int lane) { return tops_[lane]->t_max; });
+    theta = from_lanes<V>([&](int lane) { return tops_[lane]->theta; });
+  }
+
+  ODEFUSE_DETAIL_INLINE Mask flagged(int flag) const {
+    return active && from_lanes<V>([&](int lane) { return T((tops_[lane]->flags & flag) != 0); }) > 0;
+  }
+
+  /// Row `number` of the checkpoints that have all of `flags`. The others give their first.
+  ODEFUSE_DETAIL_INLINE void read_row(int number, State& x, int flags = 0) const {
+    LaneAddresses<V> at;
+    each<lanes_of<V>>([&](int lane) {
+      const int own = (tops_[lane]->flags & flags) == flags ? number : 0;
+      at[lane] = reinterpret_cast<const char*>(Stack::row(tops_[lane], own));
+    });
+    constexpr int width = chunk_size<T>;
+    each<Stack::row_size / width>([&](int n) {
+      const auto chunk = gather_chunk<V>(at, std::ptrdiff_t{n} * chunk_bytes);
+      each<width>([&](int k) {
+        if (n * width + k < N) x[n * width + k] = chunk[k];
+      });
+    });
+  }
+
+  /// Splits the cotangents of a step's saves, and that of the state in which it ended, into those of y0, y1
+  /// and the terms of its interpolant. Returns the lanes that have the last; if none does, they are not
+  /// written.
+  template <int Terms>
+  ODEFUSE_DETAIL_INLINE Mask split_cotangents(int first_row, State& by_y0, State& by_y1,
+                                              Vec<State, Terms>& by_terms) const {
+    const Mask shortened = flagged(Checkpoint<T>::shortened);
+    const Mask saves = flagged(Checkpoint<T>::has_saves);
+    if (!any(shortened || saves)) {
+      by_y0 = State{};
+      by_y1 = adjoint.by_state;
+      return shortened;
+    }
+    const Vec<V, Terms> basis = dense_basis<Terms>(theta);
+    const auto take = [&](int row, const V& share, State& out) {
+      read_row(first_row + row, out, Checkpoint<T>::has_saves);
+      each<N>([&](int i) { out[i] = select(saves, out[i], T(0)) + share * adjoint.by_state[i]; });
+    };
+    take(0, select(shortened, 1 - theta, T(0)), by_y0);
+    take(1, select(shortened, theta, T(1)), by_y1);
+    for (int m = 0; m < Terms; ++m) take(2 + m, select(shortened, basis[m], T(0)), by_terms[m]);
+    return shortened || saves;
+  }
+
+  /// Runs a pullback at (t, y) on the cotangent `mu`, and on `more` inputs. It adds the products by p and by
+  /// tables, and returns that by y.
+  template <class... More>
+  ODEFUSE_DETAIL_INLINE const V* pull(const Pullback<T>& pullback, const Mask& wanted, const V& t,
+                                      const State& y, const State& mu, const More&... more) const {
+    const V* out = nullptr;
+    call_noinline([&] {
+      const auto run = [&](const State& at) {
+        out = pullback.template run<Stride>(t, p, [&](Strided<V, Stride> slots) {
+          int next = 0;
+          const auto write = [&]<class X>(const X& x) {
+            each<X::size()>([&](int i) { slots[next + i] = x[i]; });
+            next += X::size();
+          };
+          write(at);
+          write(mu);
+          (write(more), ...);
+        });
+      };
+      run(y);
+      if constexpr (System::Signs::constrained) {
+        // As in `System::evaluate`.
+        const Mask undefined = wanted && !isfinite(interleaved_sum<V>(N + P, [&](int i) { return out[i]; }));
+        if (any(undefined)) {
+          State clipped = y;
+          leg.system.signs.clip(clipped);
+          assign_where(!undefined, clipped, y);
+          run(clipped);
+        }
+      }
+      each<P>([&](int j) {
+        assign_where(wanted, adjoint.by_parameters[j], adjoint.by_parameters[j] + out[N + j]);
+      });
+      if (pullback.site_count > 0) pullback.template add_to_tables<V, Stride>(wanted);
+    });
+    return out;
+  }
+
+  /// Gives the step's first slope, if that was a value of f, back to its state.
+  ODEFUSE_DETAIL_INLINE void finish_step(const State& y0, State& by_y0, State& by_slope) {
+    if (const Mask evaluated = flagged(Checkpoint<T>::new_slope); any(evaluated)) {
+      State mu = by_slope;
+      leg.system.mass.divide_transposed(mu);
+      const V* by_y = pull(pullbacks.whole, evaluated, interval.at(T(0)), y0, mu);
+      each<N>([&](int i) {
+        assign_where(evaluated, by_y0[i], by_y0[i] + by_y[i]);
+        assign_where(evaluated, by_slope[i], 0);
+      });
+    }
+    assign_where(active, adjoint.by_state, by_y0);
+    assign_where(active, adjoint.by_slope, by_slope);
+  }
+
+  /// Calls `body(point)`, whose state has the number type of the forward pass.
+  template <class Body>
+  ODEFUSE_DETAIL_INLINE void at_point(const V& t, const State& y, Body body) const {
+    typename Batch::State state;
+    each<N>([&](int i) { state[i] = y[i]; });
+    body(Point<System, V>{leg.system, active, t, state, batch.lanes.p});
+  }
+
+  /// A step cannot be repeated here, so a lane with a bad fixed pivot gets the dense LU at once.
+  ODEFUSE_DETAIL_INLINE void factor(Matrix& matrix, const V& t, const State& y, const V& inv_gamma_h) const {
+    call_noinline([&] {
+      at_point(t, y, [&](const Point<System, V>& at) {
+        PivotHistoryOf<System, V> history{};
+        for (int attempt = 0; attempt < 2; ++attempt) {
+          const Mask bad = matrix.factor(at, inv_gamma_h, leg.controller.tolerances(batch), history);
+          if (!any(bad)) return;
+          assign_where(bad, history.failures, tolerated_pivot_failures);
+        }
+      });
+    });
+  }
+
+ private:
+  Vec<Checkpoint<T>*, lanes_of<V>> tops_;
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,85 @@
+// A sum to which threads add at once, and whose bits do not depend on the order in which they do.
+//
+// Each term is cut into digits at fixed places, and the digits of a place are added as integers. Of each
+// four places that are congruent modulo 4 only the highest is kept, so the sum has at least 66 bits below the
+// leading one of its largest term. The idea is that of Demmel and Nguyen 2015, IEEE Trans. Comput. 64, 2060.
+#pragma once
+
+#include <atomic>
+#include <cmath>
+#include <cstdint>
+
+#include "odefuse/core/math.hpp"
+
+namespace odefuse::detail {
+
+/// It starts as zero bytes. After a term that is not finite, or some 2^33 terms, it is NaN.
+class OrderedSum {
+ public:
+  ODEFUSE_DETAIL_INLINE void add(double x) {
+    if (x == 0) return;
+    if (!isfinite(x)) return add_digit(spoilt, 0);
+    const auto bits = reinterpret<std::uint64_t>(x);
+    const auto exponent = static_cast<int>(bits >> fraction_bits & 0x7ffU);
+    std::uint64_t mantissa = bits & (bit(fraction_bits) - 1);
+    if (exponent > 0) mantissa |= bit(fraction_bits);
+    const int lowest = max(exponent - 1, 0);
+    int shift = lowest % digit_bits;
+    for (int place = lowest / digit_bits + 1; mantissa != 0; ++place, shift = 0) {
+      const auto digit = static_cast<long long>(mantissa << shift & (bit(digit_bits) - 1));
+      if (digit != 0) add_digit(place, x < 0 ? -digit : digit);
+      mantissa >>= digit_bits - shift;
+    }
+  }
+
+  double value() const {
+    long double sum = 0;
+    for (const Word word : words_) {
+      if (place_of(word) == spoilt) return not_a_number<double>;
+      sum += std::ldexp(static_cast<long double>(total_of(word)),
+                        (place_of(word) - 1) * digit_bits + lowest_exponent);
+    }
+    return static_cast<double>(sum);
+  }
+
+ private:
+  using Word = unsigned long long;  ///< a total, and below it its place, counted from 1
+
+  static constexpr int fraction_bits = 52;
+  static constexpr int lowest_exponent = -1074;
+  static constexpr int digit_bits = 22;
+  static constexpr int place_bits = 7;
+  static constexpr int spoilt = 127;
+  static constexpr int kept = 4;
+
+  ODEFUSE_DETAIL_INLINE static constexpr std::uint64_t bit(int n) { return std::uint64_t{1} << n; }
+  ODEFUSE_DETAIL_INLINE static int place_of(Word word) { return static_cast<int>(word & spoilt); }
+  ODEFUSE_DETAIL_INLINE static long long total_of(Word word) {
+    return static_cast<long long>(word) >> place_bits;
+  }
+
+  ODEFUSE_DETAIL_INLINE void add_digit(int place, long long digit) {
+    Word& word = words_[place % kept];
+#if defined(__CUDA_ARCH__)
+    Word seen = *static_cast<volatile Word*>(&word);
+#else
+    Word seen = std::atomic_ref(word).load(std::memory_order_relaxed);
+#endif
+    while (place_of(seen) <= place) {
+      const long long total = (place_of(seen) == place ? total_of(seen) : 0) + digit;
+      const bool overflows = static_cast<Word>(total < 0 ? -total : total) >= bit(62 - place_bits);
+      const Word next = overflows ? spoilt : static_cast<Word>(total) << place_bits | place;
+#if defined(__CUDA_ARCH__)
+      const Word expected = seen;
+      seen = atomicCAS(&word, expected, next);
+      if (seen == expected) return;
+#else
+      if (std::atomic_ref(word).compare_exchange_weak(seen, next, std::memory_order_relaxed)) return;
+#endif
+    }
+  }
+
+  Word words_[kept] = {};
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,142 @@
+// Runs a program for a vector-Jacobian product, which graph/transpose.hpp has made, and adds what it gives
+// for the entries of tables to their sums.
+#pragma once
+
+#include "odefuse/adjoint/ordered_sum.hpp"
+#include "odefuse/system/program.hpp"
+
+namespace odefuse::detail {
+
+/// A read of a table whose entries are differentiated by.
+struct LookupSite {
+  TableRead table;
+  int first_output;  ///< x, then the member of the bank, and then the cotangent of each column
+  int first_pending;
+  OrderedSum* sums;  ///< one for each number in the table's block
+
+  ODEFUSE_DETAIL_INLINE int terms() const { return table.kind == LookupKind::polynomial ? cubic_terms : 1; }
+};
+
+/// The program's states are y and then further inputs. Its outputs are the product by y, that by p, and those
+/// of the sites.
+///
+/// A lane adds up what it has for a piece of a table by itself, and passes that on when it leaves the piece.
+/// So the terms of each `OrderedSum` depend on their trajectory alone.
+template <class T>
+struct Pullback {
+  Program<T> program;
+  const LookupSite* sites = nullptr;
+  int site_count = 0;
+  int output_count = 0;
+  int pending_count = 0;
+  char* scratch = nullptr;  ///< of all threads
+
+  /// For one thread: the outputs, the pending sums, and for each site the piece that those of each lane are
+  /// for.
+  template <class V>
+  ODEFUSE_DETAIL_INLINE std::size_t scratch_bytes() const {
+    constexpr std::size_t line = 64;
+    const std::size_t bytes =
+        sizeof(V) * (output_count + pending_count) + sizeof(LaneAddresses<V>) * site_count;
+    return (bytes + line - 1) / line * line;
+  }
+
+  template <class V, int Stride>
+  ODEFUSE_DETAIL_INLINE void clear() const {
+    if (program.slot_count == 0) return;
+    const auto slots = slots_of<V, Stride>(program);
+    for (int i = 0; i < program.slot_count; ++i) slots[i] = 0;
+    for (int i = 0; i < output_count + pending_count; ++i) outputs<V, Stride>()[i] = 0;
+    for (int site = 0; site < site_count; ++site) pieces<V, Stride>()[site] = {};
+  }
+
+  /// Returns the outputs. `write_inputs(slots)` gives the program's states.
+  template <int Stride, class V, int P, class Write>
+  ODEFUSE_DETAIL_INLINE const V* run(const V& t, const Vec<V, P>& p, Write write_inputs) const {
+    V* out = outputs<V, Stride>();
+    write_inputs(enter_program<Stride>(program, t, p, out, 1));
+    run_stage<Stride>(program, Program<T>::of_y, out, 1);
+    return out;
+  }
+
+  /// Takes in the outputs of the sites.
+  template <class V, int Stride>
+  ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void add_to_tables(const MaskOf<V>& active) const {
+    for (int n = 0; n < site_count; ++n) {
+      const LookupSite& site = sites[n];
+      const V* out = outputs<V, Stride>() + site.first_output;
+      const V* cotangents = out + 2;
+      MaskOf<V> wanted = no_lanes<V>();
+      for (int c = 0; c < site.table.columns; ++c) wanted = wanted || cotangents[c] != 0;
+      wanted = wanted && active;
+      if (!any(wanted)) continue;
+      LaneAddresses<V> piece{};
+      Vec<V, cubic_terms> weights{};
+      if (site.table.kind == LookupKind::polynomial) {
+        const TablePlace<V> place(site.table, out[1], out[0]);
+        weights = place.weights();
+        each_lane(wanted, [&](int lane) { piece[lane] = place.coefficients(lane); });
+      } else {
+        weights[0] = 1;
+        each_lane(wanted, [&](int lane) {
+          piece[lane] = reinterpret_cast<const char*>(array_row<T>(site.table, lane_of(out[1], lane)) +
+                                                      clamped_index(lane_of(out[0], lane), site.table.terms));
+        });
+      }
+      LaneAddresses<V>& held = pieces<V, Stride>()[n];
+      each_lane(wanted, [&](int lane) {
+        if (held[lane] == piece[lane]) return;
+        pass_on<V, Stride>(n, lane);
+        held[lane] = piece[lane];
+      });
+      V* pending = outputs<V, Stride>() + output_count + site.first_pending;
+      for (int c = 0; c < site.table.columns; ++c) {
+        for (int m = 0; m < site.terms(); ++m, ++pending)
+          assign_where(wanted, *pending, *pending + cotangents[c] * weights[m]);
+      }
+    }
+  }
+
+  /// For a lane that leaves its pack.
+  template <class V, int Stride>
+  ODEFUSE_DETAIL_INLINE void flush(int lane) const {
+    for (int n = 0; n < site_count; ++n) pass_on<V, Stride>(n, lane);
+  }
+
+ private:
+  template <class V, int Stride>
+  ODEFUSE_DETAIL_INLINE V* outputs() const {
+    return reinterpret_cast<V*>(scratch + this_thread<Stride>() * scratch_bytes<V>());
+  }
+
+  template <class V, int Stride>
+  ODEFUSE_DETAIL_INLINE LaneAddresses<V>* pieces() const {
+    return reinterpret_cast<LaneAddresses<V>*>(scratch + (this_thread<Stride>() + 1) * scratch_bytes<V>()) -
+           site_count;
+  }
+
+  template <class V, int Stride>
+  ODEFUSE_DETAIL_NOINLINE void pass_on(int n, int lane) const {
+    const LookupSite& site = sites[n];
+    const char*& piece = pieces<V, Stride>()[n][lane];
+    if (piece == nullptr) return;
+    OrderedSum* sums = site.sums + (piece - site.table.block) / static_cast<std::ptrdiff_t>(sizeof(T));
+    V* pending = outputs<V, Stride>() + output_count + site.first_pending;
+    for (int k = 0; k < site.table.columns * site.terms(); ++k) {
+      sums[k].add(lane_of(pending[k], lane));
+      set_lane(pending[k], lane, T(0));
+    }
+    piece = nullptr;
+  }
+};
+
+/// `whole` takes y and a cotangent mu, and gives mu^T df/dy and mu^T df/dp. `other` depends on the method:
+///   ESDIRK       the same, without the product by y
+///   Rosenbrock   it also takes k and tau, and differentiates mu^T (df/dy k + df/dt tau)
+template <class T>
+struct LegPullbacks {
+  Pullback<T> whole;
+  Pullback<T> other;
+};
+
+}  // namespace odefuse::detail

@@ -1,0 +1,57 @@
+// The backward pass through the steps of one leg. Like the forward loop it works under a mask, and a lane
+// that needs anything else halts.
+#pragma once
+
+#include "odefuse/adjoint/transposed_steps.hpp"
+
+namespace odefuse::detail {
+
+/// Undoes steps while `keep_going(running lanes)` says so.
+template <class Leg, class T, class Batch, int Stride, class KeepGoing>
+ODEFUSE_DETAIL_INLINE void sweep_back(const Leg& leg, const LegPullbacks<T>& pullbacks, Batch& batch,
+                                      Arena<Stride> arena, KeepGoing keep_going) {
+  using V = typename Batch::V;
+  using Method = typename Leg::Method;
+  using View = BackwardView<Leg, Batch, Stride>;
+  auto& lanes = batch.lanes;
+  auto& progress = adjoint_of(batch.states).progress;
+  lanes.set_phase(lanes.phase == Phase::starting, Phase::running);
+  Vec<Checkpoint<T>*, lanes_of<V>> tops{};
+  each_lane(lanes.phase == Phase::running, [&](int lane) { tops[lane] = progress[lane].stack.peek(); });
+  for (;;) {
+    const MaskOf<V> active = lanes.phase == Phase::running;
+    if (!any(active) || !keep_going(lane_bits(active))) return;
+    MaskOf<V> stepping = active;
+    if constexpr (Leg::has_mass) {
+      const V is_step = from_lanes<V>(
+          [&](int lane) { return T(tops[lane] != nullptr && tops[lane]->what == Happening::step); });
+      stepping = active && is_step > 0;
+      if (const MaskOf<V> projecting = active && !stepping; any(projecting)) {
+        View view(leg, pullbacks, batch, tops, projecting);
+        call_noinline([&] { transpose_projection(view, arena); });
+      }
+    }
+    if (any(stepping)) {
+      View view(leg, pullbacks, batch, tops, stepping);
+      view.read_step();
+      if constexpr (!Method::stiff) {
+        transpose_explicit_step<Method>(view, arena);
+      } else if constexpr (Method::iterates) {
+        transpose_esdirk_step<Method>(view, arena);
+      } else {
+        transpose_rosenbrock_step<Method>(view, arena);
+      }
+    }
+    each_lane(active, [&](int lane) {
+      auto& stack = progress[lane].stack;
+      stack.pop(*tops[lane]);
+      tops[lane] = stack.peek();
+      if (tops[lane] != nullptr && tops[lane]->needs_pack() && tops[lane]->which == Leg::index) return;
+      pullbacks.whole.template flush<V, Stride>(lane);
+      pullbacks.other.template flush<V, Stride>(lane);
+      set_lane(lanes.phase, lane, Phase::interrupted);
+    });
+  }
+}
+
+}  // namespace odefuse::detail

@@ -1,0 +1,269 @@
+// The transpose of the linearised step of each family of methods: the discrete adjoint (Sandu 2006, ICCS,
+// LNCS 3994, 550). Each takes the derivatives of the loss by y1 and by the last slope to those by y0 and the
+// first. `by_x` stands for the derivative of the loss by x.
+#pragma once
+
+#include "odefuse/adjoint/backward_view.hpp"
+#include "odefuse/steppers/esdirk.hpp"
+#include "odefuse/steppers/rosenbrock.hpp"
+
+namespace odefuse::detail {
+
+/// The weights with which later stages read stage `Stage`.
+template <class Method, int Stage>
+struct StageColumn {
+  static constexpr int count = Method::stages;
+  template <int I>
+  static constexpr double weight = I > Stage ? Method::tableau.a[I][Stage] : 0;
+};
+
+/// Two rows of values for each stage, in the room that the forward pass has for one row with its probe.
+template <class View, class Method = typename std::remove_cvref_t<decltype(View::leg)>::Method>
+class StagePairs {
+  using V = typename View::V;
+  using Storage = Rows<V, View::N, 2 * Method::stages, View::System::small, View::stride>;
+
+ public:
+  template <int First>
+  struct Half {
+    Storage& rows;
+
+    ODEFUSE_DETAIL_INLINE V operator()(int stage, int i) const { return rows(First + stage, i); }
+    ODEFUSE_DETAIL_INLINE void set(int stage, int i, const V& x) const { rows.set(First + stage, i, x); }
+    ODEFUSE_DETAIL_INLINE void add(int stage, int i, const V& x) const {
+      set(stage, i, (*this)(stage, i) + x);
+    }
+    ODEFUSE_DETAIL_INLINE void fill(int stage, auto write) const { rows.fill(First + stage, write); }
+  };
+
+  ODEFUSE_DETAIL_INLINE explicit StagePairs(Arena<View::stride>& arena) : rows_(arena) {}
+
+  ODEFUSE_DETAIL_INLINE Half<0> first() { return {rows_}; }
+  ODEFUSE_DETAIL_INLINE Half<Method::stages> second() { return {rows_}; }
+
+ private:
+  Storage rows_;
+};
+
+/// Component `i` of what the terms of the interpolant give to a stage.
+template <class Method, int Stage, class State, int Terms>
+ODEFUSE_DETAIL_INLINE auto dense_share(const Vec<State, Terms>& by_terms, int i) {
+  Vec<typename State::value_type, Terms> component;
+  each<Terms>([&](int m) { component[m] = by_terms[m][i]; });
+  return stage_weight<Method, Stage>(component);
+}
+
+/// The stages are computed again, so a checkpoint has y0 alone.
+template <class Method, class View>
+ODEFUSE_DETAIL_INLINE void transpose_explicit_step(View& view, Arena<View::stride> arena) {
+  using V = typename View::V;
+  using T = RealOf<V>;
+  using State = typename View::State;
+  constexpr int N = View::N;
+  constexpr int last = Method::step_stages - 1;
+  const V& h = view.interval.h;
+  State y0;
+  State by_y0;
+  State by_y1;
+  Vec<State, Method::dense_terms> by_terms;
+  view.read_row(0, y0);
+  const auto dense = view.split_cotangents(1, by_y0, by_y1, by_terms);
+  StagePairs<View> pairs(arena);
+  const auto k = pairs.first();
+  const auto inputs = pairs.second();  // Each gives way to the derivative by it.
+  State y = y0;
+  static_for<Method::stages>([&](auto stage) {
+    constexpr int I = decltype(stage)::value;
+    if (I > last && !any(dense)) return;
+    if constexpr (I > 0)
+      each<N>([&](int i) { inputs.set(I, i, y[i] = y0[i] + h * combine<StageRow<Method, I>>(k, i)); });
+    if (I == Method::stages - 1 || (I >= last && !any(dense))) return;
+    k.fill(I, [&](State& slope) {
+      view.leg.system.evaluate(I < last ? view.active : dense, view.interval.at(T(node<Method, I>)), y,
+                               view.p, slope);
+    });
+  });
+  State mu;
+  static_for<Method::stages>([&](auto back) {
+    constexpr int I = Method::stages - 1 - decltype(back)::value;
+    if (I > last && !any(dense)) return each<N>([&](int i) { inputs.set(I, i, T(0)); });
+    each<N>([&](int i) { mu[i] = h * combine<StageColumn<Method, I>>(inputs, i); });
+    if (Method::template interpolates_with<I> && any(dense))
+      each<N>([&](int i) { assign_where(dense, mu[i], mu[i] + h * dense_share<Method, I>(by_terms, i)); });
+    if constexpr (I > 0) {
+      each<N>([&](int i) {
+        y[i] = inputs(I, i);
+        if constexpr (I == last) mu[i] += view.adjoint.by_slope[i];
+      });
+      const V* by_y = view.pull(view.pullbacks.whole, I > last ? dense : view.active,
+                                view.interval.at(T(node<Method, I>)), y, mu);
+      each<N>([&](int i) {
+        const V by_input = I > last ? select(dense, by_y[i], T(0)) : I == last ? by_y[i] + by_y1[i] : by_y[i];
+        inputs.set(I, i, by_input);
+        by_y0[i] += by_input;
+      });
+    }
+  });
+  view.finish_step(y0, by_y0, mu);
+}
+
+/// Stage i is (M / (gamma h) - J(Y)) dY = M dknown / (gamma h) + df/dp dp, with its own Jacobian, so nothing
+/// is iterated.
+template <class Method, class View>
+ODEFUSE_DETAIL_INLINE void transpose_esdirk_step(View& view, Arena<View::stride> arena) {
+  using V = typename View::V;
+  using T = RealOf<V>;
+  using State = typename View::State;
+  using Closing = typename Method::Closing;
+  constexpr int N = View::N;
+  constexpr int count = Method::step_stages;
+  const auto& system = view.leg.system;
+  const V& h = view.interval.h;
+  const auto closing = view.flagged(Checkpoint<T>::closing);
+  const auto row_of = [&]<int I>(Int<I> /*stage*/) {
+    Vec<V, count> row;
+    static_for<count>([&](auto j) {
+      constexpr int J = decltype(j)::value;
+      row[J] = select(closing, T(StageRow<Closing, I>::template weight<J>),
+                      T(StageRow<Method, I>::template weight<J>));
+    });
+    return row;
+  };
+  const V inv_gamma_h = 1 / (h * row_of(Int<1>{})[1]);
+  State y0;
+  State by_y0;
+  State by_y1;
+  Vec<State, Method::dense_terms> by_terms;
+  view.read_row(0, y0);
+  const auto dense = view.split_cotangents(1 + count, by_y0, by_y1, by_terms);
+  typename View::Matrix matrix(system, arena);
+  StagePairs<View> pairs(arena);
+  const auto k = pairs.first();
+  const auto by_k = pairs.second();
+  for (int j = 0; j < count; ++j) k.fill(j, [&](State& slope) { view.read_row(1 + j, slope); });
+  static_for<Method::stages>([&](auto stage) {
+    constexpr int I = decltype(stage)::value;
+    each<N>([&](int i) {
+      V share = 0;
+      if (any(dense))
+        share =
+            h * select(closing, dense_share<Closing, I>(by_terms, i), dense_share<Method, I>(by_terms, i));
+      by_k.set(I, i, select(dense, share, T(0)) + (I == count - 1 ? view.adjoint.by_slope[i] : V(0)));
+    });
+  });
+  State y;
+  State mu;
+  for (int stage = count - 1; stage > 0; --stage) {
+    Vec<V, count> row{};
+    V t = 0;
+    static_for<count>([&](auto index) {
+      constexpr int I = decltype(index)::value;
+      if (stage != I) return;
+      row = row_of(index);
+      t = view.interval.at(select(closing, T(node<Closing, I>), T(node<Method, I>)));
+    });
+    y = y0;
+    for (int j = 0; j <= stage; ++j) each<N>([&](int i) { y[i] += h * row[j] * k(j, i); });
+    view.factor(matrix, t, y, inv_gamma_h);
+    // The interpolant's own stages filter the others, which any Jacobian of the step does alike.
+    static_for<Method::stages - count>([&](auto extra) {
+      constexpr int I = count + decltype(extra)::value;
+      if (stage < count - 1 || !any(dense)) return;
+      each<N>([&](int i) { mu[i] = by_k(I, i) * inv_gamma_h; });
+      matrix.solve_transposed(system, mu);
+      system.mass.multiply_transposed(mu);
+      const Vec<V, count> weights = row_of(Int<I>{});
+      for (int j = 0; j < count; ++j) each<N>([&](int i) { by_k.add(j, i, weights[j] * mu[i]); });
+    });
+    each<N>([&](int i) { mu[i] = by_k(stage, i) * inv_gamma_h + (stage == count - 1 ? by_y1[i] : V(0)); });
+    matrix.solve_transposed(system, mu);
+    view.pull(view.pullbacks.other, view.active, t, y, mu);
+    system.mass.multiply_transposed(mu);
+    State& by_known = mu;
+    each<N>([&](int i) { by_y0[i] += by_known[i] = (mu[i] - by_k(stage, i)) * inv_gamma_h; });
+    for (int j = 0; j < stage; ++j) each<N>([&](int i) { by_k.add(j, i, h * row[j] * by_known[i]); });
+  }
+  each<N>([&](int i) { mu[i] = by_k(0, i); });
+  view.finish_step(y0, by_y0, mu);
+}
+
+/// The method holds J and df/dt, so its derivative holds second derivatives of f.
+template <class Method, class View>
+ODEFUSE_DETAIL_INLINE void transpose_rosenbrock_step(View& view, Arena<View::stride> arena) {
+  using V = typename View::V;
+  using T = RealOf<V>;
+  using State = typename View::State;
+  constexpr int N = View::N;
+  const auto& system = view.leg.system;
+  const V inverse_h = 1 / view.interval.h;
+  const V t = view.interval.at(T(0));
+  State y0;
+  State by_y0;
+  State by_y1;
+  Vec<State, Method::dense_terms> by_terms;
+  view.read_row(0, y0);
+  const auto dense = view.split_cotangents(1 + Method::stages, by_y0, by_y1, by_terms);
+  typename View::Matrix matrix(system, arena);
+  StagePairs<View> pairs(arena);
+  const auto k = pairs.first();
+  const auto by_k = pairs.second();
+  for (int j = 0; j < Method::stages; ++j) k.fill(j, [&](State& stage) { view.read_row(1 + j, stage); });
+  view.factor(matrix, t, y0, inverse_h * T(1 / Method::gamma));
+  each<N>([&](int i) { by_y0[i] += by_y1[i]; });
+  static_for<Method::stages>([&](auto stage) {
+    constexpr int I = decltype(stage)::value;
+    each<N>([&](int i) { by_k.set(I, i, T(ResultRow<Method>::template weight<I>) * by_y1[i]); });
+    if (any(dense))
+      each<N>([&](int i) { by_k.add(I, i, select(dense, dense_share<Method, I>(by_terms, i), T(0))); });
+  });
+  State y;
+  State mu;
+  State own;
+  static_for<Method::stages>([&](auto back) {
+    constexpr int I = Method::stages - 1 - decltype(back)::value;
+    using Coupling = CouplingRow<Method, I>;
+    each<N>([&](int i) {
+      mu[i] = by_k(I, i);
+      own[i] = k(I, i);
+      y[i] = y0[i] + combine<StageRow<Method, I>>(k, i);
+    });
+    matrix.solve_transposed(system, mu);
+    const V* curvature = view.pull(view.pullbacks.other, view.active, t, y0, mu, own,
+                                   Vec<V, 1>{T(Coupling::time_weight) * view.interval.h});
+    const V* by_y = view.pull(view.pullbacks.whole, view.active, view.interval.at(T(Coupling::node)), y, mu);
+    system.mass.multiply_transposed(mu);
+    each<N>([&](int i) {
+      by_y0[i] += by_y[i] + curvature[i];
+      const V coupled = mu[i] * inverse_h;
+      static_for<I>([&](auto j) {
+        constexpr int J = decltype(j)::value;
+        by_k.add(
+            J, i,
+            T(StageRow<Method, I>::template weight<J>) * by_y[i] + T(Coupling::template weight<J>) * coupled);
+      });
+    });
+  });
+  assign_where(view.active, view.adjoint.by_state, by_y0);
+}
+
+/// The projection of steppers/consistent_start.hpp adds K^-1 Q (J dy + df/dp dp) to dy.
+template <class View>
+ODEFUSE_DETAIL_INLINE void transpose_projection(View& view, Arena<View::stride> arena) {
+  using V = typename View::V;
+  const auto& system = view.leg.system;
+  if (system.mass.algebraic_count == 0) return;
+  typename View::State y;
+  typename View::State mu = view.adjoint.by_state;
+  typename View::Matrix limit(system, arena);
+  view.read_row(0, y);
+  view.at_point(view.interval.t, y, [&](const auto& at) {
+    limit.factor_limit(at, view.leg.controller.tolerances(view.batch), 0);
+  });
+  limit.solve_transposed(system, mu);
+  system.mass.keep_algebraic_transposed(mu);
+  const V* by_y = view.pull(view.pullbacks.whole, view.active, view.interval.t, y, mu);
+  auto& by_state = view.adjoint.by_state;
+  each<View::N>([&](int i) { assign_where(view.active, by_state[i], by_state[i] + by_y[i]); });
+}
+
+}  // namespace odefuse::detail

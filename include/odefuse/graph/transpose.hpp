@@ -1,0 +1,173 @@
+// Makes the programs of adjoint/pullback.hpp, by the reverse mode on a recorded graph (Griewank and Walther
+// 2008, Evaluating Derivatives, 3.2). Each derivative is a further node.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "odefuse/adjoint/pullback.hpp"
+#include "odefuse/graph/compile.hpp"
+#include "odefuse/graph/differentiate.hpp"
+#include "odefuse/graph/recording.hpp"
+#include "odefuse/host/errors.hpp"
+
+namespace odefuse::detail {
+
+/// A table by whose entries the loss is differentiated.
+struct TrackedBlock {
+  const void* host;
+  const void* device;
+  OrderedSum* sums;
+  bool read = false;  ///< by any right-hand side
+};
+
+/// What a `Pullback` points to.
+template <class T>
+struct PullbackLists {
+  ProgramLists<T> program;
+  std::vector<LookupSite> sites;
+  int output_count = 0;
+  int pending_count = 0;
+
+  /// `place(list)` says where the backend reads a list.
+  template <class Place>
+  Pullback<T> view(const TableRead* tables, Place place) const {
+    return {program.view(tables, place), place(sites), static_cast<int>(sites.size()), output_count,
+            pending_count};
+  }
+};
+
+template <class T>
+class Transposer {
+  using X = Recorded<T>;
+
+ public:
+  Graph<T> graph;
+
+  /// With `curved`, the programs have the inputs k and tau too.
+  Transposer(const Recording<T>& recording, bool curved, std::vector<TrackedBlock>& tracked)
+      : graph(static_cast<int>(recording.outputs.size() * (curved ? 3 : 2)) + (curved ? 1 : 0),
+              recording.graph.first_state - Program<T>::slot_of_p),
+        states_(static_cast<int>(recording.outputs.size())),
+        tracked_(tracked),
+        recorder_(graph) {
+    const Graph<T>& given = recording.graph;
+    std::vector<int> renamed(given.nodes.size());
+    for (int id = 0; id < given.nodes.size(); ++id) {
+      Node node = given.nodes[id];
+      int* const operands[] = {&node.a, &node.b, &node.c};
+      for (int k = 0; k < node.operand_count(); ++k) *operands[k] = renamed[*operands[k]];
+      renamed[id] = graph.nodes.insert(node);
+    }
+    graph.tables = given.tables;
+    for (int i = 0; i < states_; ++i)
+      seeds_.push_back({renamed[recording.outputs[i]], Partial<T>::of(input(states_ + i))});
+  }
+
+  /// mu^T df/dp and, if `by_state`, mu^T df/dy.
+  PullbackLists<T> product(bool by_state) { return compile(sweep(seeds_, by_state, false), by_state); }
+
+  /// The derivatives of mu^T (df/dy k + df/dt tau).
+  PullbackLists<T> curvature() {
+    const Derivatives first = sweep(seeds_, true, true);
+    std::vector<Seed> seeds;
+    for (int i = 0; i <= states_; ++i) {
+      const auto& derivative = first[i < states_ ? graph.first_state + i : Graph<T>::time];
+      if (derivative) seeds.push_back({node_of(derivative->value()), Partial<T>::of(input(2 * states_ + i))});
+    }
+    return compile(sweep(seeds, true, false), true);
+  }
+
+ private:
+  using Derivatives = std::vector<std::optional<Partial<T>>>;
+
+  struct Seed {
+    int node;
+    Partial<T> cotangent;
+  };
+
+  X input(int number) const { return X::at(graph.first_state + number); }
+
+  /// The table of a lookup, if that is tracked.
+  TrackedBlock* tracked_by(const Node& lookup) const {
+    const TableRead& table = graph.tables[lookup.c];
+    for (TrackedBlock& block : tracked_) {
+      if (table.block == block.host || table.block == block.device) {
+        block.read = true;
+        return table.kind == LookupKind::search ? nullptr : &block;
+      }
+    }
+    return nullptr;
+  }
+
+  /// The derivative of the sum of the seeds by each node that depends on p, a tracked table, or the inputs
+  /// named.
+  Derivatives sweep(const std::vector<Seed>& seeds, bool by_state, bool by_time) {
+    const int size = graph.nodes.size();
+    std::vector<char> varying(size);
+    varying[Graph<T>::time] = by_time ? 1 : 0;
+    for (int id = Program<T>::slot_of_p; id < graph.first_state + (by_state ? states_ : 0); ++id)
+      varying[id] = 1;
+    for (int id = graph.zero + 1; id < size; ++id) {
+      const Node& node = graph.nodes[id];
+      bool varies = node.operation == Operation::lookup && tracked_by(node) != nullptr;
+      for (int k = 0; k < node.operand_count(); ++k) varies = varies || varying[node.operand(k)] != 0;
+      varying[id] = varies ? 1 : 0;
+    }
+    Derivatives derivatives(size);
+    const auto add = [&](int id, const Partial<T>& term) {
+      std::optional<Partial<T>>& sum = derivatives[id];
+      sum = sum ? *sum + term : term;
+    };
+    for (const Seed& seed : seeds) {
+      if (varying[seed.node] != 0) add(seed.node, seed.cotangent);
+    }
+    for (int id = size - 1; id > graph.zero; --id) {
+      if (const std::optional<Partial<T>> own = derivatives[id]) {
+        each_partial(
+            graph, id, [&](int operand) { return varying[operand] != 0; },
+            [&](int operand, const Partial<T>& partial) { add(operand, partial * *own); });
+      }
+    }
+    return derivatives;
+  }
+
+  PullbackLists<T> compile(const Derivatives& derivatives, bool by_state) {
+    PullbackLists<T> lists;
+    std::vector<ProgramOutput> outputs;
+    // Outputs that no program writes stay zero.
+    const auto enter = [&](int id, int place) {
+      if (id < 0 || id >= std::ssize(derivatives)) return;
+      if (const auto& derivative = derivatives[id]) outputs.push_back({node_of(derivative->value()), place});
+    };
+    for (int i = 0; by_state && i < states_; ++i) enter(graph.first_state + i, i);
+    lists.output_count = states_;
+    for (int id = Program<T>::slot_of_p; id < graph.first_state; ++id) enter(id, lists.output_count++);
+    for (int id = graph.zero + 1; id < std::ssize(derivatives); ++id) {
+      const Node lookup = graph.nodes[id];
+      const TrackedBlock* block = lookup.operation == Operation::lookup ? tracked_by(lookup) : nullptr;
+      if (block == nullptr) continue;
+      const LookupSite site{graph.tables[lookup.c], lists.output_count, lists.pending_count, block->sums};
+      const std::size_t before = outputs.size();
+      for (int c = 0; c < site.table.columns; ++c)
+        enter(graph.nodes.find({Operation::column, id, c}), site.first_output + 2 + c);
+      if (outputs.size() == before) continue;
+      outputs.insert(outputs.end(), {{lookup.a, site.first_output}, {lookup.b, site.first_output + 1}});
+      lists.sites.push_back(site);
+      lists.output_count += 2 + site.table.columns;
+      lists.pending_count += site.table.columns * site.terms();
+    }
+    if (recorder_.missed)
+      throw_invalid_argument(
+          "the right-hand side and its derivatives take more than four million operations");
+    lists.program = ProgramCompiler<T>(graph, outputs).lists;
+    return lists;
+  }
+
+  int states_;
+  std::vector<TrackedBlock>& tracked_;
+  Recorder<T> recorder_;
+  std::vector<Seed> seeds_;
+};
+
+}  // namespace odefuse::detail

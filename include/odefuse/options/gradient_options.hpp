@@ -1,0 +1,30 @@
+// The options of reverse mode.
+#pragma once
+
+#include <cstddef>
+
+#include "odefuse/options/option_kinds.hpp"
+
+namespace odefuse {
+
+/// The room for the checkpoints of each trajectory in flight. One that outgrows it repeats its forward pass.
+struct Checkpoints {
+  using OptionKind = detail::Kind::Checkpoints;
+
+  std::size_t bytes = 0;  ///< 0 for that of 512 N explicit steps, but of 4096 at least and 32768 at most
+};
+
+namespace detail {
+
+/// The library's own option, which makes a `Plan` one for gradients.
+template <class Cotangent>
+struct CotangentOption {
+  using OptionKind = Kind::Cotangent;
+  const Cotangent& cotangent;
+};
+
+template <class X>
+concept NoOption = !SolveOption<X>;
+
+}  // namespace detail
+}  // namespace odefuse

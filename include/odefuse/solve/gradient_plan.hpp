@@ -1,0 +1,272 @@
+// Checks the arguments of a gradient, and adds to a `Plan` what its backward pass needs.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "odefuse/graph/transpose.hpp"
+#include "odefuse/solve/gradients.hpp"
+#include "odefuse/solve/plan.hpp"
+
+namespace odefuse::detail {
+
+struct EntriesOption {
+  using OptionKind = Kind::Entries;
+  struct Owner {
+    SharedBlock block;
+    std::size_t entry_bytes;
+  };
+  std::vector<Owner> owners;
+};
+
+/// The `Ivp` of the forward pass.
+template <class I>
+using Probed = Ivp<Dual<ScalarOf<I>, 1>, IvpShape<I>::states, IvpShape<I>::parameters>;
+
+template <class I, class... Options>
+constexpr int slot_width() {
+  using What = decltype(find_option<Kind::SaveProjection>(std::declval<Options>()...,
+                                                          Setting<Kind::SaveProjection, Nothing>{})
+                            .value);
+  if constexpr (requires { What::count; }) return What::count;
+  return std::is_same_v<What, Nothing> ? IvpShape<I>::states : 0;
+}
+
+template <class T, int M>
+struct BufferCotangent {
+  const T* numbers;
+  std::size_t slots;
+
+  ODEFUSE_HD Vec<T, M> operator()(std::uint64_t index, std::size_t slot, const Vec<T, M>& /*y*/) const {
+    Vec<T, M> cotangent;
+    each<M>([&](int m) { cotangent[m] = numbers[(index * slots + slot) * M + m]; });
+    return cotangent;
+  }
+};
+
+template <class Cotangent, class T, int M>
+concept CotangentFor = requires(const Cotangent& buffer) {
+  requires std::is_same_v<typename decltype(locate(buffer))::Element, T> ||
+               std::is_same_v<typename decltype(locate(buffer))::Element, Vec<T, M>>;
+} || requires(const Cotangent& cotangent, const Vec<T, M>& y) {
+  Vec<T, M>(cotangent(std::uint64_t{}, std::size_t{}, y));
+};
+
+/// False, after one short message, if the arguments cannot make a gradient.
+template <class I, class F, class Cotangent, class... Options>
+constexpr bool check_gradient() {
+  using T = ScalarOf<I>;
+  constexpr int M = slot_width<I, Options...>();
+  if constexpr (!std::is_floating_point_v<T>) {
+    static_assert(never<I>, "odefuse: ensemble_gradient takes an Ivp of float or double, and no Dual");
+  } else if constexpr (Unwrapped<F>::noisy) {
+    static_assert(never<I>, "odefuse: an sde has no reverse mode; use Dual");
+  } else if constexpr (!Differentiable<typename Unwrapped<F>::Function, I>) {
+    static_assert(
+        never<I>,
+        "odefuse: a gradient needs a generic right-hand side, f(auto t, const auto& y, const auto& p, "
+        "auto& dy) const");
+  } else if constexpr (M == 0) {
+    static_assert(never<I>,
+                  "odefuse: a gradient takes no save_values; let the cotangent apply the chain rule to y");
+  } else if constexpr ((OfAnyKind<Options, Kind::Path, Kind::Destination> || ...)) {
+    static_assert(never<I>, "odefuse: a gradient stores no saved values, so it takes no path and no into()");
+  } else if constexpr (!CotangentFor<Cotangent, T, M>) {
+    static_assert(
+        never<I>,
+        "odefuse: the cotangent must be callable as cotangent(index, slot, y) const and return a Vec "
+        "like y, or be a buffer of those");
+  } else {
+    return check_arguments<Probed<I>, F, CotangentOption<Cotangent>, Options...>();
+  }
+  return false;
+}
+
+template <class I, class F, class Spec, class Cotangent, class... Options>
+class GradientPlan {
+  using T = ScalarOf<I>;
+  static constexpr int N = IvpShape<I>::states;
+  static constexpr int P = IvpShape<I>::parameters;
+  static constexpr int M = slot_width<I, Options...>();
+  static constexpr bool buffered = MemoryRange<const Cotangent>;
+  using Functor = std::conditional_t<buffered, BufferCotangent<T, M>, std::decay_t<Cotangent>>;
+  using Landing = Setting<Kind::Landing, TableRows>;
+  using Planned = Plan<Probed<I>, F, Spec, CotangentOption<Functor>, Options..., Landing>;
+
+ public:
+  /// The derivative by one entry is a narrow bump in time, so steps land on every row unless the user says
+  /// not.
+  ODEFUSE_DETAIL_COLD GradientPlan(const F& f, const Spec& solver, const Cotangent& cotangent,
+                                   const Options&... options)
+      : entries_(find_option<Kind::Entries>(options..., EntriesOption{})),
+        plan_(f, solver, {functor_of(cotangent)}, options...,
+              land_on(entries_.owners.empty() ? TableRows::rough : TableRows::all)) {
+    track_tables(find_option<Kind::Backend>(options..., Cpu{}));
+    auto& observer = plan_.observer();
+    std::int64_t rows = 2;
+    each_leg(plan_.integrator().solver, [&]<class Leg>(const Leg& leg) {
+      using Stepper = typename Leg::template Stepper<T, 1>;
+      observer.pullbacks[Leg::index] = make_pullbacks<typename Leg::Method>(*leg.system.f);
+      rows = std::max<std::int64_t>(rows, 3 + Stepper::kept_stages + Stepper::dense_terms);
+    });
+    for (std::size_t n = 0; n < tracked_.size(); ++n) {
+      if (!tracked_[n].read)
+        throw_invalid_argument("no right-hand side reads argument ", n, " of by_entries, counted from 0");
+    }
+    using Stack = CheckpointStack<T, N>;
+    const std::size_t bytes = find_option<Kind::Checkpoints>(options..., Checkpoints{}).bytes;
+    if (bytes > most_checkpoint_bytes)
+      throw_invalid_argument("Checkpoints::bytes = ", bytes, " is over the limit of ",
+                             +most_checkpoint_bytes);
+    const auto wanted = static_cast<std::int64_t>(bytes / chunk_bytes * chunk_size<T>);
+    const std::int64_t usual = std::int64_t{Stack::size_with(1)} * std::clamp(512 * N, 4096, 32768);
+    observer.pool.largest = Stack::size_with(static_cast<int>(rows));
+    observer.pool.capacity = std::max(bytes == 0 ? usual : wanted, observer.pool.largest);
+  }
+
+  template <class Range>
+  MemoryPlan memory(const Range& trajectories, const Cotangent& cotangent, const Options&... options) {
+    return plan_.memory(task(trajectories, cotangent, options...));
+  }
+
+  template <class Range>
+  Gradients<T, N, P> solve(const Range& trajectories, const Cotangent& cotangent, const Options&... options) {
+    Gradients<T, N, P> result;
+    result.solved_ = ResultAccess::make<decltype(result.solved_)>(
+        plan_.solve(task(trajectories, cotangent, options...)), nullptr);
+    std::vector<BlockGradient> tables;
+    for (std::size_t n = 0; n < tracked_.size(); ++n) {
+      const SharedBlock& block = entries_.owners[n].block;
+      std::vector<OrderedSum> sums(block.bytes().size() / sizeof(T));
+      plan_.executor().download(sums, tracked_[n].sums);
+      tables.push_back({block, std::vector<double>(sums.size())});
+      std::ranges::transform(sums, tables.back().by_numbers.begin(), &OrderedSum::value);
+    }
+    result.tables_ = std::make_shared<const std::vector<BlockGradient>>(std::move(tables));
+    return result;
+  }
+
+ private:
+  static constexpr std::size_t most_checkpoint_bytes = std::size_t{1} << 40;
+
+  const Functor& functor_of([[maybe_unused]] const Cotangent& cotangent) {
+    if constexpr (buffered) {
+      return own_;
+    } else if constexpr (std::is_function_v<Cotangent>) {
+      return own_ = cotangent;
+    } else {
+      return cotangent;  // NOLINT(bugprone-return-const-ref-from-parameter): it is the caller's own functor.
+    }
+  }
+
+  template <class Range>
+  auto task(const Range& trajectories, [[maybe_unused]] const Cotangent& cotangent,
+            const Options&... options) {
+    const auto made = plan_.task(trajectories, options...);
+    if constexpr (buffered) {
+      const auto buffer = locate(cotangent);
+      const std::size_t slots = plan_.shape().slots;
+      const std::size_t each = slots * sizeof(Vec<T, M>) / sizeof *buffer.data;
+      if (buffer.size != each * made.count()) {
+        throw_invalid_argument("the buffer of cotangents has ", buffer.size, " elements; it needs ", each,
+                               " for each of ", made.count(), " trajectories");
+      }
+      const T* numbers = reinterpret_cast<const T*>(buffer.data);
+      if (!plan_.executor().on_device("the cotangents are", buffer) && Planned::Runner::on_gpu)
+        numbers =
+            plan_.executor().upload("cotangents", std::vector(numbers, numbers + made.count() * slots * M));
+      plan_.observer().what.cotangent = FunctorRef<Functor>(Functor{numbers, slots});
+    }
+    return made;
+  }
+
+  template <class Backend>
+  void track_tables(const Backend& backend) {
+    for (const auto& [block, entry_bytes] : entries_.owners) {
+      if (entry_bytes != sizeof(T))
+        throw_invalid_argument("the entries of a table in by_entries must have the number type of the Ivp");
+      const TableHandle handle = block.handle(backend);
+      refuse_other_readers(handle.host_block);
+      const std::size_t count = block.bytes().size() / sizeof(T);
+      require_memory(2 * count * sizeof(OrderedSum), "the gradient by a table", "thin it out");
+      const OrderedSum* sums = plan_.executor().upload("sums for tables", std::vector<OrderedSum>(count));
+      for (const TrackedBlock& other : tracked_) {
+        if (other.host == handle.host_block) throw_invalid_argument("by_entries names a table twice");
+      }
+      tracked_.push_back({handle.host_block, handle.device_block, const_cast<OrderedSum*>(sums)});
+    }
+  }
+
+  /// Dual numbers differentiate these functors, and know nothing of the entries.
+  void refuse_other_readers(const void* block) {
+    const auto check = [&](const char* reader, const auto& functor) {
+      each_handle(functor, [&](std::size_t offset, Residence /*word*/) {
+        TableHandle handle;
+        std::memcpy(static_cast<void*>(&handle), &reinterpret_cast<const char&>(functor) + offset,
+                    sizeof handle);
+        if (handle.host_block != block) return;
+        throw_invalid_argument(reader,
+                               " holds a view of a table in by_entries, and only a right-hand side is "
+                               "differentiated by entries; give it a second table, or use a Table of Dual");
+      });
+    };
+    const auto check_part = [&]([[maybe_unused]] const auto& part) {
+      part.each_action([&](const auto& action) { check("an action", *action); });
+      if constexpr (requires { *part.times; }) check("a functor of times", *part.times);
+      if constexpr (requires { part.conditions; })
+        each_item(part.conditions,
+                  [&](const auto& condition, auto /*e*/) { check("a condition", *condition.test); });
+    };
+    each_part_on_host(plan_.integrator().parts, check_part);
+    check_cutoffs(plan_.integrator().solver, check);
+  }
+
+  template <class Parts, class Body>
+  static void each_part_on_host([[maybe_unused]] const Parts& parts, [[maybe_unused]] const Body& body) {
+    if constexpr (Parts::size > 0) {
+      body(parts.head);
+      each_part_on_host(parts.tail, body);
+    }
+  }
+
+  /// One that returns a plain number has no derivatives, as in forward mode.
+  template <class Tree, class Check>
+  static void check_cutoffs([[maybe_unused]] const Tree& tree, [[maybe_unused]] const Check& check) {
+    if constexpr (Tree::legs > 1) {
+      if constexpr (requires { (*tree.rule.time)(std::declval<const Probed<I>&>()).grad; })
+        check("a cutoff", *tree.rule.time);
+      check_cutoffs(tree.early, check);
+      check_cutoffs(tree.late, check);
+    }
+  }
+
+  template <class Method, class Function>
+  LegPullbacks<T> make_pullbacks(const Function& f) {
+    static_assert(Differentiable<Function, I>,
+                  "odefuse: a gradient needs a generic right-hand side in every leg");
+    auto& executor = plan_.executor();
+    const Recording<T> recording = executor.template graph_of<T, N, P>(f);
+    if (recording.outputs.empty())
+      throw_invalid_argument("a gradient needs the recorded right-hand side, but ",
+                             explain(recording.why_not));
+    constexpr bool curved = Method::stiff && !Method::iterates;
+    Transposer<T> transposer(recording, curved, tracked_);
+    const PullbackLists<T> whole = transposer.product(true);
+    const PullbackLists<T> other = curved          ? transposer.curvature()
+                                   : Method::stiff ? transposer.product(false)
+                                                   : PullbackLists<T>{};
+    const auto place = [&](const auto& list) {
+      return executor.upload("the transposed right-hand side", list);
+    };
+    const TableRead* tables = place(transposer.graph.tables);
+    return {whole.view(tables, place), other.view(tables, place)};
+  }
+
+  std::conditional_t<buffered || std::is_function_v<Cotangent>, Functor, Nothing> own_{};
+  EntriesOption entries_;
+  std::vector<TrackedBlock> tracked_;
+  Planned plan_;
+};
+
+}  // namespace odefuse::detail
