@@ -167,6 +167,33 @@ def memory(ks: Array, times: Array) -> Iterator[Figure]:
         yield {"name": f"memory/{name}/diffrax", "extra_bytes": analysis.temp_size_in_bytes}
 
 
+def gradient_figure(name: str, loss: Callable[[Array], Array], inputs: Array, batched: bool) -> Figure:
+    """The gradient of a loss for each input, as a vmap or one after the other."""
+    one = jax.grad(loss)
+    compiled = jax.jit(jax.vmap(one) if batched else partial(jax.lax.map, one)).lower(inputs).compile()
+    seconds = timed(partial(compiled, inputs), lambda gradient: 0 if np.isfinite(gradient).all() else np.inf, 0)
+    analysis: Any = compiled.memory_analysis()
+    return {
+        "name": f"gradient/{name}/diffrax, {'vmap' if batched else 'lax.map'}",
+        "items_per_second": len(inputs) / seconds,
+        "bytes": analysis.temp_size_in_bytes,
+    }
+
+
+def gradients(times: Array) -> Iterator[Figure]:
+    """By diffrax's default adjoint, with the losses and tolerances of gradients.cpp."""
+
+    def pollu(p: Array) -> Array:
+        return jnp.sum(end_state(in_jax.SMALL["pollu"], diffrax.Kvaerno5(), p, 1e-6) ** 2) / 2
+
+    def mode(k: Array) -> Array:
+        return jnp.sum(in_jax.boltzmann_switched(k, times, 1e-6, diffrax.RecursiveCheckpointAdjoint()) ** 2) / 2
+
+    for batched in (False, True):
+        yield gradient_figure("pollu/Kvaerno5", pollu, jnp.linspace(0.175, 0.525, 64), batched)
+    yield gradient_figure("boltzmann/Kvaerno5+Tsit5", mode, jnp.geomspace(1e-4, 0.4, 30), False)
+
+
 def sweep_figure(name: str, count: int, run: Callable[[], Any], to_numpy: Callable[[Any], Any]) -> Figure:
     errors: list[float] = []
 
@@ -222,6 +249,7 @@ def jobs() -> dict[str, Iterator[Figure]]:
         "heyoka": chain(*map(heyoka_lorenz, (16, 64, 128))),
         "boltzmann": chain(*(boltzmann(*workload, batched) for batched in ((True,) if ON_GPU else (False, True)))),
         "memory": memory(*workload),
+        "gradients": gradients(workload[1]),
     }
 
 

@@ -82,6 +82,13 @@ def derivative_rows(figures: dict[tuple[str, ...], Figure]) -> Iterable[list[str
             yield [*key, count, digits(figure["us"]), f"{cost:.2f}", verdict, f"{steps:.2f}", f"{cost / steps:.2f}"]
 
 
+def gradient_rows(figures: dict[tuple[str, ...], Figure]) -> Iterable[list[str]]:
+    for key, field in groups(figures, "gradient").items():
+        plain = field.get("plain", {"us": float("nan")})["us"]
+        for name, figure in field.items():
+            yield [*key, name, digits(figure["us"]), digits(figure["us"] / plain), digits(figure["bytes"] / 1e6)]
+
+
 def advance_rows(figures: dict[tuple[str, ...], Figure]) -> Iterable[list[str]]:
     """The target for a span in many calls is 1.3 times its cost in one call, plus one step for each call."""
     for key, field in groups(figures, "advance").items():
@@ -141,6 +148,9 @@ def print_figures(figures: dict[tuple[str, ...], Figure], folder: Path) -> None:
 
     header = ["Problem", "Method", "K", "µs each", "Plain solves", "Under K + 1", "Steps", "Cost of a step"]
     table("K derivatives, over a plain solve", header, derivative_rows(figures))
+
+    header = ["Problem", "Method", "Mode", "µs each", "Plain solves", "MB"]
+    table("Gradients, for which the aim is at most 6 plain solves", header, gradient_rows(figures))
 
     header = ["Problem", "Method", "Calls", "Steps in one", "Steps in all", "µs in one", "µs in all", "Of target", ""]
     table("A span cut into calls of advance, for each cell", header, advance_rows(figures))

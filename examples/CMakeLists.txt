@@ -26,7 +26,7 @@ endif()
 
 add_example(quickstart quickstart.cpp)
 set_tests_properties(Example.quickstart PROPERTIES PASS_REGULAR_EXPRESSION "All 1000 trajectories are ok.*\n0\\.01786")
-foreach(name switching saving events monte_carlo non_negative own_method circuit)
+foreach(name switching saving events monte_carlo non_negative own_method circuit gradient)
   add_example(${name} ${name}.cpp)
 endforeach()
 
@@ -66,5 +66,5 @@ if(BUILD_TESTING)
   set_source_files_properties(reaction_diffusion.cpp jax/handlers.cpp PROPERTIES COMPILE_OPTIONS "${quick_flags}")
   set_source_files_properties(cosmologies.cpp PROPERTIES COMPILE_OPTIONS -O1)
   set_source_files_properties(switching.cpp saving.cpp events.cpp right_hand_sides.cpp fit_robertson.cpp ranks.cpp
-                              non_negative.cpp own_method.cpp circuit.cpp cantera/ignition.cpp PROPERTIES COMPILE_OPTIONS -O0)
+                              non_negative.cpp own_method.cpp circuit.cpp gradient.cpp cantera/ignition.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()

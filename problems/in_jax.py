@@ -168,6 +168,7 @@ def boltzmann_leg(
     k: Array,
     times: Array,
     rtol: ArrayLike,
+    adjoint: diffrax.AbstractAdjoint | None = None,
 ) -> Array:
     """One diffrax solve, with the controller gains that suit this problem best."""
     controller = diffrax.PIDController(rtol=rtol, atol=rtol / 1000, pcoeff=0.4, icoeff=0.3)  # type: ignore[arg-type]
@@ -184,14 +185,16 @@ def boltzmann_leg(
         stepsize_controller=controller,
         max_steps=200_000,
         throw=False,
-        adjoint=diffrax.ForwardMode(),
+        adjoint=adjoint or diffrax.ForwardMode(),
     )
     return jnp.asarray(solution.ys)
 
 
-def boltzmann_switched(k: Array, times: Array, rtol: ArrayLike) -> Array:
+def boltzmann_switched(
+    k: Array, times: Array, rtol: ArrayLike, adjoint: diffrax.AbstractAdjoint | None = None
+) -> Array:
     """Kvaerno5 to the cutoff and Tsit5 from there to the last time, as two solves."""
     x0, y0 = adiabatic_mode(k)
-    early = boltzmann_leg(diffrax.Kvaerno5(), (x0, cutoff(k)), y0, k, times, rtol)
-    late = boltzmann_leg(diffrax.Tsit5(), (cutoff(k), times[-1]), early[-1], k, times, rtol)
+    early = boltzmann_leg(diffrax.Kvaerno5(), (x0, cutoff(k)), y0, k, times, rtol, adjoint)
+    late = boltzmann_leg(diffrax.Tsit5(), (cutoff(k), times[-1]), early[-1], k, times, rtol, adjoint)
     return jnp.where((times < cutoff(k))[:, None], early[:-1], late[:-1])

@@ -95,6 +95,11 @@ int main() {
   const auto r = of::ensemble_solve(of::with_mass_matrix(f, of::Vec{1, 0}), ivps, of::Tsit5{});
 #elif CASE == 29  // one row, or one diagonal entry, for each state
   const auto r = of::ensemble_solve(of::with_mass_matrix(f, of::Vec{1, 0, 0}), ivps, of::Rodas3{});
+#elif CASE == 30  // a gradient needs a generic right-hand side
+  const auto r = of::ensemble_gradient([](double, const State&, const of::Vec<double, 1>&, State&) {}, ivps,
+                                       of::Tsit5{}, std::vector<State>(1));
+#elif CASE == 31  // callable as cotangent(index, slot, y) const
+  const auto r = of::ensemble_gradient(f, ivps, of::Tsit5{}, [](const State& y) { return y; });
 #else
   const auto r =
       of::ensemble_solve([](double, const State&, const of::Vec<double, 1>&, State&) {}, ivps, of::Tsit5{});

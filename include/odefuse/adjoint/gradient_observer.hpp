@@ -200,6 +200,7 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
     progress.dense_terms = Stepper::dense_terms;
     Top* top = progress.stack.push(Happening::step, batch.info[lane].leg, lane_of(interval.t, lane),
                                    progress.step_rows);
+    progress.stack.prefetch(top, 1);
     top->t_low = lane_of(interval.t_low, lane);
     top->h = lane_of(interval.h, lane);
     top->t_min = lane_of(interval.t_min, lane);

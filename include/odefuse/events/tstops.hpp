@@ -67,8 +67,7 @@ struct Tstops : Part {
     });
   }
 
-  ODEFUSE_DETAIL_MAY_CALL_HOST template <class Visit>
-  ODEFUSE_DETAIL_INLINE void each_action([[maybe_unused]] const Visit& visit) const {
+  ODEFUSE_DETAIL_INLINE void each_action([[maybe_unused]] const auto& visit) const {
     if constexpr (!std::is_same_v<Action, Nothing>) visit(action);
   }
 

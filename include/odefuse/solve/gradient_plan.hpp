@@ -2,11 +2,11 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
 #include "odefuse/graph/transpose.hpp"
 #include "odefuse/solve/gradients.hpp"
+#include "odefuse/solve/other_readers.hpp"
 #include "odefuse/solve/plan.hpp"
 
 namespace odefuse::detail {
@@ -187,7 +187,9 @@ class GradientPlan {
       if (entry_bytes != sizeof(T))
         throw_invalid_argument("the entries of a table in by_entries must have the number type of the Ivp");
       const TableHandle handle = block.handle(backend);
-      refuse_other_readers(handle.host_block);
+      const OtherReaders<Probed<I>> others{handle.host_block};
+      others.refuse(plan_.integrator().parts);
+      others.refuse(plan_.integrator().solver);
       const std::size_t count = block.bytes().size() / sizeof(T);
       require_memory(2 * count * sizeof(OrderedSum), "the gradient by a table", "thin it out");
       const OrderedSum* sums = plan_.executor().upload("sums for tables", std::vector<OrderedSum>(count));
@@ -195,49 +197,6 @@ class GradientPlan {
         if (other.host == handle.host_block) throw_invalid_argument("by_entries names a table twice");
       }
       tracked_.push_back({handle.host_block, handle.device_block, const_cast<OrderedSum*>(sums)});
-    }
-  }
-
-  /// Dual numbers differentiate these functors, and know nothing of the entries.
-  void refuse_other_readers(const void* block) {
-    const auto check = [&](const char* reader, const auto& functor) {
-      each_handle(functor, [&](std::size_t offset, Residence /*word*/) {
-        TableHandle handle;
-        std::memcpy(static_cast<void*>(&handle), &reinterpret_cast<const char&>(functor) + offset,
-                    sizeof handle);
-        if (handle.host_block != block) return;
-        throw_invalid_argument(reader,
-                               " holds a view of a table in by_entries, and only a right-hand side is "
-                               "differentiated by entries; give it a second table, or use a Table of Dual");
-      });
-    };
-    const auto check_part = [&]([[maybe_unused]] const auto& part) {
-      part.each_action([&](const auto& action) { check("an action", *action); });
-      if constexpr (requires { *part.times; }) check("a functor of times", *part.times);
-      if constexpr (requires { part.conditions; })
-        each_item(part.conditions,
-                  [&](const auto& condition, auto /*e*/) { check("a condition", *condition.test); });
-    };
-    each_part_on_host(plan_.integrator().parts, check_part);
-    check_cutoffs(plan_.integrator().solver, check);
-  }
-
-  template <class Parts, class Body>
-  static void each_part_on_host([[maybe_unused]] const Parts& parts, [[maybe_unused]] const Body& body) {
-    if constexpr (Parts::size > 0) {
-      body(parts.head);
-      each_part_on_host(parts.tail, body);
-    }
-  }
-
-  /// One that returns a plain number has no derivatives, as in forward mode.
-  template <class Tree, class Check>
-  static void check_cutoffs([[maybe_unused]] const Tree& tree, [[maybe_unused]] const Check& check) {
-    if constexpr (Tree::legs > 1) {
-      if constexpr (requires { (*tree.rule.time)(std::declval<const Probed<I>&>()).grad; })
-        check("a cutoff", *tree.rule.time);
-      check_cutoffs(tree.early, check);
-      check_cutoffs(tree.late, check);
     }
   }
 

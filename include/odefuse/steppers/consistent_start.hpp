@@ -117,7 +117,6 @@ class Start<System, V, Stride, true> {
     State linearised = y;
     Mask pending = starting;
     Mask solved = no_lanes<V>();
-    Mask singular = no_lanes<V>();
     Mask nudged = no_lanes<V>();
     const auto factor = [&](T jitter) {
       call_noinline([&] {
@@ -132,9 +131,8 @@ class Start<System, V, Stride, true> {
       lanes.set_phase(pending && !defined, Phase::failure(Status::non_finite));
       pending = pending && defined;
       const Mask regular = all_finite(values_of(delta)) && isfinite(log_determinant());
-      singular = singular || (pending && !regular && nudged);
       const Mask to_nudge = pending && !regular && !nudged;
-      pending = pending && !singular;
+      pending = pending && (regular || to_nudge);
       const Mask done = damp(tolerances, lanes, pending, regular, delta, y);
       // A root that was reached with the matrix of another point needs one more round.
       Mask at_y = !no_lanes<V>();
@@ -145,16 +143,22 @@ class Start<System, V, Stride, true> {
       assign_where(pending, linearised, y);
       if (any(to_nudge)) nudge(to_nudge, linearised);
     }
-    const Mask tested = lanes.phase == Phase::starting && !singular;
-    if ((!System::Mass::diagonal_only || system_.mass.algebraic_count > 1) && any(tested)) {
-      const V plain = log_determinant();
+    // An iteration that fails may end where K happens to be singular, so the index is judged near its guess.
+    const Mask tested = starting && lanes.phase == Phase::starting;
+    if (const Mask failed = tested && !solved; any(failed)) {
+      assign_where(failed, linearised, lanes.y);
+      nudge(failed, linearised);
+      factor(0);
+      lanes.set_phase(failed, Phase::failure(Status::inconsistent));
+    }
+    const V plain = log_determinant();
+    Mask singular = tested && !isfinite(plain);
+    if (!System::Mass::diagonal_only || system_.mass.algebraic_count > 1) {
       factor(System::exact_jacobian ? T(Tuning::exact_jitter) * epsilon<T>
                                     : T(Tuning::inexact_jitter) * root_epsilon<T>);
-      singular =
-          singular || (tested && !(abs(log_determinant() - plain) < log(T(Tuning::most_determinant_change))));
+      singular = tested && !(abs(log_determinant() - plain) < log(T(Tuning::most_determinant_change)));
       if constexpr (!System::exact_jacobian) factor(0);
     }
-    lanes.set_phase(tested && !solved, Phase::failure(Status::inconsistent));
     lanes.set_phase(singular, Phase::failure(Status::high_index));
     starting = solved && !singular;
     system_.signs.clip_within(y, tolerances);

@@ -1,0 +1,225 @@
+// Reverse mode with sparse factors, mass matrices and each kind of table, and what it refuses.
+#include <random>
+
+#include "problems/cosmology.hpp"
+#include "problems/daes.hpp"
+#include "tests/support/gradients.hpp"
+
+namespace gradient_test {
+
+const of::Adaptive tight{.rtol = 1e-8, .atol = 1e-10};
+
+template <class Ivp>
+void expect_as_duals(const auto& solve_case, const Ivp& ivp, double tolerance = 1e-6) {
+  const auto r = solve_case(Reverse{}, std::vector{ivp}, of::one_lane);
+  ASSERT_TRUE(r.ok()) << r.summary();
+  EXPECT_TRUE(agree(r.gradient(0), by_duals(solve_case, ivp), tolerance));
+}
+
+TEST(Reverse, TransposesAnUnrolledLu) {
+  expect_as_duals(
+      [](auto solve, const auto& ivps, const auto& lanes) {
+        return solve(problems::Hires{}, ivps, of::Rodas3{}, of::Adaptive{1e-7, 1e-9},
+                     of::save_components<0, 5>, of::non_negative(), lanes);
+      },
+      problems::Hires::ivp(0.5), 1e-5);
+}
+
+struct Recharge {
+  void operator()(auto /*t*/, auto& y, const auto& p) const { y[2] += p[0]; }
+};
+
+TEST(Reverse, PassesThroughAlgebraicEquationsAndAFullMassMatrix) {
+  auto ivp = problems::Transistor::ivp(0.5);
+  ivp.t1 = 0.004;
+  ivp.y0[3] = 5.5;
+  expect_as_duals(
+      [](auto solve, const auto& ivps, const auto& lanes) {
+        return solve(of::with_mass_matrix(problems::Transistor{}, problems::Transistor::mass()), ivps,
+                     of::switch_at(of::Rodas5P{}, 0.002, of::Kvaerno5{}), of::Adaptive{1e-8, 1e-8},
+                     of::action_at(0.001, Recharge{}), of::save_at({0.0005, 0.003, 0.004}), lanes);
+      },
+      ivp, 1e-5);
+}
+
+const auto decay = [](auto /*t*/, const auto& y, const auto& p, auto& dy) { dy[0] = -p[0] * y[0]; };
+const auto unit = [](auto /*index*/, auto /*slot*/, const auto& /*y*/) { return 1; };
+
+TEST(Reverse, GivesTheDerivativesByBothEndsEvenOfAnEmptySpan) {
+  const std::vector<of::Ivp<float, 1, 1>> ivps = {{1, 3, {2}, {0.5}}, {1, 1, {2}, {0.5}}};
+  const auto r = of::ensemble_gradient(decay, ivps, of::Vern7{}, unit, of::Fixed{.step = 0.25});
+  ASSERT_TRUE(r.ok()) << r.summary();
+  const float e = std::exp(-1.0F);
+  EXPECT_TRUE(agree(r.gradient(0), {e, -e, {e}, {-4 * e}}, 1e-5));
+  EXPECT_TRUE(agree(r.gradient(1), {1, -1, {1}, {0}}, 1e-6));
+}
+
+TEST(Reverse, TransposesTheFurtherStagesOfAnInterpolant) {
+  const std::vector<of::Ivp<double, 1, 1>> ivps = {{0, 3, {2}, {0.5}}};
+  const auto r = of::ensemble_gradient(decay, ivps, of::Vern7{}, unit, tight, of::save_at({1.0, 2.0}));
+  ASSERT_TRUE(r.ok()) << r.summary();
+  EXPECT_TRUE(near(r.gradient(0).p[0], -2 * std::exp(-0.5) - 4 * std::exp(-1)));
+}
+
+TEST(Reverse, MemoryHasTheStatedCheckpointsWhateverTheStepsAndTrajectories) {
+  const auto checkpoints = [](std::size_t count, std::int64_t max_steps) {
+    const of::MemoryPlan plan =
+        of::memory_plan(decay, std::vector<of::Ivp<double, 1, 1>>(count), of::Vern7{}, unit,
+                        of::Adaptive{.max_steps = max_steps}, of::save_at({1.0, 2.0}),
+                        of::Checkpoints{1 << 20}, of::one_lane, of::Cpu{.threads = 3});
+    return std::ranges::find(plan.workspace, "checkpoints", &of::MemoryPlan::Item::purpose)->bytes;
+  };
+  // A thread holds one trajectory on its way forward, and one on its way back.
+  EXPECT_NEAR(checkpoints(100, 1000), 6 << 20, 8192);
+  EXPECT_EQ(checkpoints(100'000, 1'000'000'000), checkpoints(100, 1000));
+}
+
+/// The entries of tables of every kind, which may have the derivative in one direction.
+template <class T>
+struct Tables {
+  using Row = of::Vec<T, 1>;
+  of::Table<T, 1> monotone;
+  of::Table<T, 1, of::Log::x | of::Log::values> logarithmic;
+  of::Table2d<T, 1> plane;
+  of::Array<T, 2> array;
+
+  static double direction(int n) { return std::sin(3.0 * n + 1); }
+
+  static std::vector<T> numbers(int count) {
+    std::vector<T> all;
+    for (int n = 0; n < count; ++n) {
+      all.emplace_back(1 + 0.1 * n + 0.04 * std::cos(n));
+      if constexpr (!std::is_same_v<T, double>) all.back().grad[0] = direction(n);
+    }
+    return all;
+  }
+
+  Tables()
+      : monotone(std::vector{3.0, 2.0, 1.2, 0.5, -1.0}, numbers(5), of::Interpolation::monotone),
+        logarithmic(std::vector{0.01, 0.1, 0.5, 1.0, 9.0, 20.0}, numbers(6), of::Interpolation::bspline),
+        plane(std::vector{0.0, 0.7, 1.5, 3.0}, std::vector{0.0, 0.4, 2.0}, numbers(12),
+              of::Interpolation::cubic),
+        array(numbers(6), {2, 3}) {}
+
+  auto f() const {
+    return [a = monotone.view(of::Cpu{}), b = logarithmic.view(of::Cpu{}), c = plane.view(of::Cpu{}),
+            d = array.view(of::Cpu{})](auto t, const auto& y, const auto& p, auto& dy) {
+      dy[0] = a(t)[0] + a.slope(t)[0] * d(1, p[0]) - y[0] * (b(y[0])[0] + c(t, y[0])[0]);
+    };
+  }
+};
+
+TEST(Reverse, ByTheEntriesOfEveryKindOfTableAgreesWithDuals) {
+  using D = of::Dual<double, 1>;
+  const Tables<D> seeded;
+  const auto forward = of::solve(seeded.f(), of::Ivp<D, 1, 1>{0, 2.5, {0.2}, {2}}, of::Tsit5{},
+                                 of::Adaptive{1e-11, 1e-12}, of::one_lane);
+  const Tables<double> tables;
+  const auto r = of::ensemble_gradient(
+      tables.f(), std::vector<of::Ivp<double, 1, 1>>{{0, 2.5, {0.2}, {2}}}, of::Rodas5P{}, unit, tight,
+      of::by_entries(tables.monotone, tables.logarithmic, tables.plane, tables.array), of::one_lane);
+  const auto along = [](const auto& gradient) {
+    double sum = 0;
+    for (int n = 0; n < std::ssize(gradient); ++n)
+      sum += of::Vec<double, 1>(gradient[n])[0] * Tables<D>::direction(n);
+    return sum;
+  };
+  EXPECT_TRUE(near(along(r.gradient(tables.monotone)) + along(r.gradient(tables.logarithmic)) +
+                       along(r.gradient(tables.plane)) + along(r.gradient(tables.array)),
+                   forward.y(0)[0].grad[0]));
+}
+
+TEST(Reverse, ByBoltzmannsBackgroundAgreesWithDifferences) {
+  namespace b = problems::boltzmann;
+  const b::Cosmology cosmology;
+  const auto modes = cosmology.modes(std::vector{0.003, 0.02});
+  const auto solver = of::switch_at(of::Kvaerno5{}, cosmology.cutoff(), of::Tsit5{});
+  const auto saves = of::save_at({-9.0, -6.5, 0.0});
+  const auto r =
+      of::ensemble_gradient(cosmology.equations(), modes, solver, Loss{}, of::Adaptive{1e-7, 1e-10}, saves,
+                            of::by_entries(cosmology.smooth), of::one_lane);
+  const auto by_entries = r.gradient(cosmology.smooth);
+  const problems::Rows rows = problems::read_rows("boltzmann_background");
+  const auto saved = [&](std::size_t row, int column, double change) {
+    std::vector<double> x;
+    std::vector<of::Vec<double, 4>> entries;
+    for (const auto& line : rows) {
+      x.push_back(line[0]);
+      entries.push_back({line[1], line[2], line[3], line[4]});
+    }
+    entries[row][column] += change;
+    const of::Table<double, 4> table(x, entries, of::Interpolation::bspline);
+    return of::ensemble_solve(b::Equations{table.view(of::Cpu{})}, modes, solver, of::Adaptive{1e-10, 1e-13},
+                              saves, of::land_on(of::TableRows::all), of::one_lane);
+  };
+  for (const auto& [row, column] : {std::pair{600, b::hubble}, {835, b::opacity}, {1100, b::hubble}}) {
+    constexpr double change = 1e-3;
+    const auto above = saved(row, column, change);
+    const auto below = saved(row, column, -change);
+    double difference = 0;
+    for (std::size_t n = 0; n < above.values().size(); ++n) {
+      const auto& [high, low] = std::tie(above.values()[n], below.values()[n]);
+      const auto [at_high, at_low] = std::pair(Loss{}(0, n % 3, high), Loss{}(0, n % 3, low));
+      for (int i = 0; i < b::states; ++i)
+        difference += (at_high[i] + at_low[i]) * (high[i] - low[i]) / (4 * change);
+    }
+    EXPECT_NEAR(by_entries[row][column], difference, 1e-4 * std::abs(difference)) << row;
+  }
+}
+
+struct Reading {
+  of::TableView<double, 1> table;
+  void operator()(auto t, const auto& y, const auto& p, auto& dy) const {
+    dy[0] = table(t)[0] * y[0];
+    if (indexes) dy[0] *= static_cast<int>(p[0]);
+  }
+  bool indexes = false;
+};
+
+struct ReadingCondition {
+  of::TableView<double, 1> table;
+  auto operator()(auto t, const auto& y, const auto& /*p*/) const { return y[0] - 100 * table(t)[0]; }
+};
+
+TEST(Reverse, WhatCannotBeDifferentiatedIsRefusedWithTheReason) {
+  const of::Table<double, 1> table(std::vector{0.0, 1.0}, std::vector{1.0, 2.0}, of::Interpolation::linear);
+  const of::Table<double, 1> other(std::vector{0.0, 1.0}, std::vector{1.0, 2.0}, of::Interpolation::linear);
+  const auto solve = [&](const auto& tracked, const auto& watched, double y0, bool indexes,
+                         std::size_t cotangents) {
+    return of::ensemble_gradient(
+        Reading{table.view(of::Cpu{}), indexes}, std::vector<of::Ivp<double, 1, 1>>{{0, 1, {y0}, {1}}},
+        of::Tsit5{}, std::vector<double>(cotangents, 1), of::by_entries(tracked),
+        of::event(ReadingCondition{watched.view(of::Cpu{})}, of::stop), of::one_lane);
+  };
+  EXPECT_NEAR(solve(table, other, 1, false, 1).gradient(table)[0][0], std::exp(1.5) / 2, 1e-5);
+  EXPECT_TRUE(
+      mentions(refusal([&] { return solve(table, table, 1, false, 1); }), "a condition holds a view"));
+  EXPECT_TRUE(
+      mentions(refusal([&] { return solve(other, table, 1, false, 1); }), "no right-hand side reads"));
+  EXPECT_TRUE(mentions(refusal([&] { return solve(table, other, 1, true, 1); }), "to an integer"));
+  EXPECT_TRUE(mentions(refusal([&] { return solve(table, other, 1, false, 2); }), "has 2 elements"));
+  EXPECT_TRUE(
+      mentions(refusal([&] { return solve(table, other, 1, false, 1).gradient(other); }), "by_entries"));
+  EXPECT_TRUE(
+      mentions(refusal([&] { return solve(table, other, NAN, false, 1).gradient(table); }), "invalid_input"));
+}
+
+TEST(OrderedSum, HasOneResultInAnyOrderAndKeepsWhatCancellationLeaves) {
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed, cert-msc51-cpp)
+  std::vector<double> terms = {0.375, 5e-324};
+  for (int n = 0; n < 500; ++n) {
+    const double x = std::ldexp(static_cast<double>(random() >> 11), static_cast<int>(random() % 200) - 200);
+    terms.insert(terms.end(), {x, -x});
+  }
+  for (int round = 0; round < 5; ++round) {
+    std::ranges::shuffle(terms, random);
+    of::detail::OrderedSum sum;
+    for (const double x : terms) sum.add(x);
+    EXPECT_EQ(sum.value(), 0.375);
+    sum.add(INFINITY);
+    sum.add(1);
+    EXPECT_TRUE(std::isnan(sum.value()));
+  }
+}
+
+}  // namespace gradient_test
