@@ -2,9 +2,11 @@
 // reverse by running the code that fitted it.
 #pragma once
 
-#include <cmath>
 #include <compare>
+#include <cstddef>
 #include <vector>
+
+#include "odefuse/core/config.hpp"
 
 namespace odefuse::detail {
 
@@ -12,7 +14,7 @@ class WengertList {
  public:
   class Number {
    public:
-    Number(double constant = 0) : value_(constant) {}
+    ODEFUSE_HD Number(double constant = 0) : value_(constant) {}
 
     friend Number operator+(const Number& a, const Number& b) { return of(a.value_ + b.value_, a, 1, b, 1); }
     friend Number operator-(const Number& a, const Number& b) { return of(a.value_ - b.value_, a, 1, b, -1); }
