@@ -131,13 +131,13 @@ TYPED_TEST(Gradient, IsResolvedWhereTheSolutionIsAtRest) {
 }
 
 TYPED_TEST(Gradient, BitsDependNeitherOnNeighboursNorOnTheRoomForCheckpoints) {
-  std::vector<Ivp> ivps;
-  for (std::size_t i = 0; i < heavy(70, 5); ++i)
-    ivps.push_back({0, 0.3 + 0.02 * i, {0.1 + 0.01 * i, 0, 0.5}, {9.8, 0.1725, 0.1 + 0.01 * i}});
+  std::vector<Ivp> ivps(heavy(70, 5));
+  for (std::size_t i = 0; i < ivps.size(); ++i)
+    ivps[i] = {0, 0.3 + 0.02 * i, {0.1 + 0.01 * i, 0, 0.5}, {9.8, 0.1725, 0.1 + 0.01 * i}};
   const Case bouncing{.model = Model::ball, .middle = 0.1, .floor = 0};
   const auto together = bouncing.reverse(ivps);
   ASSERT_TRUE(together.ok()) << together.summary();
-  for (const std::size_t bytes : {std::size_t{simulated() ? 8000U : 1U}, std::size_t{5000}}) {
+  for (const std::size_t bytes : {1, 5000}) {
     const std::vector few(ivps.begin(), ivps.begin() + 3);
     const auto r = bouncing.reverse(few, bytes, 1);
     ASSERT_TRUE(r.ok()) << r.summary();
@@ -201,9 +201,8 @@ struct Data {
 };
 
 TYPED_TEST(Gradient, ByEntriesAgreesWithDifferencesAndDoesNotDependOnOrder) {
-  std::vector<of::Ivp<double, 2, 1>> ivps;
-  for (std::size_t i = 0; i < (simulated() ? 2 : heavy(40, 4)); ++i)
-    ivps.push_back({0, 2, {0.1 + 0.04 * i, 0}, {i % 2}});
+  std::vector<of::Ivp<double, 2, 1>> ivps(heavy(40, 4));
+  for (std::size_t i = 0; i < ivps.size(); ++i) ivps[i] = {0, 2, {0.1 + 0.04 * i, 0}, {i % 2}};
   const auto solver = of::switch_at(of::Rodas5P{}, 0.75, of::Tsit5{});
   const auto gradient = [&](int threads) {
     const std::vector<of::Vec<double, 2>> cotangents(ivps.size(), {1, 2});

@@ -37,7 +37,7 @@ TYPED_TEST(MassMatrix, TransistorAmplifierMeetsItsPublishedValues) {
   const double published[] = {-0.5562145012262709e-2, 3.006522471903042, 2.849958788608128,
                               2.926422536206241,      2.704617865010554, 2.761837778393145,
                               4.770927631616772,      1.236995868091548};
-  const double rtol = heavy(1, 0) == 0 || simulated() ? 1e-5 : 1e-8;
+  const double rtol = heavy(1, 0) == 0 ? 1e-5 : 1e-8;
   for (const double cutoff : {never, -never}) {
     const auto r = solve_published<problems::Transistor>(0.5, cutoff, rtol);
     ASSERT_TRUE(r.ok()) << r.summary();
@@ -179,8 +179,8 @@ TYPED_TEST(MassMatrix, NoSolutionAndAHigherIndexGetPromptStatuses) {
 }
 
 TYPED_TEST(MassMatrix, BitsDoNotDependOnNeighbours) {
-  std::vector<of::Ivp<double, 3, 2>> ivps;
-  for (int i = 0; i < 37; ++i) ivps.push_back({0, 2, {1 + i * 0.1, i % 3 * 50.0, 0}, {0.1 * i, 2}});
+  std::vector<of::Ivp<double, 3, 2>> ivps(37);
+  for (int i = 0; i < 37; ++i) ivps[i] = {0, 2, {1 + i * 0.1, i % 3 * 50.0, 0}, {0.1 * i, 2}};
   const Plain plain{Model::smooth, 0.7, 3, 1e-5};
   const auto together = plain.solve(ivps);
   ASSERT_TRUE(together.ok()) << together.summary();

@@ -93,17 +93,6 @@ struct CheckpointStack {
     return reinterpret_cast<Checkpoint<T>*>(memory + (top - last) % capacity);
   }
 
-  /// Asks the cache for as much as the checkpoint on top has, `ahead` of that by 1 or by -1.
-  ODEFUSE_DETAIL_INLINE void prefetch([[maybe_unused]] const Checkpoint<T>* checkpoint,
-                                      [[maybe_unused]] int ahead) const {
-#if defined(__GNUC__) && !defined(__CUDA_ARCH__)
-    constexpr int line = 64 / sizeof(T);
-    const std::int64_t first = reinterpret_cast<const T*>(checkpoint) - memory + std::int64_t{ahead} * last;
-    for (int i = 0; i < last && first >= 0 && first < capacity; i += line)
-      __builtin_prefetch(memory + first + i);
-#endif
-  }
-
   ODEFUSE_DETAIL_INLINE void pop(const Checkpoint<T>& checkpoint) {
     top -= last;
     last = checkpoint.previous;

@@ -170,7 +170,14 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
         end.accepted && from_lanes<V>([&](int lane) { return T(progress[lane].stack.at_limit()); }) > 0;
     batch.lanes.set_phase(done, Phase::failure(Status::success));
     end.accepted = end.accepted && !done;
-    each_lane(end.accepted, [&](int lane) { record_step(batch, lane, step, end); });
+    if (!any(end.accepted)) return;
+    Vec<Checkpoint<T>*, lanes_of<V>> tops{};
+    each_lane(end.accepted, [&](int lane) { tops[lane] = open_step(batch, lane, step, end); });
+    write_rows<V>(tops, 0, [&](int i) { return value_of(batch.lanes.y[i]); });
+    if constexpr (Stepper::kept_stages > 0) {
+      for (int j = 0; j < Stepper::kept_stages; ++j)
+        write_rows<V>(tops, 1 + j, [&](int i) { return V(value_of(step.stage(j, i))); });
+    }
     Base::on_step(batch, step, end, y);
     each_lane(end.accepted, [&](int lane) { progress[lane].step_rows = 0; });
   }
@@ -189,9 +196,28 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
     return (sizeof(V) * pullback.program.slot_count + 63) / 64 * 64;
   }
 
+  /// Writes `component(i)` to one row of each checkpoint. A lane without one writes to the stack.
+  template <class V, class Component>
+  ODEFUSE_DETAIL_INLINE static void write_rows(const Vec<Checkpoint<T>*, lanes_of<V>>& tops, int number,
+                                               Component component) {
+    constexpr int N = Integrator::N;
+    constexpr int lanes = lanes_of<V>;
+    Vec<T, (lanes > 1 ? N : 0)> unused;
+    Vec<T*, lanes> rows;
+    each<lanes>([&](int lane) {
+      rows[lane] =
+          lanes > 1 && tops[lane] == nullptr ? unused.data() : CheckpointStack<T, N>::row(tops[lane], number);
+    });
+    each<N>([&](int i) {
+      const V x = component(i);
+      each<lanes, lanes>([&](int lane) { rows[lane][i] = lane_of(x, lane); });
+    });
+  }
+
   template <class Stepper, class V>
-  ODEFUSE_DETAIL_INLINE static void record_step(auto& batch, int lane, [[maybe_unused]] const Stepper& step,
-                                                const StepEnd<V>& end) {
+  ODEFUSE_DETAIL_INLINE static Checkpoint<T>* open_step(auto& batch, int lane,
+                                                        [[maybe_unused]] const Stepper& step,
+                                                        const StepEnd<V>& end) {
     using Top = Checkpoint<T>;
     auto& progress = adjoint_of(batch.states).progress[lane];
     const auto has = [&](const MaskOf<V>& mask) { return (lane_bits(mask) >> lane & 1U) != 0; };
@@ -200,7 +226,6 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
     progress.dense_terms = Stepper::dense_terms;
     Top* top = progress.stack.push(Happening::step, batch.info[lane].leg, lane_of(interval.t, lane),
                                    progress.step_rows);
-    progress.stack.prefetch(top, 1);
     top->t_low = lane_of(interval.t_low, lane);
     top->h = lane_of(interval.h, lane);
     top->t_min = lane_of(interval.t_min, lane);
@@ -208,14 +233,8 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
     top->theta = lane_of(end.theta, lane);
     top->flags = (progress.new_slope ? Top::new_slope : 0) | (has(end.shortened) ? Top::shortened : 0);
     progress.new_slope = false;
-    write_row(progress.stack.row(top, 0), batch.lanes.y, lane);
     if constexpr (requires { step.closing(); }) top->flags |= has(step.closing()) ? Top::closing : 0;
-    if constexpr (Stepper::kept_stages > 0) {
-      for (int j = 0; j < Stepper::kept_stages; ++j) {
-        T* row = progress.stack.row(top, 1 + j);
-        each<Integrator::N>([&](int i) { row[i] = lane_of(value_of(step.stage(j, i)), lane); });
-      }
-    }
+    return top;
   }
 };
 

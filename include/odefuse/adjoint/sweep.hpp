@@ -46,8 +46,7 @@ ODEFUSE_DETAIL_INLINE void sweep_back(const Leg& leg, const LegPullbacks<T>& pul
       auto& stack = progress[lane].stack;
       stack.pop(*tops[lane]);
       tops[lane] = stack.peek();
-      if (tops[lane] != nullptr && tops[lane]->needs_pack() && tops[lane]->which == Leg::index)
-        return stack.prefetch(tops[lane], -1);
+      if (tops[lane] != nullptr && tops[lane]->needs_pack() && tops[lane]->which == Leg::index) return;
       pullbacks.whole.template flush<V, Stride>(lane);
       pullbacks.other.template flush<V, Stride>(lane);
       set_lane(lanes.phase, lane, Phase::interrupted);
