@@ -79,8 +79,9 @@ struct Pullback {
       } else {
         weights[0] = 1;
         each_lane(wanted, [&](int lane) {
-          piece[lane] = reinterpret_cast<const char*>(array_row<T>(site.table, lane_of(out[1], lane)) +
-                                                      clamped_index(lane_of(out[0], lane), site.table.terms));
+          piece[lane] =
+              reinterpret_cast<const char*>(array_row<T>(site.table, lane_of(out[1], lane)) +
+                                            clamped_index(lane_of(out[0], lane), run_starts(site.table)));
         });
       }
       LaneAddresses<V>& held = pieces<V, Stride>()[n];

@@ -3,6 +3,7 @@
 
 #include <cuda_runtime.h>
 
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <type_traits>
@@ -30,6 +31,30 @@ struct Cuda {
 };
 
 namespace detail {
+
+/// While one lives, the solves of its thread take their device memory from it, and free none. This is for a
+/// framework that holds most of the device. `allocate` throws if it cannot.
+class LentMemory {
+ public:
+  explicit LentMemory(std::function<void*(std::size_t)> allocate)
+      : allocate_(std::move(allocate)), outer_(std::exchange(current(), this)) {}
+  LentMemory(const LentMemory&) = delete;
+  LentMemory& operator=(const LentMemory&) = delete;
+  ~LentMemory() { current() = outer_; }
+
+  static const LentMemory*& current() {
+    static thread_local const LentMemory* lender = nullptr;
+    return lender;
+  }
+
+  std::shared_ptr<char> allocate(std::size_t bytes) const {
+    return {static_cast<char*>(allocate_(bytes)), [](char* /*block*/) {}};
+  }
+
+ private:
+  std::function<void*(std::size_t)> allocate_;
+  const LentMemory* outer_;
+};
 
 class CudaRuntime {
   struct CallersDevice {
@@ -109,6 +134,7 @@ class CudaRuntime {
   }
 
   std::shared_ptr<char> allocate(std::size_t bytes) const {
+    if (const LentMemory* lender = LentMemory::current()) return lender->allocate(bytes);
     char* block = nullptr;
     if (const cudaError_t error = cudaMalloc(&block, bytes); error != cudaSuccess) {
       (void)cudaGetLastError();

@@ -54,7 +54,7 @@ inline std::size_t find_room(const Demand& demand, std::size_t free_bytes, std::
   const std::size_t largest = std::max({demand.stack_bytes, warp_bytes, saves_bytes});
   const char* part = largest == demand.stack_bytes
                          ? "stack frames, which the driver reserves for every thread that the GPU can hold; "
-                     : largest == warp_bytes ? "the stages, matrices and any checkpoints of one warp; "
+                     : largest == warp_bytes ? "one warp's stages and matrices, and any checkpoints; "
                                              : "inputs and outputs; save fewer times or components, or ";
   throw_invalid_argument("one trajectory needs ", least, " bytes of device memory, and ", limit,
                          " are available. ", largest, " of them are ", part,

@@ -11,6 +11,7 @@ struct Kind {
   struct Steps;
   struct StepLimits;
   struct Tolerances;
+  struct OwnStep;
   struct Landing;
   struct Equations;
   struct Jumps;

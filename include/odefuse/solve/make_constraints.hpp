@@ -3,6 +3,7 @@
 #pragma once
 
 #include "odefuse/constraints/non_negativity.hpp"
+#include "odefuse/constraints/step_choice.hpp"
 #include "odefuse/constraints/tolerance_choice.hpp"
 #include "odefuse/options/options.hpp"
 
@@ -100,6 +101,17 @@ ODEFUSE_HD auto make_tolerance_choice([[maybe_unused]] const Steps& steps, [[may
         "the Tolerances<N> taken by reference");
     auto shared = make_controller<RealOf<ScalarOf<I>>, N, false>(steps, setup);
     return tuple_of(ToleranceChoice<N, Choose, decltype(shared)>{{}, setup.hold(choose), shared});
+  }
+}
+
+template <class Steps, class Setup, class... Options>
+ODEFUSE_HD auto make_step_choice([[maybe_unused]] Setup& setup, [[maybe_unused]] const Options&... options) {
+  if constexpr (count_of_kind<Kind::OwnStep, Options...> == 0) {
+    return Tuple<>{};
+  } else {
+    const auto& choose = find_option<Kind::OwnStep>(options...).value;
+    return tuple_of(StepChoice<std::remove_cvref_t<decltype(choose)>, std::is_same_v<Steps, Fixed>>{
+        {}, setup.hold(choose)});
   }
 }
 

@@ -138,8 +138,10 @@ ODEFUSE_DETAIL_COLD ODEFUSE_HD auto make_integrator(const F& f, const Spec& spec
       join_all(halting, part_if<(dual && !reverse && decltype(halting)::size > 0)>(Coincidences<I>{}),
                part_if<reverse>(HaltRecorder<I>{}), part_if<dual>(TimeSensitivity<I>{}), part_for(signs),
                make_row_landing(solver.tree, options...), make_step_limits<I>(setup, options...),
-               make_tolerance_choice<I>(steps, setup, options...), tuple_of(StiffnessTest{}, ChatterTest{}),
-               solver.rules, part_if<decltype(solver.tree)::has_mass>(AlgebraicRestarts<ScalarOf<I>>{})));
+               make_tolerance_choice<I>(steps, setup, options...),
+               make_step_choice<std::remove_cvref_t<decltype(steps)>>(setup, options...),
+               tuple_of(StiffnessTest{}, ChatterTest{}), solver.rules,
+               part_if<decltype(solver.tree)::has_mass>(AlgebraicRestarts<ScalarOf<I>>{})));
 }
 
 }  // namespace odefuse::detail

@@ -101,7 +101,7 @@ inline constexpr BlankTable<Real, Series> blank_table{};
 // NOLINTNEXTLINE(performance-enum-size): a tape hashes the bytes of a `TableRead`, so that has no padding.
 enum class LookupKind : std::int16_t {
   polynomial,
-  element,  ///< of an array
+  element,  ///< of an array, and the `columns - 1` after it
   search,   ///< the number of elements that are at most x
 };
 

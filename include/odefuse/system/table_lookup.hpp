@@ -182,17 +182,55 @@ ODEFUSE_DETAIL_INLINE const Real* array_row(const TableRead& array, T member) {
          std::ptrdiff_t{clamped_index(member, array.members)} * array.terms * array.parts;
 }
 
-/// One part of an element of an array, or the result of a search in it.
 template <class Real, class T>
-ODEFUSE_DETAIL_INLINE T read_array(const TableRead& array, T member, T x, int part) {
+ODEFUSE_DETAIL_INLINE T search_array(const TableRead& array, T member, T x) {
   if (array.block == nullptr || isnan(member) || isnan(x)) return not_a_number<T>;
   const Real* row = array_row<Real>(array, member);
-  const auto element = [&](std::ptrdiff_t i) { return row + i * array.parts; };
-  if (array.kind == LookupKind::element) return static_cast<T>(element(clamped_index(x, array.terms))[part]);
+  const auto element = [&](std::ptrdiff_t i) { return row[i * array.parts]; };
   int last = 0;
   for (int count = array.terms; count > 1; count -= count / 2)
-    last += *element(last + count / 2) <= x ? count / 2 : 0;
-  return static_cast<T>(last + (*element(last) <= x ? 1 : 0));
+    last += element(last + count / 2) <= x ? count / 2 : 0;
+  return static_cast<T>(last + (element(last) <= x ? 1 : 0));
+}
+
+/// The last index at which a run of `columns` elements can start, plus one.
+ODEFUSE_DETAIL_INLINE int run_starts(const TableRead& array) { return array.terms - array.columns + 1; }
+
+/// Calls `out(column, value)` with one part of the elements of an array from index `x` on.
+template <class Real, int Group, class V, class Out>
+ODEFUSE_DETAIL_INLINE void read_run(const TableRead& array, const V& member, const V& x, int part, Out out) {
+  using T = RealOf<V>;
+  if (array.block == nullptr) {
+    for (int c = 0; c < array.columns; ++c) out(c, V(not_a_number<T>));
+    return;
+  }
+  // NaN gives 0. A float may round the bound up, so that is applied again to the integer.
+  const auto indices = [](const V& index, int count) {
+    return [inside = min(max(V(0), index), static_cast<T>(count)), count](int lane) {
+      return min(static_cast<std::ptrdiff_t>(lane_of(inside, lane)), std::ptrdiff_t{count - 1});
+    };
+  };
+  const auto row = indices(member, array.members);
+  const auto start = indices(x, run_starts(array));
+  const std::ptrdiff_t stride = std::ptrdiff_t{array.parts} * sizeof(Real);
+  LaneAddresses<V> at;
+  each<lanes_of<V>, lanes_of<V>>([&](int lane) {
+    at[lane] = array.block + (row(lane) * array.terms + start(lane)) * stride + part * sizeof(Real);
+  });
+  const MaskOf<V> lost = isnan(member) || isnan(x);
+  const auto give = [&](int c, const V& value) { out(c, select(lost, T(not_a_number<T>), value)); };
+  int c = 0;
+  if constexpr (constexpr int width = chunk_size<Real>; std::is_same_v<Real, T> && Group >= width) {
+    if (array.parts == 1) {
+      each<Group / width>([&](int n) {
+        const auto chunk = gather_chunk<V>(at, std::ptrdiff_t{n} * chunk_bytes);
+        each<width>([&](int k) { give(n * width + k, chunk[k]); });
+      });
+      c = Group / width * width;
+    }
+  }
+  for (; c < array.columns; ++c)
+    give(c, from_lanes<V>([&](int lane) { return static_cast<T>(stored_at<Real>(at[lane] + c * stride)); }));
 }
 
 /// Calls `out(column, value)` with one part of the entries, which are of the type `Real`. The columns are
@@ -203,9 +241,10 @@ ODEFUSE_DETAIL_INLINE void read_part(const TableRead& table, const Member& membe
   constexpr bool banked = !std::is_same_v<Member, Nothing>;
   using T = RealOf<V>;
   if constexpr (banked) {
-    if (table.kind != LookupKind::polynomial) {
+    if (table.kind == LookupKind::element) return detail::read_run<Real, Group>(table, member, x, part, out);
+    if (table.kind == LookupKind::search) {
       return out(0, from_lanes<V>([&](int lane) {
-                   return read_array<Real>(table, lane_of(member, lane), lane_of(x, lane), part);
+                   return search_array<Real>(table, lane_of(member, lane), lane_of(x, lane));
                  }));
     }
   }

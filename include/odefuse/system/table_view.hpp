@@ -66,11 +66,19 @@ ODEFUSE_DETAIL_INLINE Vec<X, Columns> read_table_at(const TableHandle& table, in
   return row;
 }
 
-/// Lets the owners of data make views of them.
+/// Lets the owners of data make views of them, and generated code read them.
 struct ViewAccess {
   template <class View, class... Parts>
   static View make(const Parts&... parts) {
     return View(parts...);
+  }
+
+  /// `Count` neighbours along the last axis of an array, which must have that many, for the price of one
+  /// index.
+  template <int Count, class View, Numeric... Index>
+  ODEFUSE_DETAIL_INLINE static auto run(const View& array, Index... index) {
+    using X = FloatingSum<Index...>;
+    return array.template read<Count>(LookupKind::element, Vec<X, sizeof...(Index)>{X(index)...});
   }
 };
 
@@ -184,7 +192,7 @@ class ArrayView {
     requires(sizeof...(Index) == Rank)
   ODEFUSE_DETAIL_INLINE constexpr auto operator()(Index... index) const {
     using X = detail::FloatingSum<Index...>;
-    return read(detail::LookupKind::element, Vec<X, Rank>{X(index)...});
+    return read<1>(detail::LookupKind::element, Vec<X, Rank>{X(index)...})[0];
   }
 
   /// With a number in place of the last index: how many elements along that axis are at most that number.
@@ -193,7 +201,7 @@ class ArrayView {
     requires(sizeof...(Index) == Rank)
   ODEFUSE_DETAIL_INLINE constexpr auto search(Index... index) const {
     using X = detail::FloatingSum<Index...>;
-    return read(detail::LookupKind::search, Vec<X, Rank>{X(index)...});
+    return read<1>(detail::LookupKind::search, Vec<X, Rank>{X(index)...})[0];
   }
 
   ODEFUSE_DETAIL_INLINE constexpr int extent(int axis = 0) const { return extents_[axis]; }
@@ -203,8 +211,9 @@ class ArrayView {
   ArrayView(const detail::TableHandle& array, const Vec<int, Rank>& extents, bool ascends)
       : array_(array), extents_(extents), ascends_(ascends) {}
 
-  template <class X>
-  ODEFUSE_DETAIL_INLINE constexpr X read(detail::LookupKind kind, const Vec<X, Rank>& index) const {
+  template <int Count, class X>
+  ODEFUSE_DETAIL_INLINE constexpr Vec<X, Count> read(detail::LookupKind kind,
+                                                     const Vec<X, Rank>& index) const {
     using namespace detail;
     using V = std::remove_cvref_t<decltype(detail::innermost_value(index[0]))>;
     V member = 0;
@@ -212,9 +221,9 @@ class ArrayView {
       member =
           member * extents_[axis] + clamp(floor(detail::innermost_value(index[axis])), 0, extents_[axis] - 1);
     });
-    TableRead array = table_read<T, 1>(array_, extents_[Rank - 1], 0, kind);
+    TableRead array = table_read<T, Count>(array_, extents_[Rank - 1], 0, kind);
     if (kind == LookupKind::search && !ascends_) array.block = nullptr;
-    return detail::look_up<T, 1>(array, member, index[Rank - 1])[0];
+    return detail::look_up<T, Count>(array, member, index[Rank - 1]);
   }
 
   detail::TableHandle array_;
