@@ -129,15 +129,10 @@ def heyoka_lorenz(batch: int, count: int = 8192) -> Iterator[Figure]:
         yield from race(f"race/lorenz/{target}/heyoka.batch{batch}", error, partial(rate, float(target)))
 
 
-def boltzmann(ks: Array, times: Array, batched: bool) -> Iterator[Figure]:
-    """The time and the memory of one compiled program: a vmap, or one trajectory after the other."""
+def boltzmann_race(name: str, solve: Callable[..., Array], ks: Any, times: Any) -> Iterator[Figure]:
+    """Of `solve(wavenumbers, times, rtol)`."""
     rows = in_jax.read("boltzmann_reference").reshape(8, 6, -1)
     expected = rows[:, :, 2:]
-
-    @jax.jit
-    def solve(wavenumbers: Array, saves: Array, rtol: float) -> Array:
-        one = partial(in_jax.boltzmann_switched, times=saves, rtol=rtol)
-        return jnp.asarray(jax.vmap(one)(wavenumbers) if batched else jax.lax.map(one, wavenumbers))
 
     def error(rtol: float) -> float:
         states = solve(rows[:, 0, 0], rows[0, :, 1], rtol)[:, :, [1, 2, 3, 4, 5, 6, 7, 18, 29]]
@@ -147,8 +142,19 @@ def boltzmann(ks: Array, times: Array, batched: bool) -> Iterator[Figure]:
         """diffrax leaves infinity in the slots that a solve did not reach."""
         return len(ks) / timed(lambda: solve(ks, times, rtol), lambda ys: 0 if np.isfinite(ys).all() else np.inf, 0)
 
+    return race(f"race/boltzmann/2e-3/{name}", error, rate)
+
+
+def boltzmann(ks: Array, times: Array, batched: bool) -> Iterator[Figure]:
+    """The time and the memory of one compiled program: a vmap, or one trajectory after the other."""
+
+    @jax.jit
+    def solve(wavenumbers: Array, saves: Array, rtol: float) -> Array:
+        one = partial(in_jax.boltzmann_switched, times=saves, rtol=rtol)
+        return jnp.asarray(jax.vmap(one)(wavenumbers) if batched else jax.lax.map(one, wavenumbers))
+
     form = "vmap" if batched else "lax.map"
-    yield from race(f"race/boltzmann/2e-3/diffrax.Kvaerno5+Tsit5,{form}", error, rate)
+    yield from boltzmann_race(f"diffrax.Kvaerno5+Tsit5,{form}", solve, ks, times)
     analysis: Any = solve.lower(ks, times, 1e-4).compile().memory_analysis()
     yield {"name": f"memory/two solves by {form}/diffrax", "extra_bytes": analysis.temp_size_in_bytes}
 
@@ -167,14 +173,16 @@ def memory(ks: Array, times: Array) -> Iterator[Figure]:
         yield {"name": f"memory/{name}/diffrax", "extra_bytes": analysis.temp_size_in_bytes}
 
 
-def gradient_figure(name: str, loss: Callable[[Array], Array], inputs: Array, batched: bool) -> Figure:
+def gradient_figure(
+    name: str, loss: Callable[[Array], Array], inputs: Array, batched: bool, by: str = "diffrax"
+) -> Figure:
     """The gradient of a loss for each input, as a vmap or one after the other."""
     one = jax.grad(loss)
     compiled = jax.jit(jax.vmap(one) if batched else partial(jax.lax.map, one)).lower(inputs).compile()
     seconds = timed(partial(compiled, inputs), lambda gradient: 0 if np.isfinite(gradient).all() else np.inf, 0)
     analysis: Any = compiled.memory_analysis()
     return {
-        "name": f"gradient/{name}/diffrax, {'vmap' if batched else 'lax.map'}",
+        "name": f"gradient/{name}/{by}, {'vmap' if batched else 'lax.map'}",
         "items_per_second": len(inputs) / seconds,
         "bytes": analysis.temp_size_in_bytes,
     }

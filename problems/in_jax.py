@@ -106,18 +106,18 @@ WB, WC, WG, WN, LENGTH = 0.02237, 0.12, 2.473e-5, 1.710e-5, 2997.92458
 BACKGROUND = read("boltzmann_background")
 
 
-def background(x: Array) -> Array:
+def background(x: Array, logs: ArrayLike = BACKGROUND[:, 1:]) -> Array:
     """The Hubble rate, conformal time, opacity and squared sound speed."""
     s = jnp.clip(64 * (x + 20), 1, 1343)
     i = jnp.minimum(jnp.floor(s), 1342).astype(int)
     u = s - i
     v = 1 - u
     weights = jnp.array([v**3, 4 - 6 * u**2 + 3 * u**3, 4 - 6 * v**2 + 3 * v**3, u**3]) / 6
-    return jnp.exp(weights @ jax.lax.dynamic_slice_in_dim(BACKGROUND[:, 1:], i - 1, 4))
+    return jnp.exp(weights @ jax.lax.dynamic_slice_in_dim(jnp.asarray(logs), i - 1, 4))
 
 
-def boltzmann(x: Array, y: Array, k: Array) -> Array:
-    hubble, tau, kap, cs2 = background(x)
+def boltzmann(x: Array, y: Array, k: Array, logs: ArrayLike = BACKGROUND[:, 1:]) -> Array:
+    hubble, tau, kap, cs2 = background(x, logs)
     g = 1.5 / LENGTH**2 * jnp.exp(-x)
     gb, gc, gg, gn = g * WB, g * WC, g * WG * jnp.exp(-x), g * WN * jnp.exp(-x)
     eta, delta_c, delta_b, theta_b, delta_g, theta_g, delta_n, theta_n = *y[1:7], *y[29:31]

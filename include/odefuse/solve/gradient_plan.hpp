@@ -163,7 +163,7 @@ class GradientPlan {
   template <class Range>
   auto task(const Range& trajectories, [[maybe_unused]] const Cotangent& cotangent,
             const Options&... options) {
-    const auto made = plan_.task(trajectories, options...);
+    auto made = plan_.task(trajectories, options...);
     if constexpr (buffered) {
       const auto buffer = locate(cotangent);
       const std::size_t slots = plan_.shape().slots;

@@ -1,0 +1,91 @@
+"""The C++ source of one handler."""
+
+import textwrap
+from collections.abc import Collection
+
+from ._problem import INDEX_PLACES, Functor, Problem, Role, Task
+
+PREAMBLE = """\
+namespace {
+namespace of = odefuse;
+using namespace odefuse::detail::bridge;
+"""
+
+
+def _functor(name: str, functor: Functor, differentiated: bool, perturbed: list[bool], directions: int) -> str:
+    views = "".join(
+        f"  of::ArrayView<{'Number' if perturbed[n] and directions else 'T'}, 2> table{n};\n" for n in functor.tables
+    )
+    body = textwrap.indent(functor.differentiated if differentiated else functor.plain, "    ")
+    arguments = "[[maybe_unused]] auto t, [[maybe_unused]] const auto& y, [[maybe_unused]] const auto& p"
+    if name == "Field":
+        call = f"void operator()({arguments}, auto& out) const {{\n{body}"
+    else:
+        number = "decltype(t + y[0] + p[0])"
+        call = f"auto operator()({arguments}) const {{\n    of::Vec<{number}, 1> out;\n{body}\n    return out[0];"
+    return f"struct {name} {{\n  const T* c;\n{views}  ODEFUSE_HD {call}\n  }}\n}};\n"
+
+
+def definitions(
+    problem: Problem, task: Task = "solve", perturbed: Collection[int] = (), directions: int = 0, jumps: int = 0
+) -> str:
+    """The struct `Problem` that bridge/run.hpp takes. `perturbed` are the operands that have derivatives."""
+    program = problem.program
+    differentiated = task != "solve" or directions > 0
+    tables = [problem.first_table + n in perturbed for n in range(program.tables)]
+    moving_jumps = jumps if Role.JUMP_TIMES in perturbed else 0
+    names = ["Field", *(f"Condition{n}" for n in range(len(problem.crossings)))]
+    made = [
+        f"{name}{{c{''.join(f', std::get<{n}>(views)' for n in functor.tables)}}}"
+        for name, functor in zip(names, program.functors, strict=True)
+    ]
+    events = (
+        f"of::event({x}, of::stop, of::Crossing::{way})" for x, way in zip(made[1:], problem.crossings, strict=True)
+    )
+    numbers = {
+        "N": problem.states,
+        "P": INDEX_PLACES + sum(program.parameter_sizes) + program.tables + moving_jumps,
+        "saved_states": problem.saved_states,
+        "parameters": len(program.parameter_sizes),
+        "tables": program.tables,
+        "events": len(problem.crossings),
+        "moving_jumps": moving_jumps,
+    }
+    flags = {
+        "adaptive": problem.adaptive,
+        "limited": problem.limited,
+        "stops": problem.stops,
+        "saves": problem.saves and task != "gradient_of_end",
+        "keeps_steps": problem.keeps_steps and not differentiated,
+    }
+    sources = "[[maybe_unused]] const T* c, [[maybe_unused]] const auto& views"
+    members = [
+        "using T = Real;",
+        "using Scalar = Number;",
+        f"static constexpr Task task = Task::{task};",
+        *(f"static constexpr int {name} = {value};" for name, value in numbers.items()),
+        *(f"static constexpr bool {name} = {str(value).lower()};" for name, value in flags.items()),
+        f"static constexpr bool perturbed[] = {{{', '.join(str(x).lower() for x in [*tables, False])}}};",
+        f"static auto field({sources}) {{ return {made[0]}; }}",
+        f"static auto conditions({sources}) {{ return std::make_tuple({', '.join(events)}); }}",
+        f"static auto solver([[maybe_unused]] const auto& cutoff) {{ return {problem.solver}; }}",
+    ]
+    return "\n".join(
+        [
+            PREAMBLE,
+            f"using Real = {'double' if problem.dtype == 'float64' else 'float'};",
+            f"using Number = {f'of::Dual<Real, {directions}>' if directions else 'Real'};",
+            "using T = Real;\n",
+            *(
+                _functor(name, functor, differentiated, tables, directions)
+                for name, functor in zip(names, program.functors, strict=True)
+            ),
+            "struct Problem {",
+            textwrap.indent("\n".join(members), "  "),
+            "};\n}  // namespace\n",
+        ]
+    )
+
+
+def handler(problem_definitions: str) -> str:
+    return f'#include "handler.hpp"\n\n{problem_definitions}\nODEFUSE_DETAIL_BRIDGE(Problem);\n'

@@ -1,0 +1,327 @@
+"""Runs a jaxpr on scalar expressions, and leaves to JAX the equations that depend on neither t nor y."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, Var, jaxpr_as_fun, subjaxprs
+from numpy.typing import NDArray
+
+from ._arrays import ARRAY_RULES, Symbols, boxed, constants, each, solve_linear, stopped
+from ._errors import UnsupportedError, users_line
+from ._graph import Graph
+from ._indexing import READS, WRITES, Selected
+from ._operands import Operand, Operands
+from ._scalars import Scalar, like, on_parts, parts, scalar_rule, select_n
+from ._sharding import varying_like
+
+# An error is a value too: it is raised only if a result needs it.
+Value = Symbols | Operand | UnsupportedError
+
+MOST_FOLDED_ELEMENTS = 1024  # of a constant array
+MOST_SELECTED_CONSTANTS = 8  # a longer constant array is read as a table
+MOST_LINEAR_EQUATIONS = 32
+IDENTITIES = ("copy", "name", "pvary", "optimization_barrier", "sharding_constraint", "device_put")
+CALLS = ("jit", "closed_call", "remat2", "checkpoint", "custom_vmap_call")
+CURES = {"while": "give the loop a fixed length, with scan or fori_loop"}
+
+
+def _body(eqn: JaxprEqn) -> ClosedJaxpr:
+    body = next(eqn.params[key] for key in ("jaxpr", "call_jaxpr", "call") if key in eqn.params)
+    return body if isinstance(body, ClosedJaxpr) else ClosedJaxpr(body, ())
+
+
+def _shape(var: Any) -> tuple[int, ...]:
+    return tuple(var.aval.shape)
+
+
+def _line(eqn: JaxprEqn) -> str:
+    return users_line(eqn.source_info)
+
+
+def _is_jaxs_own_solve(eqn: JaxprEqn) -> bool:
+    return "triangular_solve" in _primitives(eqn.params["jaxprs"].solve.jaxpr)
+
+
+def _is_jaxs_own(eqn: JaxprEqn) -> bool:
+    return f" at {Path(jax.__file__).parent / '_src'}" in _body(eqn).jaxpr.debug_info.func_src_info
+
+
+def _primitives(jaxpr: Jaxpr) -> Iterator[str]:
+    yield from (eqn.primitive.name for eqn in jaxpr.eqns)
+    for inner in subjaxprs(jaxpr):
+        yield from _primitives(inner)
+
+
+def _alone(eqn: JaxprEqn) -> Callable[..., list[Any]]:
+    """An equation as a function of all its arguments."""
+    inputs = [Var(var.aval) for var in eqn.invars]
+    outputs = [Var(var.aval) for var in eqn.outvars]
+    unnamed = jax.make_jaxpr(lambda: ())().jaxpr.debug_info.with_unknown_names()
+    jaxpr = Jaxpr((), inputs, outputs, [eqn.replace(invars=[*inputs], outvars=outputs)], debug_info=unnamed)
+    function: Callable[..., list[Any]] = jaxpr_as_fun(ClosedJaxpr(jaxpr, ()))
+    return function
+
+
+def _is_constant(value: Value) -> bool:
+    return isinstance(value, np.ndarray) and all(part.constant for x in value.flat for part in parts(x))
+
+
+def _numbers(value: Symbols, dtype: Any) -> NDArray[Any]:
+    flat = [complex(x.real.payload, x.imag.payload) if len(parts(x)) == 2 else x.payload for x in value.flat]
+    return np.array(flat).astype(dtype).reshape(value.shape)
+
+
+class Translator:
+    """`known` holds the values of those tracers, by their `id`, that stand for arrays of fixed integers."""
+
+    def __init__(self, dtype: Any, known: Mapping[int, NDArray[Any]]) -> None:
+        self.graph = Graph()
+        self.operands = Operands(self.graph, dtype)
+        self.known = known
+        self.closed_over: dict[int, tuple[Any, Operand]] = {}
+        self.no_derivative: UnsupportedError | None = None
+        self.within_rule = False
+
+    def translate(self, jaxpr: ClosedJaxpr, *inputs: Symbols) -> list[Symbols]:
+        return [self.symbols(value) for value in self.run(jaxpr, inputs)]
+
+    def symbols(self, value: Value) -> Symbols:
+        if isinstance(value, UnsupportedError):
+            raise value
+        return value.symbols if isinstance(value, Operand) else value
+
+    def run(self, closed: ClosedJaxpr, inputs: Sequence[Value]) -> list[Value]:
+        jaxpr = closed.jaxpr
+        values: dict[Var, Value] = dict(
+            zip([*jaxpr.constvars, *jaxpr.invars], [*map(self._close_over, closed.consts), *inputs], strict=True)
+        )
+
+        def read(atom: Any) -> Value:
+            if not isinstance(atom, Literal):
+                return values[atom]
+            value = np.asarray(atom.val, atom.aval.dtype)  # type: ignore[attr-defined]
+            return self._close_over(value) if value.ndim else constants(self.graph, value)
+
+        for eqn in jaxpr.eqns:
+            arguments = [read(atom) for atom in eqn.invars]
+            try:
+                results = self._equation(eqn, arguments)
+            except UnsupportedError as error:
+                results = [error if any(error is x for x in arguments) else error.at(_line(eqn))] * len(eqn.outvars)
+                if eqn.effects:
+                    raise error.at(_line(eqn)) from None
+            values.update(zip(eqn.outvars, results, strict=True))
+        return [read(atom) for atom in jaxpr.outvars]
+
+    def _close_over(self, array: Any) -> Operand:
+        if id(array) not in self.closed_over:
+            fixed = self.known.get(id(array)) if isinstance(array, jax.core.Tracer) else array
+            known = None if fixed is None else lambda: np.asarray(fixed)
+            self.closed_over[id(array)] = array, Operand(self.operands, array, known)
+        return self.closed_over[id(array)][1]
+
+    def _equation(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
+        name = eqn.primitive.name
+        if any(type(effect).__name__ != "NamedAxisEffect" for effect in eqn.effects) and name not in CALLS:
+            raise UnsupportedError(f"the side effect of '{name}'")
+        if all(isinstance(x, Operand) or _is_constant(x) for x in inputs):
+            small = all(np.prod(_shape(var)) <= MOST_FOLDED_ELEMENTS for var in eqn.outvars)
+            if small and not any(isinstance(x, Operand) for x in inputs):
+                with contextlib.suppress(UnsupportedError):
+                    return [self.symbols(x) for x in self._expand(eqn, inputs)]
+            return self._leave_to_jax(eqn, inputs)
+        return self._expand(eqn, inputs)
+
+    def _leave_to_jax(self, eqn: JaxprEqn, inputs: list[Value]) -> list[Value]:
+        name, function = eqn.primitive.name, _alone(eqn)
+        given = [self._operand(x, var.aval) for x, var in zip(inputs, eqn.invars, strict=True)]
+        values = function(*(varying_like(x.value, var.aval) for x, var in zip(given, eqn.invars, strict=True)))
+        sources = [x.known for x in given if x.known]
+
+        @functools.cache
+        def evaluate() -> list[Any]:
+            with jax.ensure_compile_time_eval():
+                arguments = [known() for known in sources]
+                return arguments if name == "pvary" else function(*arguments)
+
+        def result(n: int) -> Operand:
+            fixed = len(sources) == len(given) and not eqn.effects
+            # Only its source is passed in for a broadcast.
+            spreads = name == "broadcast_in_dim"
+            return Operand(
+                self.operands,
+                values[n],
+                (lambda: np.asarray(evaluate()[n])) if fixed else None,
+                (lambda: self.symbols(self._expand(eqn, inputs)[0])) if spreads else None,
+            )
+
+        return [result(n) for n in range(len(values))]
+
+    def _operand(self, value: Value, aval: Any) -> Operand:
+        """`value` is one already, or is constant."""
+        return value if isinstance(value, Operand) else self._close_over(_numbers(self.symbols(value), aval.dtype))
+
+    def _folded(self, value: Value) -> Symbols:
+        """As constants, if it is known."""
+        return (
+            constants(self.graph, value.known()) if isinstance(value, Operand) and value.known else self.symbols(value)
+        )
+
+    def _expand(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
+        name, params = eqn.primitive.name, eqn.params
+        if name in IDENTITIES:
+            return inputs
+        if name in CALLS:
+            return self._call(eqn, inputs)
+        if name in NESTING:
+            return NESTING[name](self, eqn, inputs)
+        for value in inputs:
+            if isinstance(value, UnsupportedError):
+                raise value
+        aval = eqn.outvars[0].aval if eqn.outvars else None
+        if name in READS:
+            return [self._read(eqn, *inputs)]
+        if name in WRITES:
+            write, indices = WRITES[name]
+            arrays = [
+                self._folded(x) if n in range(len(inputs))[indices] else self.symbols(x) for n, x in enumerate(inputs)
+            ]
+            return [write(self.graph, aval, params, *arrays)]
+        if name in ARRAY_RULES:
+            arrays = [self._without_zeros(x) if name == "dot_general" else self.symbols(x) for x in inputs]
+            result = ARRAY_RULES[name](self.graph, aval, params, *arrays)
+            return [boxed(x) for x in (result if eqn.primitive.multiple_results else [result])]
+        if rule := scalar_rule(name, params, [var.aval.dtype for var in eqn.invars]):  # type: ignore[attr-defined]
+            return [each(rule, *map(self.symbols, inputs))]
+        raise UnsupportedError(f"the primitive '{name}' on values that depend on t or y", CURES.get(name, ""))
+
+    def _without_zeros(self, value: Value) -> Symbols:
+        """The zeros of a known matrix are its structure, which makes the Jacobian sparse."""
+        symbols = self.symbols(value)
+        if isinstance(value, Operand) and value.known and symbols.ndim > 1:
+            return each(lambda x, zero: like(x, 0) if zero else x, symbols, value.known() == 0)
+        return symbols
+
+    def _read(self, eqn: JaxprEqn, array: Value, *indices: Value) -> Symbols:
+        aval: Any = eqn.invars[0].aval
+        rule = functools.partial(READS[eqn.primitive.name], self.graph, eqn.outvars[0].aval, eqn.params)
+        is_table = _is_constant(array) and aval.size > MOST_SELECTED_CONSTANTS and not all(map(_is_constant, indices))
+        if isinstance(array, Operand) or is_table:
+            return rule(self._operand(array, aval), *map(self.symbols, indices))
+        return rule(Selected(self.symbols(array)), *map(self._folded, indices))
+
+    def _call(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
+        if not _is_jaxs_own(eqn):
+            return self.run(_body(eqn), inputs)
+        if eqn.params.get("name") == "searchsorted" and (found := self._search(eqn, *inputs)) is not None:
+            return [found]
+        # JAX keeps the lines of the first call of its own functions.
+        return [
+            x.at(_line(eqn)) if isinstance(x, UnsupportedError) and all(x is not given for given in inputs) else x
+            for x in self.run(_body(eqn), inputs)
+        ]
+
+    def _search(self, eqn: JaxprEqn, table: Value, x: Value, *sorter: Value) -> Symbols | None:
+        """A bisection in one table. Any other search is expanded like other code."""
+        aval: Any = eqn.invars[0].aval
+        used = set(_primitives(_body(eqn).jaxpr))
+        sides = used & {"lt_to", "le_to"}
+        if sorter or aval.ndim != 1 or "scan" not in used or len(sides) != 1 or _is_constant(x):
+            return None
+        if not (isinstance(table, Operand) or _is_constant(table)):
+            return None
+        return self.operands.search(self._operand(table, aval), self.symbols(x), right="lt_to" in sides)
+
+    def _cond(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
+        which, branches = self.symbols(inputs[0]), eqn.params["branches"]
+        if which.item().constant:
+            return self.run(branches[int(np.clip(which.item().payload, 0, len(branches) - 1))], inputs[1:])
+        cases = [self.run(branch, inputs[1:]) for branch in branches]
+        return [each(select_n, which, *map(self.symbols, same)) for same in zip(*cases, strict=True)]
+
+    def _scan(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
+        params = eqn.params
+        first, last = params["num_consts"], params["num_consts"] + params["num_carry"]
+        carry, rows = inputs[first:last], []
+        order = slice(None, None, -1 if params["reverse"] else 1)
+        for n in range(params["length"])[order]:
+            row = [x.row(n) if isinstance(x, Operand) else boxed(self.symbols(x)[n]) for x in inputs[last:]]
+            results = self.run(params["jaxpr"], [*inputs[:first], *carry, *row])
+            carry = results[: len(carry)]
+            rows.append(results[len(carry) :])
+        return carry + [
+            boxed([self.symbols(row[n]).tolist() for row in rows[order]]).reshape(_shape(var))
+            for n, var in enumerate(eqn.outvars[len(carry) :])
+        ]
+
+    def _linear_solve(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
+        """The matrix is what `matvec` makes of unit vectors."""
+        lengths = eqn.params["const_lengths"]
+        if len(eqn.outvars) != 1 or not _is_jaxs_own_solve(eqn):
+            raise UnsupportedError("a custom_linear_solve other than that of jnp.linalg.solve")
+        right = self.symbols(inputs[-1])
+        if right.size > MOST_LINEAR_EQUATIONS:
+            raise UnsupportedError(f"a linear system of more than {MOST_LINEAR_EQUATIONS} equations")
+        columns = []
+        for unit in np.eye(right.size, dtype=eqn.outvars[0].aval.dtype):  # type: ignore[attr-defined]
+            vector = constants(self.graph, unit.reshape(right.shape))
+            (product,) = self.run(eqn.params["jaxprs"].matvec, [*inputs[: lengths.matvec], vector])
+            columns.append(self.symbols(product).ravel())
+        return [solve_linear(np.stack(columns, axis=1), right.ravel()).reshape(right.shape)]
+
+    def _custom_jvp(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
+        """A derivative follows the user's rule: f(x) becomes f(s) + rule(s, x - s), where s is x held fixed."""
+        plain = self._call(eqn, inputs)
+        if _is_jaxs_own(eqn) or self.within_rule:
+            return plain
+        avals: list[Any] = [var.aval for var in eqn.invars]
+        moving = [n for n in range(eqn.params["num_consts"], len(avals)) if jnp.issubdtype(avals[n].dtype, jnp.inexact)]
+
+        def rule(fixed: list[Any], steps: list[Any]) -> Any:
+            def call(*xs: Any) -> list[Any]:
+                return _alone(eqn)(*({**dict(enumerate(fixed)), **dict(zip(moving, xs, strict=True))}.values()))
+
+            return jax.jvp(call, [fixed[n] for n in moving], steps)[1]
+
+        self.within_rule = True
+        try:
+            fixed = [x.stopped() if isinstance(x, Operand) else stopped(self.symbols(x)) for x in inputs]
+            steps = [each(operator.sub, self.symbols(inputs[n]), stopped(self.symbols(inputs[n]))) for n in moving]
+            slopes = self.run(jax.make_jaxpr(rule)(avals, [avals[n] for n in moving]), [*fixed, *steps])
+            return [
+                each(_by_rule, self.symbols(value), self.symbols(slope))
+                if jnp.issubdtype(var.aval.dtype, jnp.inexact)  # type: ignore[attr-defined]
+                else value
+                for value, slope, var in zip(plain, slopes, eqn.outvars, strict=True)
+            ]
+        except UnsupportedError as error:
+            self.no_derivative = error
+            return plain
+        finally:
+            self.within_rule = False
+
+    def _custom_vjp(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
+        self.no_derivative = UnsupportedError("a derivative through a custom_vjp", "use custom_jvp", _line(eqn))
+        return self._call(eqn, inputs)
+
+
+def _by_rule(value: Scalar, slope: Scalar) -> Scalar:
+    return on_parts(lambda x, change: x.apply("either", x.apply("stop") + change), value, slope)
+
+
+NESTING: dict[str, Callable[[Translator, JaxprEqn, list[Value]], Sequence[Value]]] = {
+    "cond": Translator._cond,
+    "scan": Translator._scan,
+    "custom_linear_solve": Translator._linear_solve,
+    "custom_jvp_call": Translator._custom_jvp,
+    "custom_vjp_call": Translator._custom_vjp,
+}
