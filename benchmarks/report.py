@@ -89,6 +89,13 @@ def gradient_rows(figures: dict[tuple[str, ...], Figure]) -> Iterable[list[str]]
             yield [*key, name, digits(figure["us"]), digits(figure["us"] / plain), digits(figure["bytes"] / 1e6)]
 
 
+def drop_in_rows(figures: dict[tuple[str, ...], Figure]) -> Iterable[list[str]]:
+    for key, figure in figures.items():
+        if key[0] == "drop_in":
+            unit = next(name for name in ("seconds", "ratio", "us") if name in figure)
+            yield [", ".join(key[1:]), f"{digits(figure[unit])} ({unit})"]
+
+
 def advance_rows(figures: dict[tuple[str, ...], Figure]) -> Iterable[list[str]]:
     """The target for a span in many calls is 1.3 times its cost in one call, plus one step for each call."""
     for key, field in groups(figures, "advance").items():
@@ -154,6 +161,8 @@ def print_figures(figures: dict[tuple[str, ...], Figure], folder: Path) -> None:
 
     header = ["Problem", "Method", "Calls", "Steps in one", "Steps in all", "µs in one", "µs in all", "Of target", ""]
     table("A span cut into calls of advance, for each cell", header, advance_rows(figures))
+
+    table("The Python package", ["What", "Figure"], drop_in_rows(figures))
 
     if bank := figures.get(("tables", "bank")):
         print(f"\nA Boltzmann mode on a bank of 16 paths takes {bank['ratio']:.2f} times its time on one shared table")

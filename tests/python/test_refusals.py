@@ -9,10 +9,10 @@ import numpy as np
 import optimistix
 import pytest
 from diffrax import PIDController, SaveAt
+from every_option import definitions_of
 from spring import TIMES, Spring, solve
 
 import odefuse
-from odefuse import _source
 
 
 @jax.custom_vjp
@@ -92,13 +92,7 @@ def test_bad_values(message, options):
 
 
 def source_of(field, args):
-    def problems(jaxpr):
-        yield from (eqn.params["problem"] for eqn in jaxpr.eqns if "problem" in eqn.params)
-        for inner in jax.extend.core.subjaxprs(jaxpr):
-            yield from problems(inner)
-
-    (problem,) = problems(jax.make_jaxpr(trace(field, args))(jnp.ones(3)).jaxpr)
-    return _source.definitions(problem)
+    return definitions_of(trace(field, args), jnp.ones(3))
 
 
 def test_the_source_has_no_name_or_value_of_the_users():

@@ -12,17 +12,17 @@ struct ChosenStep {
   auto fields(auto visit) { return visit(h); }
 };
 
-/// `choose(ivp)` is a magnitude. An adaptive solve takes 0 for automatic.
+/// `step(ivp)` is a magnitude. An adaptive solve takes 0 for automatic.
 template <class Choose, bool FixedSteps>
 struct StepChoice : Part {
   template <class V>
   using States = std::conditional_t<FixedSteps, StateList<ChosenStep<V>>, StateList<>>;
 
-  FunctorRef<Choose> choose;
+  FunctorRef<Choose> step;
 
   template <class Driver>
   ODEFUSE_DETAIL_INLINE void initialise(Driver& driver, const auto& ivp, [[maybe_unused]] bool& valid) const {
-    const typename Driver::T h = (*choose)(ivp);
+    const typename Driver::T h = (*step)(ivp);
     driver.set(driver.lanes.h, h);
     if constexpr (FixedSteps) {
       driver.set(driver.template state<ChosenStep>().h, h);

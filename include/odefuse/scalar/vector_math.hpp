@@ -38,6 +38,28 @@ using Floats = Isa<float, vector_bytes>::Vector;
   ODEFUSE_DETAIL_BIND_PAIR(name, Doubles, ODEFUSE_DETAIL_DOUBLES "vv_" #name) \
   ODEFUSE_DETAIL_BIND_PAIR(name, Floats, ODEFUSE_DETAIL_FLOATS "vv_" #name "f")
 
+// The processor rounds by itself.
+#if ODEFUSE_DETAIL_VECTOR_BYTES > 16
+#if ODEFUSE_DETAIL_VECTOR_BYTES == 64
+#define ODEFUSE_DETAIL_ROUND(type, lanes, x, mode) \
+  _mm512_maskz_roundscale_##type((1U << (lanes)) - 1, x, mode)
+#else
+#define ODEFUSE_DETAIL_ROUND(type, lanes, x, mode) _mm256_round_##type(x, mode)
+#endif
+#define ODEFUSE_DETAIL_ROUNDING(name, mode)                            \
+  inline Doubles vector_function(name##_tag /*function*/, Doubles x) { \
+    return ODEFUSE_DETAIL_ROUND(pd, 8, x, mode);                       \
+  }                                                                    \
+  inline Floats vector_function(name##_tag /*function*/, Floats x) {   \
+    return ODEFUSE_DETAIL_ROUND(ps, 16, x, mode);                      \
+  }
+ODEFUSE_DETAIL_ROUNDING(floor, _MM_FROUND_FLOOR)
+ODEFUSE_DETAIL_ROUNDING(ceil, _MM_FROUND_CEIL)
+ODEFUSE_DETAIL_ROUNDING(trunc, _MM_FROUND_TRUNC)
+#undef ODEFUSE_DETAIL_ROUNDING
+#undef ODEFUSE_DETAIL_ROUND
+#endif
+
 #if __GLIBC_PREREQ(2, 22)
 ODEFUSE_DETAIL_UNARY(exp)
 ODEFUSE_DETAIL_UNARY(log)
