@@ -26,17 +26,21 @@ std::size_t checked_size(const Solved& result) {
   return result.size();
 }
 
+template <class Problem>
+auto equations_of() {
+  if constexpr (requires { Problem::mass(); }) {
+    return of::with_mass_matrix(Problem{}, Problem::mass());
+  } else {
+    return Problem{};
+  }
+}
+
 /// Another `variant` is listed, but does not compete.
 template <class Problem, class Method, class Backend = of::Cpu>
 void enter_ensemble(int count, Backend backend = {.threads = 1}, const std::string& variant = "odefuse") {
   const auto solve = [=](const auto& ivps, double rtol) {
     const of::Adaptive steps{.rtol = rtol, .atol = absolute_per_relative<Problem> * rtol};
-    if constexpr (requires { Problem::mass(); }) {
-      return of::ensemble_solve(of::with_mass_matrix(Problem{}, Problem::mass()), ivps, Method{}, steps,
-                                backend);
-    } else {
-      return of::ensemble_solve(Problem{}, ivps, Method{}, steps, backend);
-    }
+    return of::ensemble_solve(equations_of<Problem>(), ivps, Method{}, steps, backend);
   };
   const auto error = [=, reference = reference_of<Problem>()](double rtol) {
     const auto r = solve(sweep<Problem>(5), rtol);

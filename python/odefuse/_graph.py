@@ -153,6 +153,8 @@ class Graph:
 
     def _simplify(self, op: str, a: Node, *rest: Node) -> Node | None:
         if not rest:
+            if op in ROUNDINGS and a.op == "either":
+                return a.args[0].apply(op)
             unchanged = (
                 (op in ROUNDINGS and a.integer)
                 or (op == "stop" and (a.constant or a.integer or a.logical or a.op == "stop"))
@@ -214,6 +216,8 @@ def _bound(node: Node) -> None:
         ends = [FOLDS[op](*lows), FOLDS[op](*highs)]
     elif op == "select":
         ends = lows + highs
+    elif op == "either":
+        ends = [lows[0], highs[0]]
     elif op == "abs":
         ends = [0, max(-lows[0], highs[0])]
     elif op in ROUNDINGS:

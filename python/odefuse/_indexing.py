@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 
 from ._arrays import Symbols, boxed, constants, each
+from ._errors import UnsupportedError
 from ._graph import Graph, Node
 from ._scalars import Scalar, equal, like, maximum, minimum, select
 
@@ -112,6 +113,8 @@ def dynamic_update_slice(graph: Graph, _aval: Any, _params: Any, x: Symbols, new
 
 def _scatter(combine: Callable[..., Scalar]) -> Callable[..., Symbols]:
     def rule(graph: Graph, _aval: Any, params: Any, x: Symbols, indices: Symbols, new: Symbols) -> Symbols:
+        if combine is _replace and params["update_jaxpr"] is not None:
+            raise UnsupportedError("x.at[i].apply(f)", "write x.at[i].set(f(x[i]))")
         numbers = params["dimension_numbers"]
         windows = np.moveaxis(new, numbers.update_window_dims, range(-len(numbers.update_window_dims), 0))
         inserted = sorted((*numbers.inserted_window_dims, *numbers.operand_batching_dims))

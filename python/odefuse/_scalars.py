@@ -95,18 +95,26 @@ def equal(x: Scalar, y: Scalar) -> Node:
 
 
 def extreme(op: str) -> Callable[[Node, Node], Node]:
-    """The library's `min` and `max` pass on a NaN in their first argument only."""
+    """The library's `min` and `max` pass on a NaN in their first argument only, and at a tie its derivative. JAX
+    takes the mean of the two."""
 
     def apply(x: Node, y: Node) -> Node:
         if x.logical:
             return x & y if op == "min" else x | y
         plain = x.apply(op, y)
-        return plain if x.constant or y.constant or y.integer else y.apply("isnan").where(y, plain)
+        if not (x.constant or y.constant or y.integer):
+            plain = y.apply("isnan").where(y, plain)
+        return plain if plain.constant else plain.apply("either", equal(x, y).where(x * 0.5 + y * 0.5, plain))
 
     return apply
 
 
 minimum, maximum = extreme("min"), extreme("max")
+
+
+def even_abs(x: Node) -> Node:
+    """With the slope 0 at 0, which goes with the mean that `maximum` takes there."""
+    return abs(x).apply("either", equal(x, like(x, 0)).where(0, abs(x)))
 
 
 def integer_pow(x: Scalar, power: int) -> Scalar:
@@ -149,12 +157,18 @@ def _polar(size: Node, angle: Node) -> Complex:
     return Complex(size * angle.apply("cos"), size * angle.apply("sin"))
 
 
+def _angle(z: Complex) -> Node:
+    """In (-pi, pi]. Folding may change the sign of a zero, so that does not choose the side of the cut."""
+    angle = z.imag.apply("atan2", z.real)
+    return (equal(z.imag, like(z.imag, 0)) & (angle < 0)).where(angle + 2 * np.pi, angle)
+
+
 def _exp(z: Complex) -> Complex:
     return _polar(z.real.apply("exp"), z.imag)
 
 
 def _log(z: Complex) -> Complex:
-    return Complex(abs(z).apply("log"), z.imag.apply("atan2", z.real))
+    return Complex(abs(z).apply("log"), _angle(z))
 
 
 def _sin(z: Complex) -> Complex:
@@ -218,7 +232,7 @@ COMPLEX: dict[str, Callable[..., Scalar]] = {
     "conj": lambda z: Complex(z.real, -z.imag),
     "exp": _exp,
     "log": _log,
-    "sqrt": lambda z: _polar(abs(z).apply("sqrt"), z.imag.apply("atan2", z.real) * 0.5),
+    "sqrt": lambda z: _polar(abs(z).apply("sqrt"), _angle(z) * 0.5),
     "sin": _sin,
     "cos": _cos,
 }

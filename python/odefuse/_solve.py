@@ -18,7 +18,6 @@ from ._steps import check_controller
 from ._trajectory import Trajectory, result_of
 
 ADJOINTS = (diffrax.RecursiveCheckpointAdjoint, diffrax.ForwardMode, diffrax.DirectAdjoint, diffrax.BacksolveAdjoint)
-NEEDS_CONCRETE_VALUE = (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError)
 AT_END = diffrax.SaveAt(t1=True)
 CONSTANT_STEPS = diffrax.ConstantStepSize()
 
@@ -82,7 +81,7 @@ def _solve(
         y0 = jax.tree.map(lambda y: jnp.asarray(y, jnp.result_type(y, time_dtype)), y0)
         if time_dtype.itemsize < 4:
             raise UnsupportedError(f"times of the type {time_dtype}")
-        path = Trajectory(y0, event, throw, known, terms=terms, args=args, **given)
+        path = Trajectory(y0, args, event, throw, known, terms=terms, **given)
         outcome, ts, ys, interpolation = save(given["saveat"], path, args)
     accepted, rejected = outcome.accepted.astype(int), outcome.rejected.astype(int)
     mask = None
@@ -150,6 +149,6 @@ def diffeqsolve(
     }
     try:
         return _solve(_traced(model), **given)
-    except NEEDS_CONCRETE_VALUE:
-        # diffrax lets Python code branch on a float in `args`.
+    except TypeError:
+        # diffrax lets Python code branch on a float in `args`. On a tracer, that is a TypeError.
         return _solve(model, **given)

@@ -4,16 +4,23 @@ from typing import Any, NamedTuple
 
 import diffrax
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from ._errors import UnsupportedError
 
 
+def vector_field(terms: Any, t: Any, y: Any, args: Any) -> Any:
+    if isinstance(terms, diffrax.MultiTerm):
+        return jax.tree.map(lambda *xs: sum(xs), *(vector_field(term, t, y, args) for term in terms.terms))
+    return terms.vf(t, y, args)
+
+
 class Solver(eqx.Module):
     def func(self, terms: diffrax.AbstractTerm[Any, Any], t0: Any, y0: Any, args: Any) -> Any:
         """The vector field, which `diffrax.steady_state_event` asks a solver for."""
-        return terms.vf(t0, y0, args)
+        return vector_field(terms, t0, y0, args)
 
 
 class Vern7(Solver):

@@ -1,5 +1,6 @@
 """The C++ source of one handler."""
 
+import re
 import textwrap
 from collections.abc import Collection
 
@@ -12,11 +13,18 @@ using namespace odefuse::detail::bridge;
 """
 
 
-def _functor(name: str, functor: Functor, differentiated: bool, perturbed: list[bool], directions: int) -> str:
+def _holding_fixed(statements: str, places: Collection[int]) -> str:
+    """A sweep differentiates by all of p, and would fail where an unwanted derivative is not finite."""
+    read = sorted({int(n) for n in re.findall(r"\bp\[(\d+)\]", statements)}.intersection(places))
+    held = "".join(f"const auto fixed{n} = held_fixed(p[{n}]);\n" for n in read)
+    return held + re.sub(r"\bp\[(\d+)\]", lambda p: f"fixed{p[1]}" if int(p[1]) in places else p[0], statements)
+
+
+def _functor(name: str, functor: Functor, statements: str, perturbed: list[bool], directions: int) -> str:
     views = "".join(
         f"  of::ArrayView<{'Number' if perturbed[n] and directions else 'T'}, 2> table{n};\n" for n in functor.tables
     )
-    body = textwrap.indent(functor.differentiated if differentiated else functor.plain, "    ")
+    body = textwrap.indent(statements, "    ")
     arguments = "[[maybe_unused]] auto t, [[maybe_unused]] const auto& y, [[maybe_unused]] const auto& p"
     if name == "Field":
         call = f"void operator()({arguments}, auto& out) const {{\n{body}"
@@ -34,6 +42,8 @@ def definitions(
     differentiated = task != "solve" or directions > 0
     tables = [problem.first_table + n in perturbed for n in range(program.tables)]
     moving_jumps = jumps if Role.JUMP_TIMES in perturbed else 0
+    owners = [n for n, size in enumerate(program.parameter_sizes, len(Role)) for _ in range(size)]
+    fixed = {place for place, n in enumerate(owners, INDEX_PLACES) if task != "solve" and n not in perturbed}
     names = ["Field", *(f"Condition{n}" for n in range(len(problem.crossings)))]
     made = [
         f"{name}{{c{''.join(f', std::get<{n}>(views)' for n in functor.tables)}}}"
@@ -77,7 +87,13 @@ def definitions(
             f"using Number = {f'of::Dual<Real, {directions}>' if directions else 'Real'};",
             "using T = Real;\n",
             *(
-                _functor(name, functor, differentiated, tables, directions)
+                _functor(
+                    name,
+                    functor,
+                    _holding_fixed(functor.differentiated, fixed) if differentiated else functor.plain,
+                    tables,
+                    directions,
+                )
                 for name, functor in zip(names, program.functors, strict=True)
             ),
             "struct Problem {",

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from . import _primitives
 from ._errors import UnsupportedError
 from ._problem import Bound, Problem
-from ._solvers import describe
+from ._solvers import describe, vector_field
 from ._state import MOST_STATES, Layout
 from ._steps import steps_of
 from ._system import Function, System
@@ -56,10 +56,16 @@ def result_of(status: Array) -> Any:
 
 
 class Trajectory:
-    """`given` holds the arguments of `diffeqsolve` that diffrax passes on to the condition of an event."""
+    """`given` holds the keyword arguments of `diffeqsolve` that diffrax passes on to the condition of an event."""
 
     def __init__(
-        self, y0: Any, event: diffrax.Event | None, throw: bool, known: Mapping[int, NDArray[Any]], **given: Any
+        self,
+        y0: Any,
+        args: Any,
+        event: diffrax.Event | None,
+        throw: bool,
+        known: Mapping[int, NDArray[Any]],
+        **given: Any,
     ) -> None:
         self.layout = layout = Layout(y0)
         if not 0 < sum(x.size * (1 + (x.dtype.kind == "c")) for x in layout.leaves) <= MOST_STATES - bool(event):
@@ -76,11 +82,11 @@ class Trajectory:
             self.require(~((given["t1"] - given["t0"]) * given["dt0"] < 0), "Must have (t1 - t0) * dt0 >= 0")
 
         def field(t: Array, y: Array) -> Array:
-            return layout.flatten(given["terms"].vf(t.astype(self.time_dtype), layout.unflatten(y), given["args"]))
+            return layout.flatten(vector_field(given["terms"], t.astype(self.time_dtype), layout.unflatten(y), args))
 
         def flat(condition: Any) -> Function:
             def test(t: Array, y: Array) -> Array:
-                value = jnp.asarray(condition(t=t.astype(self.time_dtype), y=layout.unflatten(y), **given))
+                value = jnp.asarray(condition(t.astype(self.time_dtype), layout.unflatten(y), args, **given))
                 if value.shape != () or value.dtype.kind not in "bf":
                     raise ValueError(
                         f"Event functions must return a boolean or a float scalar, got {jax.typeof(value)}."

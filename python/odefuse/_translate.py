@@ -16,11 +16,11 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, Var, jaxpr_as
 from numpy.typing import NDArray
 
 from ._arrays import ARRAY_RULES, Symbols, boxed, constants, each, solve_linear, stopped
-from ._errors import UnsupportedError, users_line
+from ._errors import NOT_THE_USERS, UnsupportedError, users_line
 from ._graph import Graph
 from ._indexing import READS, WRITES, Selected
 from ._operands import Operand, Operands
-from ._scalars import Scalar, like, on_parts, parts, scalar_rule, select_n
+from ._scalars import Scalar, even_abs, like, on_parts, parts, scalar_rule, select_n
 from ._sharding import varying_like
 
 # An error is a value too: it is raised only if a result needs it.
@@ -29,7 +29,8 @@ Value = Symbols | Operand | UnsupportedError
 MOST_FOLDED_ELEMENTS = 1024  # of a constant array
 MOST_SELECTED_CONSTANTS = 8  # a longer constant array is read as a table
 MOST_LINEAR_EQUATIONS = 32
-IDENTITIES = ("copy", "name", "pvary", "optimization_barrier", "sharding_constraint", "device_put")
+MOST_GUARDED_ELEMENTS = 64  # of an array that is copied for a branch
+IDENTITIES = ("copy", "name", "pvary", "optimization_barrier", "sharding_constraint", "device_put", "nonbatchable")
 CALLS = ("jit", "closed_call", "remat2", "checkpoint", "custom_vmap_call")
 CURES = {"while": "give the loop a fixed length, with scan or fori_loop"}
 
@@ -89,7 +90,7 @@ class Translator:
         self.known = known
         self.closed_over: dict[int, tuple[Any, Operand]] = {}
         self.no_derivative: UnsupportedError | None = None
-        self.within_rule = False
+        self.within_rule = self.kinks_cancel = False
 
     def translate(self, jaxpr: ClosedJaxpr, *inputs: Symbols) -> list[Symbols]:
         return [self.symbols(value) for value in self.run(jaxpr, inputs)]
@@ -200,6 +201,8 @@ class Translator:
             arrays = [self._without_zeros(x) if name == "dot_general" else self.symbols(x) for x in inputs]
             result = ARRAY_RULES[name](self.graph, aval, params, *arrays)
             return [boxed(x) for x in (result if eqn.primitive.multiple_results else [result])]
+        if name == "abs" and self.kinks_cancel and aval.dtype == eqn.invars[0].aval.dtype:  # type: ignore[attr-defined, union-attr]
+            return [each(even_abs, self.symbols(inputs[0]))]
         if rule := scalar_rule(name, params, [var.aval.dtype for var in eqn.invars]):  # type: ignore[attr-defined]
             return [each(rule, *map(self.symbols, inputs))]
         raise UnsupportedError(f"the primitive '{name}' on values that depend on t or y", CURES.get(name, ""))
@@ -220,11 +223,11 @@ class Translator:
         return rule(Selected(self.symbols(array)), *map(self._folded, indices))
 
     def _call(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
-        if not _is_jaxs_own(eqn):
+        if not _body(eqn).jaxpr.debug_info.func_src_info.partition(" at ")[2].startswith(NOT_THE_USERS):
             return self.run(_body(eqn), inputs)
         if eqn.params.get("name") == "searchsorted" and (found := self._search(eqn, *inputs)) is not None:
             return [found]
-        # JAX keeps the lines of the first call of its own functions.
+        # JAX keeps the lines of the first call of a library's function.
         return [
             x.at(_line(eqn)) if isinstance(x, UnsupportedError) and all(x is not given for given in inputs) else x
             for x in self.run(_body(eqn), inputs)
@@ -245,7 +248,12 @@ class Translator:
         which, branches = self.symbols(inputs[0]), eqn.params["branches"]
         if which.item().constant:
             return self.run(branches[int(np.clip(which.item().payload, 0, len(branches) - 1))], inputs[1:])
-        cases = [self.run(branch, inputs[1:]) for branch in branches]
+        if any("pure_callback" in _primitives(branch.jaxpr) for branch in branches):
+            raise UnsupportedError("a callback in a branch, as eqx.error_if has, on values that depend on t or y")
+        cases = [
+            self.run(branch, [_guarded(x, inputs[0], n, len(branches)) for x in inputs[1:]])
+            for n, branch in enumerate(branches)
+        ]
         return [each(select_n, which, *map(self.symbols, same)) for same in zip(*cases, strict=True)]
 
     def _scan(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
@@ -278,10 +286,22 @@ class Translator:
             columns.append(self.symbols(product).ravel())
         return [solve_linear(np.stack(columns, axis=1), right.ravel()).reshape(right.shape)]
 
+    def _jaxs_own_rule(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
+        """Such a rule is the derivative of the body, but for the kinks in that, which cancel in `logaddexp`."""
+        if _body(eqn).jaxpr.debug_info.func_name == "relu":
+            return [each(lambda x: (x <= 0).where(0, x), self.symbols(inputs[0]))]
+        outer, self.kinks_cancel = self.kinks_cancel, True
+        try:
+            return self._call(eqn, inputs)
+        finally:
+            self.kinks_cancel = outer
+
     def _custom_jvp(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
         """A derivative follows the user's rule: f(x) becomes f(s) + rule(s, x - s), where s is x held fixed."""
+        if _is_jaxs_own(eqn):
+            return self._jaxs_own_rule(eqn, inputs)
         plain = self._call(eqn, inputs)
-        if _is_jaxs_own(eqn) or self.within_rule:
+        if self.within_rule:
             return plain
         avals: list[Any] = [var.aval for var in eqn.invars]
         moving = [n for n in range(eqn.params["num_consts"], len(avals)) if jnp.issubdtype(avals[n].dtype, jnp.inexact)]
@@ -312,6 +332,14 @@ class Translator:
     def _custom_vjp(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
         self.no_derivative = UnsupportedError("a derivative through a custom_vjp", "use custom_jvp", _line(eqn))
         return self._call(eqn, inputs)
+
+
+def _guarded(x: Value, which: Value, branch: int, branches: int) -> Value:
+    """An argument of a branch that a whole solve does not take is 1, as its own value could put NaN in a gradient."""
+    if not (isinstance(x, Operand) and isinstance(which, Operand)) or x.known or x.dtype.kind != "f":
+        return x
+    taken = jnp.clip(which.value, 0, branches - 1) == branch
+    return Operand(x.operands, jnp.where(taken, x.value, 1)) if np.prod(x.shape) <= MOST_GUARDED_ELEMENTS else x
 
 
 def _by_rule(value: Scalar, slope: Scalar) -> Scalar:

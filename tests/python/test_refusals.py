@@ -3,6 +3,7 @@
 import inspect
 
 import diffrax
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -37,6 +38,8 @@ def trace(field, args=None, solver=None):
         ("'sort'", lambda t, y, _: 2 * jnp.sort(y)[::-1]),
         ("'while'", lambda t, y, _: jax.lax.while_loop(lambda x: x[0] < 1, jnp.exp, y)),
         ("'tan' on complex", lambda t, y, _: jnp.tan(1j * y).real),
+        ("apply", lambda t, y, _: y.at[0].apply(jnp.exp)),
+        ("error_if", lambda t, y, _: eqx.error_if(y, y[0] > 1, "large")),
         ("bitwise", lambda t, y, _: y.astype(int) & 1),
         ("side effect", lambda t, y, _: (jax.debug.print("{}", t), y)[1]),
         ("'pure_callback'", lambda t, y, _: jax.pure_callback(np.sin, jax.typeof(y), y)),
@@ -106,6 +109,7 @@ def test_the_source_has_no_name_or_value_of_the_users():
 
 def test_python_may_branch_on_a_float_in_args():
     assert "of::sin" in source_of(lambda t, y, a: jnp.sin(y) if a > 0 else y, 1.0)
+    assert "of::cos" in source_of(lambda t, y, a: {1.0: jnp.cos}[a](y), 1.0)
 
 
 def test_concrete_indices_and_zeros_are_structure():

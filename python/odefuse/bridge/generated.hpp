@@ -5,14 +5,24 @@
 
 namespace odefuse::detail::bridge {
 
-/// `x` without derivatives, for every number type: scaled to an integer, and rounded. That is exact above
-/// 1e-276, or for a float 1e-24.
+/// `x` without derivatives. The recorded graph has no such operation, so there `x` is scaled by powers of 2
+/// to an integer, and rounded.
 template <class X>
-ODEFUSE_DETAIL_INLINE auto held_fixed(const X& x) {
+ODEFUSE_DETAIL_INLINE X held_fixed(const X& x) {
   using T = RealOf<X>;
-  constexpr T scale = static_cast<T>(sizeof(T) == sizeof(double) ? 0x1p970 : 0x1p104);
-  const auto small = abs(x) < T(1 / epsilon<T>);
-  return trunc(x * select(small, scale, T(1))) * select(small, 1 / scale, T(1));
+  if constexpr (derivatives_of<X> > 0) {
+    return X(bridge::held_fixed(x.value));
+  } else if constexpr (Arithmetic<X> || lanes_of<X> > 1) {
+    return x;
+  } else {
+    constexpr T integers_from = 1 / epsilon<T>;
+    constexpr T first = static_cast<T>(sizeof(T) == sizeof(double) ? 0x1p970 : 0x1p104);
+    constexpr T second = integers_from * integers_from;
+    const auto small = abs(x) < integers_from;
+    const auto tiniest = abs(x) < integers_from / first;
+    const X whole = trunc(x * select(small, first, T(1)) * select(tiniest, second, T(1)));
+    return whole * select(small, 1 / first, T(1)) * select(tiniest, 1 / second, T(1));
+  }
 }
 
 /// Dormand and Prince 1980, J. Comput. Appl. Math. 6, 19, with the interpolant of Shampine 1986, Math. Comp.
