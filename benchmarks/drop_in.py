@@ -90,14 +90,14 @@ def network_field(t: Any, y: Array, args: Any) -> Array:
 def network_end(library: Any, rtol: Any, density: Array, grids: Any, rates: Any) -> Array:
     controller = diffrax.PIDController(rtol=rtol, atol=1e-4 * rtol, pcoeff=0.3, icoeff=0.4)
     term, y0 = diffrax.ODETerm(network_field), jnp.full(SPECIES, 1 / SPECIES)
-    options = {"stepsize_controller": controller, "max_steps": 20_000}
+    options = {"stepsize_controller": controller, "max_steps": 200_000}
     return jnp.asarray(
         library.diffeqsolve(term, diffrax.Kvaerno5(), 0, 10, None, y0, (density, grids, rates), **options).ys[0]
     )
 
 
 def network(library: Any, batched: bool) -> Iterator[Figure]:
-    """The reference is diffrax at rtol 1e-10."""
+    """The reference is diffrax at rtol 1e-9."""
     grids = [jnp.geomspace(0.5, 11 + n, ROWS) for n in range(TABLES)]
     rates = [10 ** (n % 7) * jnp.exp(-(1 + n % 5) / grid) for n, grid in enumerate(grids)]
     few, sweep = jnp.linspace(0.5, 2, 4), jnp.linspace(0.5, 2, 256)
@@ -109,7 +109,7 @@ def network(library: Any, batched: bool) -> Iterator[Figure]:
 
         return jnp.asarray(jax.vmap(one)(densities) if mapped else jax.lax.map(one, densities))
 
-    expected = solve(diffrax, False, 1e-10, few, grids, rates)
+    expected = solve(diffrax, False, 1e-9, few, grids, rates)
 
     def run(densities: Array, rtol: float) -> Array:
         return jnp.asarray(solve(library, batched, rtol, densities, grids, rates))

@@ -271,4 +271,28 @@ TEST(Array, SearchIsUpperBoundAndNeedsOrder) {
   EXPECT_TRUE(std::isnan(of::Array<double>({2, 1, 3}).view(of::Cpu{}).search(2)));
 }
 
+TEST(Array, RunOfNeighboursStaysInsideItsRow) {
+  const of::Array<double, 2> array({0, 1, 2, 3, 10, 11, 12, 13}, {2, 4});
+  const auto run = [&](double row, double first) {
+    return of::detail::ViewAccess::run<3>(array.view(of::Cpu{}), row, first);
+  };
+  EXPECT_EQ(run(0, -5), (of::Vec{0.0, 1.0, 2.0}));
+  EXPECT_EQ(run(0, 3), (of::Vec{1.0, 2.0, 3.0}));
+  EXPECT_EQ(run(7, 1.5), (of::Vec{11.0, 12.0, 13.0}));
+  EXPECT_TRUE(std::isnan(run(0, NAN)[2]));
+}
+
+TEST(Array, PaddingThatOnceHeldAViewIsNoView) {
+  const of::Array<double> array({1, 2});
+  const auto view = array.view(of::Cpu{});
+  for (const bool member : {false, true}) {
+    std::array<std::uint64_t, sizeof view / sizeof(std::uint64_t)> functor{};
+    std::memcpy(functor.data(), &view, sizeof(std::uint64_t));
+    std::memcpy(functor.data(), &member, sizeof member);
+    int views = 0;
+    of::detail::each_handle(functor, [&](std::size_t /*offset*/, auto /*word*/) { ++views; });
+    EXPECT_EQ(views, 0);
+  }
+}
+
 }  // namespace table_test

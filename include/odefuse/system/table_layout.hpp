@@ -19,13 +19,20 @@ class Residence {
  public:
   Residence() = default;  ///< of a view of no table
   explicit constexpr Residence(int space)
-      : bits_(signature + static_cast<std::uint64_t>(space - host_space)) {}
+      : bits_(signature + step * static_cast<std::uint64_t>(space - host_space)) {}
 
-  ODEFUSE_DETAIL_INLINE bool known() const { return bits_ - signature < spaces; }
-  ODEFUSE_DETAIL_INLINE int space() const { return static_cast<int>(bits_ - signature) + host_space; }
+  ODEFUSE_DETAIL_INLINE bool known() const {
+    return (bits_ - signature) % step == 0 && (bits_ - signature) / step < spaces;
+  }
+  ODEFUSE_DETAIL_INLINE int space() const {
+    return static_cast<int>((bits_ - signature) / step) + host_space;
+  }
 
  private:
-  static constexpr std::uint64_t signature = 0x9d2c'5680'0def'0400;
+  static constexpr std::uint64_t signature = 0x9d2c'5680'0def'04a7;
+  /// The space is in the high bytes. Padding may hold what is left of another view, and the small member
+  /// before that padding then spoils the signature.
+  static constexpr std::uint64_t step = std::uint64_t{1} << 48;
   static constexpr std::uint64_t spaces = 1024;
   std::uint64_t bits_ = 0;
 };
