@@ -16,6 +16,7 @@ from ._problem import INDEX_PLACES, Bound, Functor, Program
 
 MOST_PARAMETERS = 16_384
 LONGEST_RUN = 32  # of neighbours that are read from a table together
+MOST_INLINED_RUNS = 4
 DISCRETE = (*ROUNDINGS, *COMPARISONS, "fmod", "isnan", "search", "element")
 INFIX = ("+", "-", "*", "/", "&", "|", *COMPARISONS)
 
@@ -99,6 +100,9 @@ class _Statements:
         known: dict[str, str] = {}
         names: dict[Node, str] = {}
 
+        inlined = len({run[0] for run in self.runs.values()}) <= MOST_INLINED_RUNS
+        read = "of::detail::ViewAccess::run" if inlined else "outlined_run"
+
         def define(expression: str) -> str:
             if expression not in known:
                 known[expression] = f"v{len(lines)}"
@@ -123,13 +127,10 @@ class _Statements:
             elif op == "element":
                 run, (view, member) = self.runs[node], tables[node.payload[0]]
                 start = f"{args[0]} + {_literal(float(run[0].payload[1]), self.dtype)}"
-                name = (
-                    define(f"of::detail::ViewAccess::run<{len(run)}>({view}, {member}, {start})")
-                    + f"[{run.index(node)}]"
-                )
+                name = define(f"{read}<{len(run)}>({view}, {member}, {start})") + f"[{run.index(node)}]"
             elif op == "search":
                 view, member = tables[node.payload]
-                name = define(f"{view}.search({member}, {args[0]})")
+                name = define(f"outlined_search({view}, {member}, {args[0]})")
             elif node in self.products:
                 name = define(f"{args[0]} * {reciprocal(node.args[1])}")
             elif op in INFIX:

@@ -25,6 +25,17 @@ ODEFUSE_DETAIL_INLINE X held_fixed(const X& x) {
   }
 }
 
+/// Reads of tables as calls. A function with many would take minutes to compile if each were inlined.
+template <int Count, class View, class Member, class X>
+ODEFUSE_DETAIL_NOINLINE auto outlined_run(const View& table, const Member& member, const X& first) {
+  return ViewAccess::run<Count>(table, member, first);
+}
+
+template <class View, class Member, class X>
+ODEFUSE_DETAIL_NOINLINE auto outlined_search(const View& table, const Member& member, const X& x) {
+  return table.search(member, x);
+}
+
 /// Dormand and Prince 1980, J. Comput. Appl. Math. 6, 19, with the interpolant of Shampine 1986, Math. Comp.
 /// 46, 135.
 struct Dopri5 {
