@@ -124,11 +124,6 @@ def network(library: Any, batched: bool) -> Iterator[Figure]:
         lambda rtol: len(sweep) / timed(partial(run, sweep, rtol), ends_error, 2e-4),
     )
 
-    def loss(density: Array) -> Array:
-        return jnp.sum(network_end(library, 1e-6, density, grids, rates) ** 2) / 2
-
-    yield gradient_figure("30 tables/Kvaerno5", loss, sweep[::4], batched, library.__name__)
-
 
 def gradient() -> Iterator[Figure]:
     """As `gradients` of python_peers.py."""
