@@ -9,8 +9,8 @@ import odefuse
 from odefuse import _source
 
 
-def stop(t, y, args, **_):
-    return y["x"] + 0.5
+def stop(time, state, spring, **_):
+    return state["x"] + 0.5
 
 
 def positions(stiffness, force):

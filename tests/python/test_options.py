@@ -110,7 +110,7 @@ def crossing(t, y, args, **_):
     return y["x"] + 0.5
 
 
-def slowing(t, y, spring, **_):
+def slowing(t, y, args, **_):
     return (y["v"] > 0.5) & (t >= 0)
 
 
@@ -140,10 +140,11 @@ def test_gradient_of_an_event():
 def test_complex_float32_states_and_an_implicit_method():
     def call(library):
         term = diffrax.ODETerm(lambda t, y, w: (1j * w * y[0] - y[0], jnp.abs(y[0]).sum()))
-        # diffrax takes no mixture of real and complex leaves.
+        # diffrax takes no mixture of real and complex leaves, and its implicit methods fail on abs.
+        solver = diffrax.Kvaerno3() if library is odefuse else diffrax.Tsit5()
         y0 = jnp.array([1, 2j]), jnp.zeros((), float if library is odefuse else complex)
         controller = PIDController(1e-5, 1e-6)
-        return library.diffeqsolve(term, diffrax.Kvaerno3(), 0, 1, None, y0, 3.0, stepsize_controller=controller).ys
+        return library.diffeqsolve(term, solver, 0, 1, None, y0, 3.0, stepsize_controller=controller).ys
 
     with jax.enable_x64(False):
         exact = np.complex64(np.exp(3j - 1) * np.array([[1, 2j]])), np.float32([3 - 3 / np.e])
