@@ -1,12 +1,12 @@
 """What cannot be solved is refused by name, with the user's line."""
 
 import importlib
+import inspect
 import os
 import sysconfig
+import traceback
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
-
-from jax.extend import source_info_util
 
 LIBRARIES = ("jax", "jaxtyping", "equinox", "diffrax", "lineax", "optimistix")
 NOT_THE_USERS = tuple(
@@ -15,12 +15,11 @@ NOT_THE_USERS = tuple(
 )
 
 
-def users_line(source: Any) -> str:
-    """The innermost one in a `SourceInfo`."""
-    for frame in source.traceback.frames if source.traceback else ():
-        file = frame.file_name
+def users_line(frames: Iterable[tuple[str, int]]) -> str:
+    """The first that is the user's, of files and lines from the innermost out."""
+    for file, line in frames:
         if not file.startswith(NOT_THE_USERS) and os.path.dirname(file) != sysconfig.get_path("stdlib"):
-            return f"{file}:{frame.line_num}"
+            return f"{file}:{line}"
     return ""
 
 
@@ -30,7 +29,9 @@ class UnsupportedError(NotImplementedError):
     def __init__(self, what: str, cure: str = "", where: str = "") -> None:
         super().__init__(what, cure, where)
         self.what, self.cure = what, cure
-        self.where = where or users_line(source_info_util.current())
+        # Python's own stack, as JAX's ends at the nearest jit.
+        stack = traceback.walk_stack(inspect.currentframe())
+        self.where = where or users_line((frame.f_code.co_filename, line) for frame, line in stack)
 
     def at(self, where: str) -> "UnsupportedError":
         return UnsupportedError(self.what, self.cure, where or self.where)

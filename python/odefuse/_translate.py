@@ -45,7 +45,8 @@ def _shape(var: Any) -> tuple[int, ...]:
 
 
 def _line(eqn: JaxprEqn) -> str:
-    return users_line(eqn.source_info)
+    stack: Any = eqn.source_info.traceback
+    return users_line((frame.file_name, frame.line_num) for frame in stack.frames) if stack else ""
 
 
 def _is_jaxs_own_solve(eqn: JaxprEqn) -> bool:

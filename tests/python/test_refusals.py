@@ -61,6 +61,7 @@ def test_operations(named, field):
         ("norm", {"stepsize_controller": PIDController(1e-3, 1e-3, norm=optimistix.max_norm)}),
         ("StepTo", {"stepsize_controller": diffrax.StepTo(TIMES)}),
         ("solver_state", {"saveat": SaveAt(t1=True, solver_state=True)}),
+        ("real numbers", {"x0": jnp.zeros(1024)}),
         ("made_jump", {"made_jump": True}),
         ("progress_meter", {"progress_meter": diffrax.TextProgressMeter()}),
         ("ImplicitAdjoint", {"adjoint": diffrax.ImplicitAdjoint()}),
