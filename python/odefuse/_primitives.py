@@ -22,7 +22,6 @@ from ._problem import INDEX_PLACES, Problem, Role, Task
 from ._sharding import varying_alike
 
 MOST_DIRECTIONS = 8  # in one dual number; more are further trajectories
-MOST_DUAL_STATES = 16_384  # the library's limit on N (1 + K)
 
 Shapes = list[jax.ShapeDtypeStruct]
 
@@ -68,7 +67,7 @@ def _primitive(name: str, shapes: Callable[..., Shapes], lower: Callable[..., li
 
 
 def _in_front(arrays: Sequence[Array], axes: Sequence[int | None]) -> list[Array]:
-    if len(axes) > Role.GAINS and axes[Role.GAINS] is not None:
+    if axes[Role.GAINS] is not None:
         raise UnsupportedError("a vmap over pcoeff, icoeff or dcoeff")
     return [x[None] if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(arrays, axes, strict=True)]
 
@@ -99,8 +98,7 @@ def _batch_solve(operands: Sequence[Array], axes: Sequence[int | None], problem:
 
 def _perturbed(problem: Problem, tangents: Sequence[Any]) -> tuple[int, ...]:
     """The operands that have tangents, and that the solution depends on."""
-    field, *conditions = problem.program.functors
-    tables = {problem.first_table + n for functor in (field, *conditions) for n in functor.moved_by}
+    tables = {problem.first_table + n for functor in problem.program.functors for n in functor.moved_by}
     moving = {Role.T0, Role.T1, Role.Y0, Role.JUMP_TIMES, *range(len(Role), problem.first_table), *tables}
     return tuple(n for n, x in enumerate(tangents) if n in moving and not isinstance(x, ad.Zero) and x.shape[-1] > 0)
 
@@ -141,7 +139,7 @@ def _lower_tangent(
     directions, rank = seeds[0].shape[-1], seeds[0].ndim - 2
     if directions == 0:
         return [jnp.zeros_like(seeds[0], shape=x.shape) for x in wanted]
-    groups = math.ceil(directions / min(MOST_DIRECTIONS, MOST_DUAL_STATES // problem.states - 1))
+    groups = math.ceil(directions / MOST_DIRECTIONS)
     width = math.ceil(directions / groups)
     duals = [x[..., None, :, None] for x in operands]
     for n, seed in zip(perturbed, seeds, strict=True):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ._errors import UnsupportedError
 from ._saving import is_sub, save
-from ._solvers import AnySolver, describe
+from ._solvers import AnySolver
 from ._steps import check_controller
 from ._trajectory import Trajectory, result_of
 
@@ -47,14 +47,15 @@ def _traced(tree: Any) -> Any:
     return jax.tree.map(lambda x: jnp.asarray(x) if isinstance(x, (float, complex)) else x, tree)
 
 
-def _check(terms: Any, solver: AnySolver, saveat: diffrax.SaveAt, controller: Any, max_steps: int | None) -> None:
+def _check_terms(terms: Any) -> None:
     if isinstance(terms, diffrax.MultiTerm):
         for term in terms.terms:
-            _check(term, solver, saveat, controller, max_steps)
+            _check_terms(term)
     elif not isinstance(terms, diffrax.ODETerm):
         raise UnsupportedError(f"terms of the type {type(terms).__name__}", "it solves an ODETerm")
-    describe(solver)
-    check_controller(controller)
+
+
+def _check_saving(saveat: diffrax.SaveAt, max_steps: int | None) -> None:
     for option in ("solver_state", "controller_state", "made_jump"):
         if getattr(saveat, option):
             raise UnsupportedError(f"the option {option} of SaveAt")
@@ -137,7 +138,9 @@ def diffeqsolve(
         raise UnsupportedError("the option progress_meter")
     if adjoint is not None and not isinstance(adjoint, ADJOINTS):
         raise UnsupportedError(f"the adjoint {type(adjoint).__name__}")
-    _check(terms, solver, saveat, stepsize_controller, max_steps)
+    _check_terms(terms)
+    check_controller(stepsize_controller)
+    _check_saving(saveat, max_steps)
     model = terms, args, event
     given = _traced({"t0": t0, "t1": t1, "dt0": dt0, "y0": y0, "stepsize_controller": stepsize_controller})
     given |= {

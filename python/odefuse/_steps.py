@@ -17,10 +17,8 @@ SPAN_ROUNDING = 4
 
 
 class Steps(NamedTuple):
-    """The fields from `step` on are operands."""
+    """An operand that the controller does not have is empty."""
 
-    adaptive: bool
-    limited: bool
     step: Array
     rtol: Array
     atol: Array
@@ -64,14 +62,12 @@ def steps_of(controller: Any, layout: Layout, t0: Array, t1: Array, dt0: Array |
         span = jnp.abs(t1 - t0)
         count = jnp.ceil(span / jnp.abs(dt0) * (1 - SPAN_ROUNDING * np.finfo(span.dtype).eps))
         step = jnp.where(jnp.isfinite(span) & (span > 0), span / count, jnp.where(span == 0, 1, jnp.abs(dt0)))
-        return Steps(False, False, numbers(step), numbers(), numbers(), numbers(), numbers(), *stops)
+        return Steps(numbers(step), numbers(), numbers(), numbers(), numbers(), *stops)
     atol = jnp.asarray(controller.atol)
     if atol.size > 1:
         each_leaf = [atol * (1 + 1j) if leaf.dtype.kind == "c" else atol for leaf in layout.leaves]
         atol = layout.flatten(layout.structure.unflatten(each_leaf))
     return Steps(
-        True,
-        controller.dtmax is not None,
         numbers(0 if dt0 is None else jnp.abs(dt0)),
         numbers(controller.rtol),
         numbers(atol),

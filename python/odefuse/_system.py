@@ -15,6 +15,7 @@ from ._arrays import boxed
 from ._emit import bind
 from ._errors import UnsupportedError
 from ._graph import Node, ancestors
+from ._problem import Bound
 from ._sharding import varying_alike
 from ._translate import Translator
 
@@ -49,9 +50,12 @@ class System:
         tests = [translator.translate(jax.make_jaxpr(test)(t0, y0), *inputs)[0].item() for test in conditions]
         self.comparisons = [test.logical for test in tests]
         roots = [[_margin(test, float(np.finfo(y0.dtype).tiny)) if test.logical else test] for test in tests]
-        self.without_events = bind([slopes], translator.operands)
-        self.bound = bind([[*slopes, graph.constant(1)], *roots], translator.operands) if roots else self.without_events
+        self._slopes, self._operands = slopes, translator.operands
+        self.bound = bind([[*slopes, graph.constant(1)], *roots] if roots else [slopes], self._operands)
         self.no_derivative: UnsupportedError | None = translator.no_derivative
+
+    def without_events(self) -> Bound:
+        return bind([self._slopes], self._operands) if self.comparisons else self.bound
 
     def moving_with_times(self, slots: Array, times: Array, t0: Array, y0: Array) -> Array:
         """The library differentiates a slot at a fixed time, and one at t0 as y0. This adds what the times add."""

@@ -116,19 +116,19 @@ class Trajectory:
                 "a derivative of a Rosenbrock method through stop_gradient or custom_jvp of t or y", "use Kvaerno5"
             )
         return Problem(
-            bound.program,
-            self.y0.dtype.name,
-            self.y0.size + bool(crossings),
-            self.solver.source,
-            crossings,
-            self.steps.adaptive,
-            self.steps.limited,
-            self.steps.step_times.size + self.steps.jump_times.size > 0,
-            saves,
-            keeps_steps,
-            self.max_steps,
-            self.throw,
-            no_derivative,
+            program=bound.program,
+            dtype=self.y0.dtype.name,
+            states=self.y0.size + bool(crossings),
+            solver=self.solver.source,
+            crossings=crossings,
+            adaptive=self.steps.gains.size > 0,
+            limited=self.steps.max_step.size > 0,
+            stops=self.steps.step_times.size + self.steps.jump_times.size > 0,
+            saves=saves,
+            keeps_steps=keeps_steps,
+            max_steps=self.max_steps,
+            throw=self.throw,
+            no_derivative=no_derivative,
         )
 
     def _solve(self, problem: Problem, bound: Bound, t1: Array, times: Array) -> _primitives.Solved:
@@ -173,7 +173,7 @@ class Trajectory:
 
     def solve_again(self, times: Array, t_end: Array) -> Array:
         """The slots of the same steps, which end at the time that the first solve found."""
-        bound = self.system.without_events
+        bound = self.system.without_events()
         # Without events it is the same handler as before.
         problem = self._problem(bound, (), True, not self.crossings)
         return self._solve(problem, bound, jax.lax.stop_gradient(t_end), times).slots

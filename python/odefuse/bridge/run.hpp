@@ -147,17 +147,17 @@ class Run {
 
   auto save_options() const {
     constexpr bool solves = Problem::task == Task::solve;
-    constexpr bool at_times = Problem::saves && Problem::task != Task::gradient_of_end;
     const Operand<T> times = operand(Role::save_times);
-    return std::tuple_cat(
-        option_if<at_times>([&] { return save_at(times.size, SaveTime<T>{times}); }),
-        option_if<(at_times && M < N)>([] { return first_components(std::make_integer_sequence<int, M>{}); }),
-        option_if<(at_times && solves)>([&] {
-          std::span<S> slots(static_cast<S*>(call_.results[0].data), batch_.count() * times.size * M);
-          return into(slots);
-        }),
-        option_if<Problem::keeps_steps>(
-            [&] { return save_steps(memory_.path_capacity(call_.max_steps + 1)); }));
+    return std::tuple_cat(option_if<Problem::saves>([&] { return save_at(times.size, SaveTime<T>{times}); }),
+                          option_if<(Problem::saves && M < N)>(
+                              [] { return first_components(std::make_integer_sequence<int, M>{}); }),
+                          option_if<(Problem::saves && solves)>([&] {
+                            std::span<S> slots(static_cast<S*>(call_.results[0].data),
+                                               batch_.count() * times.size * M);
+                            return into(slots);
+                          }),
+                          option_if<Problem::keeps_steps>(
+                              [&] { return save_steps(memory_.path_capacity(call_.max_steps + 1)); }));
   }
 
   template <int... Index>
