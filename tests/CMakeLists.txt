@@ -1,5 +1,6 @@
 include(GoogleTest)
 option(ODEFUSE_SANITIZED "A slow build: smaller ensembles, and only the tests that run the library" OFF)
+option(ODEFUSE_CPU_ONLY "Leave out the suites on the emulated GPU" OFF)
 
 add_library(test_settings INTERFACE)
 target_link_libraries(test_settings INTERFACE odefuse_development GTest::gtest_main)
@@ -61,11 +62,16 @@ endif()
 
 # Full optimisation is for the suites on bit reproducibility, on the reference problems and on large ensembles.
 join_folder(backend_sources backend "noise|reference|scale|switching|zoo_steps|zoo_switched" 2)
-add_library(emulated_gpu_objects OBJECT ${backend_sources})
-target_link_libraries(emulated_gpu_objects PRIVATE test_settings)
-target_compile_definitions(emulated_gpu_objects PRIVATE ODEFUSE_TEST_EMULATED)
-target_compile_options(emulated_gpu_objects PRIVATE $<$<NOT:$<BOOL:${ODEFUSE_SANITIZED}>>:${quick_flags}>)
-add_gtest(backend_tests ${backend_sources} ${case_sources} $<TARGET_OBJECTS:emulated_gpu_objects>)
+add_gtest(backend_tests ${backend_sources} ${case_sources})
+if(ODEFUSE_CPU_ONLY)
+  target_compile_definitions(backend_tests PRIVATE ODEFUSE_TEST_CPU_ONLY)
+else()
+  add_library(emulated_gpu_objects OBJECT ${backend_sources})
+  target_link_libraries(emulated_gpu_objects PRIVATE test_settings)
+  target_compile_definitions(emulated_gpu_objects PRIVATE ODEFUSE_TEST_EMULATED)
+  target_compile_options(emulated_gpu_objects PRIVATE $<$<NOT:$<BOOL:${ODEFUSE_SANITIZED}>>:${quick_flags}>)
+  target_link_libraries(backend_tests PRIVATE emulated_gpu_objects)
+endif()
 
 if(ODEFUSE_SANITIZED)
   # Long solves that exercise no code of their own, and limits that a sanitizer would pass.

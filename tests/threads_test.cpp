@@ -44,13 +44,14 @@ TEST(Threads, ExceptionOnAWorkerReachesTheCaller) {
 TEST(Threads, ConcurrentCallsGiveTheBitsOfOneThread) {
   const auto expected = solve(sweep, of::Cpu{.threads = 1});
   EXPECT_TRUE(near(expected.y(1000, 0)[0], std::exp(-1.0), 1e-6));
-  std::vector<std::jthread> callers;
+  std::vector<std::thread> callers;
   for (int threads = 1; threads <= 4; ++threads) {
     callers.emplace_back([&, threads] {
       const auto r = solve(sweep, of::Cpu{.threads = threads});
       EXPECT_TRUE(same_bits(r.values().data(), expected.values().data(), r.size()));
     });
   }
+  for (std::thread& caller : callers) caller.join();
 }
 
 TEST(Threads, DefaultCountFollowsTheAffinity) {

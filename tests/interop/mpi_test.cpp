@@ -63,6 +63,11 @@ TEST(Mpi, RanksWithDifferentEnsemblesOfOneSizeAreRefused) {
                                                         of::save_at({0.5}), of::Cpu{});
                        }),
                        "the ranks differ in their trajectories"));
+  EXPECT_TRUE(mentions(refusal([&] {
+                         return of::mpi::ensemble_reduce(MPI_COMM_WORLD, Decay{}, ivps, of::Tsit5{},
+                                                         of::Moments<1>{}, of::save_at({0.5}), of::Cpu{});
+                       }),
+                       "the ranks differ in their trajectories"));
 }
 
 TEST(Mpi, RanksThatShareCoresDivideThem) {

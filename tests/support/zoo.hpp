@@ -191,6 +191,8 @@ of::Result<double, 3> solve_zoo_switched(Method stiff, const ZooCall<>& call);
 
 #if defined(ODEFUSE_TEST_CUDA)
 using AllBackends = testing::Types<OnCuda>;
+#elif defined(ODEFUSE_TEST_CPU_ONLY)
+using AllBackends = testing::Types<OnCpu>;
 #else
 using AllBackends = testing::Types<OnCpu, OnEmulatedGpu>;
 #endif

@@ -5,7 +5,6 @@
 // leading one of its largest term. The idea is that of Demmel and Nguyen 2015, IEEE Trans. Comput. 64, 2060.
 #pragma once
 
-#include <atomic>
 #include <cmath>
 #include <cstdint>
 
@@ -63,7 +62,7 @@ class OrderedSum {
 #if defined(__CUDA_ARCH__)
     Word seen = *static_cast<volatile Word*>(&word);
 #else
-    Word seen = std::atomic_ref(word).load(std::memory_order_relaxed);
+    Word seen = __atomic_load_n(&word, __ATOMIC_RELAXED);  // libc++ has no atomic_ref before version 19
 #endif
     while (place_of(seen) <= place) {
       const long long total = (place_of(seen) == place ? total_of(seen) : 0) + digit;
@@ -74,7 +73,7 @@ class OrderedSum {
       seen = atomicCAS(&word, expected, next);
       if (seen == expected) return;
 #else
-      if (std::atomic_ref(word).compare_exchange_weak(seen, next, std::memory_order_relaxed)) return;
+      if (__atomic_compare_exchange_n(&word, &seen, next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) return;
 #endif
     }
   }

@@ -161,6 +161,23 @@ std::uint64_t digest_of(const Planned& plan, const Source& source) {
   return digest;
 }
 
+/// What each rank makes of the arguments. All throw if one refuses them, or if they differ between ranks.
+template <class Planned, class Source>
+struct AgreedTask {
+  std::optional<Planned> plan;
+  std::optional<Task<Source>> task;
+
+  AgreedTask(const Ranks& ranks, const auto& f, const auto& trajectories, const auto& solver,
+             const auto&... options) {
+    std::uint64_t digest = 0;
+    ranks.together([&] {
+      task.emplace(plan.emplace(f, solver, options...).task(trajectories, options...));
+      digest = digest_of(*plan, task->source);
+    });
+    ranks.require_same(task->count(), plan->shape(), digest);
+  }
+};
+
 }  // namespace detail
 
 namespace mpi {
@@ -196,26 +213,24 @@ template <class F, Trajectories Range, Solver S, detail::SolveOption... Options>
   static_assert(count_of_kind<Kind::Destination, Options...> == 0,
                 "odefuse: into() does not work across ranks");
   const Ranks ranks(comm);
-  std::optional<Plan<IvpOf<Range>, F, S, Options...>> plan;
-  std::optional<Task<decltype(source_of(trajectories))>> task;
-  std::uint64_t digest = 0;
+  AgreedTask<Plan<IvpOf<Range>, F, S, Options...>, decltype(source_of(trajectories))> agreed(
+      ranks, f, trajectories, solver, options...);
+  auto& plan = *agreed.plan;
+  const auto& task = *agreed.task;
   Storage whole;
   Storage own;
   Block inbox;
   ranks.together([&] {
-    task.emplace(plan.emplace(f, solver, options...).task(trajectories, options...));
-    digest = digest_of(*plan, task->source);
-    if (plan->shape().growing_paths())
+    if (plan.shape().growing_paths())
       throw_invalid_argument(
           "across ranks, save_steps and save_dense need a capacity, as in save_dense(1000)");
-    whole = Storage(plan->shape(), ranks.rank() == 0 ? task->count() : 0);
+    whole = Storage(plan.shape(), ranks.rank() == 0 ? task.count() : 0);
     inbox = allocate_block(ranks.rank() == 0 && ranks.size() > 1 ? Ranks::piece_bytes : 0);
   });
-  ranks.require_same(task->count(), plan->shape(), digest);
-  ranks.together([&] { own = plan->solve(*task, ranks.partition_of(ranks.rank())); });
+  ranks.together([&] { own = plan.solve(task, ranks.partition_of(ranks.rank())); });
   for (int column = 0; column < Column::count; ++column)
-    ranks.gather(own, column, task->count(), whole, inbox.get());
-  return plan->wrap(std::move(whole));
+    ranks.gather(own, column, task.count(), whole, inbox.get());
+  return plan.wrap(std::move(whole));
 }
 
 /// Every rank gets the reduction of the whole ensemble. The reducer travels as bytes.
@@ -227,16 +242,15 @@ template <class F, Trajectories Range, Solver S, std::copyable R, detail::SolveO
   static_assert(std::is_trivially_copyable_v<R>,
                 "odefuse: across ranks, a reducer must be trivially copyable");
   const Ranks ranks(comm);
-  std::optional<Plan<IvpOf<Range>, F, S, Options...>> plan;
-  std::optional<Task<decltype(source_of(trajectories))>> task;
-  std::uint64_t digest = 0;
-  ranks.together([&] { task.emplace(plan.emplace(f, solver, options...).task(trajectories, options...)); });
-  ranks.require_same(task->count(), plan->shape(), digest);
+  AgreedTask<Plan<IvpOf<Range>, F, S, Options...>, decltype(source_of(trajectories))> agreed(
+      ranks, f, trajectories, solver, options...);
+  auto& plan = *agreed.plan;
+  const auto& task = *agreed.task;
   Reduced<R> own;
   Reduced<R> theirs;
   Reduced<R> total;
   ranks.together([&] {
-    own = reduce(*plan, *task, empty, ranks.partition_of(ranks.rank()));
+    own = reduce(plan, task, empty, ranks.partition_of(ranks.rank()));
     theirs = total = {std::vector<R>(own.slots.size(), empty), {}, own.shape};
   });
   for (int from = 0; from < ranks.size(); ++from) {

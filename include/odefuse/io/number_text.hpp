@@ -1,9 +1,10 @@
 // Numbers as people and programs write them in text files, read the same way in every locale.
 #pragma once
 
+#include <langinfo.h>
+
 #include <algorithm>
-#include <charconv>
-#include <limits>
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,25 +14,32 @@ namespace odefuse::detail {
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-/// Reads a whole field with `decimal` as its decimal mark. NaN and infinity are numbers here.
+/// Reads a whole field with `decimal` as its decimal mark. NaN and infinity are numbers here, and hexadecimal
+/// ones are not. It uses `strtod`, as libc++ has no `from_chars` for `double` before version 20.
 inline std::optional<double> parse_number(std::string_view field, char decimal) {
-  if (field.size() > 1 && field[0] == '+' && field[1] != '-') field.remove_prefix(1);
+  constexpr std::string_view other_characters = "0123456789+-eEinfatyINFATY";
   std::string plain;
   for (std::size_t i = 0; i < field.size(); ++i) {
     const char c = field[i];
-    if (c == '.' && decimal != '.') return std::nullopt;
     // Fortran writes 1.0D-3, and drops the letter before three digits: 1.0-103.
     const bool bare_exponent = (c == '-' || c == '+') && i > 0 && is_digit(field[i - 1]) &&
                                field.size() - i == 4 &&
                                field.substr(0, i).find(decimal) != std::string_view::npos;
     if (bare_exponent) plain += 'e';
-    plain += c == decimal ? '.' : c == 'D' || c == 'd' || c == 'E' ? 'e' : c;
+    if (c == decimal) {
+      plain += nl_langinfo(RADIXCHAR);  // the mark that strtod expects in the program's locale
+    } else if (c == 'D' || c == 'd') {
+      plain += 'e';
+    } else if (other_characters.find(c) != std::string_view::npos) {
+      plain += c;
+    } else {
+      return std::nullopt;
+    }
   }
-  double value = 0;
-  const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
-  if (error == std::errc::invalid_argument || end != plain.data() + plain.size()) return std::nullopt;
-  if (error == std::errc()) return value;
-  return plain.find("e-") != std::string::npos ? 0 : std::numeric_limits<double>::infinity();
+  char* end = nullptr;
+  const double value = std::strtod(plain.c_str(), &end);
+  if (plain.empty() || *end != 0) return std::nullopt;
+  return value;
 }
 
 /// The same with commas between the thousands.

@@ -38,8 +38,8 @@ class OptionalStep {
   friend constexpr bool operator==(const OptionalStep& a, const OptionalStep& b) {
     return a.standard() == b.standard();
   }
-  friend constexpr auto operator<=>(const OptionalStep& a, const OptionalStep& b) {
-    return a.standard() <=> b.standard();
+  friend constexpr std::partial_ordering operator<=>(const OptionalStep& a, const OptionalStep& b) {
+    return a.given_ && b.given_ ? a.value_ <=> b.value_ : a.given_ <=> b.given_;
   }
   // Without these, the standard's templates would take this class for a value.
   template <class X>

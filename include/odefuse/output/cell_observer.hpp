@@ -1,7 +1,6 @@
 // The source and the observer of `advance`, which read and write the caller's own arrays.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -81,7 +80,7 @@ ODEFUSE_DETAIL_INLINE void increment_atomically(unsigned long long& counter) {
 #if defined(__CUDA_ARCH__)
   atomicAdd(&counter, 1ULL);
 #else
-  std::atomic_ref(counter).fetch_add(1, std::memory_order_relaxed);
+  __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED);
 #endif
 }
 
