@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(odefuse VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Ensembles of ODEs in one fused kernel, on GPUs and CPUs")
+project(odefuse VERSION 0.2.0 LANGUAGES CXX DESCRIPTION "Ensembles of ODEs in one fused kernel, on GPUs and CPUs")
 
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)

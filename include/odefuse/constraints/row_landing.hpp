@@ -11,8 +11,12 @@
 
 namespace odefuse {
 
-/// The rows on which steps land.
-enum class TableRows : std::uint8_t { rough, all, none };
+/// For `land_on`: the rows of a table on which steps end.
+enum class TableRows : std::uint8_t {
+  rough,  ///< those at kinks, spikes and other features that a step could miss at this tolerance
+  all,    ///< every row
+  none,   ///< none
+};
 
 namespace detail {
 

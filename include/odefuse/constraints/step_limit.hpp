@@ -5,11 +5,11 @@
 
 namespace odefuse {
 
-/// Between two times, in either order, no step is longer than `max_step`.
+/// For `limit_step`: between two times, in either order, no step is longer than `max_step`.
 struct StepLimit {
-  double from;
-  double to;
-  double max_step;
+  double from;      ///< one end
+  double to;        ///< the other
+  double max_step;  ///< positive
 };
 
 namespace detail {

@@ -5,13 +5,13 @@
 
 namespace odefuse {
 
-/// One trajectory's tolerances. The error norm is the root mean square of
-/// weight[i] error[i] / (atol[i] + rtol |y[i]|), over the states whose weight is not 0.
+/// For `own_tolerances`: those of one trajectory. The error norm is the root mean square of weight[i]
+/// error[i] / (atol[i] + rtol |y[i]|), over the states whose weight is not 0.
 template <int N>
 struct Tolerances {
-  double rtol;
-  Vec<double, N> atol;
-  Vec<double, N> weight;
+  double rtol;            ///< as in `Adaptive`
+  Vec<double, N> atol;    ///< for each state
+  Vec<double, N> weight;  ///< 0 leaves a state out; not all may be 0
 };
 
 namespace detail {

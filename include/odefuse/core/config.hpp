@@ -1,5 +1,8 @@
-// Compiler-specific spellings, and the floating-point modes that the library refuses.
+/// @file
+/// Compiler-specific spellings, and the floating-point modes that the library refuses.
 #pragma once
+
+#include "odefuse/core/version.hpp"
 
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || \
     (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || defined(_M_FP_FAST)
@@ -7,10 +10,10 @@
     "odefuse: -ffast-math (or -Ofast, -ffinite-math-only, -fassociative-math) removes the NaN checks that detect a failed trajectory; add -fno-fast-math for this file"
 #endif
 
-/// Marks a function that may run on the CPU and on a GPU.
 #if defined(__CUDACC__)
 #define ODEFUSE_HD __host__ __device__
 #else
+/// Marks a function that may run on the CPU and on a GPU. Under nvcc it is `__host__ __device__`.
 #define ODEFUSE_HD
 #endif
 

@@ -9,6 +9,23 @@
 
 #include "odefuse/core/number.hpp"
 
+/// @defgroup maths Mathematical functions
+/// These are in `namespace odefuse`, and take every number type that a right-hand side is called with. They
+/// throw nothing, and give NaN outside their domains. Unless noted they mean what they do in `<cmath>`.
+///
+/// - Of one number: `exp`, `exp2`, `expm1`, `log`, `log2`, `log10`, `log1p`, `sqrt`, `cbrt`, `sin`, `cos`,
+///   `tan`, `asin`, `acos`, `atan`, `sinh`, `cosh`, `tanh`, `asinh`, `acosh`, `atanh`, `erf`, `erfc`,
+///   `tgamma`, `floor`, `ceil`, `round`, `trunc`, `abs`, `fabs`.
+/// - Of two: `atan2`, `fmod`, `copysign`, `min`, `max`, `fmin`, `fmax`, and `hypot`, which also takes three.
+/// - `pow(base, exponent)`, which multiplies if the exponent has an integer type.
+/// - `fma(a, b, c)` is a b + c, rounded once or twice as the compiler chooses.
+/// - `clamp(x, low, high)` is min(max(x, low), high).
+/// - `isnan`, `isinf` and `isfinite` give a condition, as a comparison does.
+/// - `select(condition, a, b)` is `condition ? a : b` without a branch. Both `a` and `b` are evaluated.
+///
+/// With glibc on x86-64, libmvec computes the transcendental ones for all SIMD lanes at once. Elsewhere they
+/// go lane by lane.
+
 namespace odefuse {
 namespace detail {
 

@@ -7,35 +7,37 @@
 
 namespace odefuse {
 
+/// How a trajectory ended. The first two count as ok.
 enum class Status : std::uint8_t {
-  success,
-  stopped,         ///< by an event; counts as ok
-  invalid_input,   ///< the span, the initial state, a cutoff or one of the trajectory's own times is unusable
-  non_finite,      ///< the right-hand side or an event condition gave NaN or infinity
-  step_too_small,  ///< the step fell below the resolution of time
-  max_steps,       ///< the step budget ran out
-  too_many_events,  ///< events piled up, or passed their cap
+  success,          ///< it reached t1
+  stopped,          ///< an event stopped it
+  invalid_input,    ///< its span, state, times, tolerances or step limits are unusable
+  non_finite,       ///< the right-hand side or an event condition gave NaN or infinity
+  step_too_small,   ///< the step fell below the resolution of time
+  max_steps,        ///< it used up its `max_steps` attempts
+  too_many_events,  ///< events piled up at one time, or passed `EventOptions::max_events`
   no_convergence,   ///< an implicit step of fixed size could not be solved
-  log_full,         ///< the event log or the step record reached its capacity
-  chattering,       ///< the right-hand side jumps back and forth, and the budget would not suffice
+  log_full,         ///< the event log or the path reached its capacity
+  chattering,       ///< the right-hand side jumps back and forth, and `max_steps` would not suffice
   inconsistent,     ///< the algebraic equations could not be solved at the start or after an action
-  high_index,       ///< they do not determine the algebraic states, so the index is above 1
+  high_index,       ///< the algebraic equations do not determine their states
   no_gradient,      ///< the loss has none here, or reverse mode could not confirm it
-  not_run = 255,    ///< the solve was cancelled first
+  not_run = 255,    ///< the solve was cancelled first, or a functor threw in `advance`
 };
 
 /// The work done for a trajectory, or for one leg of it.
 template <class T>
 struct Stats {
-  std::int64_t accepted = 0;
-  std::int64_t rejected = 0;
-  std::int64_t rhs_calls = 0;  ///< not counting those that build a Jacobian
-  std::int64_t factorisations = 0;
-  std::int32_t events = 0;
-  std::int32_t switches = 0;  ///< changes of leg
-  T t_end{};
+  std::int64_t accepted = 0;        ///< steps
+  std::int64_t rejected = 0;        ///< attempts at a step that failed
+  std::int64_t rhs_calls = 0;       ///< calls of the right-hand side, without those for Jacobians
+  std::int64_t factorisations = 0;  ///< LU decompositions
+  std::int32_t events = 0;          ///< events that fired
+  std::int32_t switches = 0;        ///< changes of leg
+  T t_end{};                        ///< the time that it reached
 };
 
+/// The name of a status, such as "max_steps".
 constexpr const char* to_string(Status status) {
   switch (status) {
     case Status::success:

@@ -32,14 +32,16 @@ struct KeepsEmptyBraces {
 }  // namespace bases
 }  // namespace detail
 
-/// `N` numbers. Initialise it with exactly `N` values, or with `{}` for zeros.
+/// `N` numbers: a state, its derivative, or parameters. It works on a GPU, and with structured bindings.
 template <class T, int N>
 class Vec : detail::bases::KeepsEmptyBraces<T, N> {
  public:
-  using value_type = T;
+  using value_type = T;  ///< the number type
 
+  /// `{}` gives zeros.
   Vec() noexcept = default;
 
+  /// From exactly `N` values.
   template <class... Values>
     requires(sizeof...(Values) > 0 && (std::is_convertible_v<const Values&, T> && ...) &&
              ((detail::foreign_size<Values> < 0) && ...))
@@ -49,6 +51,7 @@ class Vec : detail::bases::KeepsEmptyBraces<T, N> {
     ((items_[i++] = static_cast<T>(values)), ...);
   }
 
+  /// From a `std::array` or, with `<odefuse/interop/eigen.hpp>`, a fixed-size Eigen vector of `N` values.
   template <class Other>
     requires(detail::foreign_size<Other> >= 0)
   ODEFUSE_HD constexpr Vec(const Other& other) : items_{} {
@@ -57,10 +60,12 @@ class Vec : detail::bases::KeepsEmptyBraces<T, N> {
     for (int i = 0; i < N; ++i) items_[i] = static_cast<T>(other[i]);
   }
 
+  /// Element `i`, counted from 0. Only a build without optimisation checks the index, by `assert`.
   template <class Index>
   ODEFUSE_HD constexpr T& operator[](Index i) {
     return items_[checked(static_cast<std::ptrdiff_t>(i))];
   }
+  /// The same, to read.
   template <class Index>
   ODEFUSE_HD constexpr const T& operator[](Index i) const {
     return items_[checked(static_cast<std::ptrdiff_t>(i))];
@@ -71,19 +76,21 @@ class Vec : detail::bases::KeepsEmptyBraces<T, N> {
   ODEFUSE_HD constexpr T& get() {
     return items_[I];
   }
+  /// The same, to read.
   template <std::size_t I>
   ODEFUSE_HD constexpr const T& get() const {
     return items_[I];
   }
 
-  ODEFUSE_HD static constexpr int size() { return N; }
-  ODEFUSE_HD constexpr T* data() { return items_; }
-  ODEFUSE_HD constexpr const T* data() const { return items_; }
-  ODEFUSE_HD constexpr T* begin() { return items_; }
-  ODEFUSE_HD constexpr const T* begin() const { return items_; }
-  ODEFUSE_HD constexpr T* end() { return items_ + N; }
-  ODEFUSE_HD constexpr const T* end() const { return items_ + N; }
+  ODEFUSE_HD static constexpr int size() { return N; }              ///< `N`
+  ODEFUSE_HD constexpr T* data() { return items_; }                 ///< the first element
+  ODEFUSE_HD constexpr const T* data() const { return items_; }     ///< the same, to read
+  ODEFUSE_HD constexpr T* begin() { return items_; }                ///< the first element
+  ODEFUSE_HD constexpr const T* begin() const { return items_; }    ///< the same, to read
+  ODEFUSE_HD constexpr T* end() { return items_ + N; }              ///< one past the last
+  ODEFUSE_HD constexpr const T* end() const { return items_ + N; }  ///< the same, to read
 
+  /// Whether all elements are equal.
   ODEFUSE_HD friend constexpr bool operator==(const Vec& a, const Vec& b) {
     for (int i = 0; i < N; ++i) {
       if (!(a[i] == b[i])) return false;
@@ -106,6 +113,7 @@ class Vec : detail::bases::KeepsEmptyBraces<T, N> {
   T items_[N > 0 ? N : 1];
 };
 
+/// `Vec{1.0, 2.0}` is a `Vec<double, 2>`.
 template <class First, class... Rest>
 ODEFUSE_DETAIL_GUIDE Vec(const First&, const Rest&...)
     -> Vec<std::common_type_t<First, Rest...>, 1 + sizeof...(Rest)>;
@@ -114,13 +122,14 @@ ODEFUSE_DETAIL_GUIDE Vec(const First&, const Rest&...)
 template <class Vector>
 using Number = typename std::remove_cvref_t<Vector>::value_type;
 
-/// One trajectory: its span, its `N` initial values and its `P` parameters.
+/// The initial value problem of one trajectory, with `N` states and `P` parameters. `T` is `float`, `double`
+/// or a `Dual` of one. A span or state that is not finite gives the status `invalid_input`.
 template <class T, int N, int P = 0>
 struct Ivp {
-  T t0{};
-  T t1{};
-  Vec<T, N> y0{};
-  Vec<T, P> p{};
+  T t0{};          ///< the start
+  T t1{};          ///< the end; it may be before `t0`, or infinite with an event that stops
+  Vec<T, N> y0{};  ///< the state at `t0`
+  Vec<T, P> p{};   ///< the parameters
 };
 
 namespace detail {
@@ -146,6 +155,7 @@ concept IsIvp = requires { typename IvpShape<I>::Scalar; };
 }  // namespace detail
 }  // namespace odefuse
 
+/// @cond
 template <class T, int N>
 struct std::tuple_size<odefuse::Vec<T, N>> : std::integral_constant<std::size_t, N> {};
 
@@ -153,3 +163,4 @@ template <std::size_t I, class T, int N>
 struct std::tuple_element<I, odefuse::Vec<T, N>> {
   using type = T;
 };
+/// @endcond

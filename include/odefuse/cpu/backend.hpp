@@ -13,11 +13,12 @@
 
 namespace odefuse {
 
-/// Solves with SIMD lanes and threads. The default backend.
+/// The default backend, which solves with SIMD and threads. The solve throws `std::invalid_argument` for a
+/// negative number of threads.
 struct Cpu {
   using OptionKind = detail::Kind::Backend;
 
-  int threads = 0;  ///< 0 for every core that the process may use
+  int threads = 0;  ///< the most; 0 for every core within the affinity mask and the cgroup's quota
 };
 
 namespace detail {

@@ -13,7 +13,11 @@
 
 namespace odefuse {
 
-/// Solves on an NVIDIA GPU.
+/// The backend that solves on an NVIDIA GPU, from `<odefuse/odefuse.cuh>`. Every functor must be trivially
+/// copyable, with `ODEFUSE_HD`.
+///
+/// The solve throws `std::invalid_argument` for a device that does not exist, a stream that is being
+/// captured, or too little memory for one trajectory.
 struct Cuda {
   using OptionKind = detail::Kind::Backend;
 

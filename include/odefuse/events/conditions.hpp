@@ -8,13 +8,18 @@
 namespace odefuse {
 
 /// Which changes of sign fire an event, in the direction of travel.
-enum class Crossing : std::uint8_t { any, rising, falling };
+enum class Crossing : std::uint8_t {
+  any,      ///< both
+  rising,   ///< from negative to positive
+  falling,  ///< from positive to negative
+};
 
-/// Limits on a trajectory's events.
+/// Limits on the events of each trajectory. The solve throws `std::invalid_argument` for a negative count, or
+/// `samples` outside 1 to 1,000,000.
 struct EventOptions {
-  std::int32_t max_events = 100'000;
-  std::int32_t samples = 32;      ///< crossings that are at least 1 / samples of a step apart are found
-  std::int32_t log_capacity = 0;  ///< events to record, with their times and states
+  std::int32_t max_events = 100'000;  ///< one more gives the status `too_many_events`
+  std::int32_t samples = 32;          ///< crossings that are at least 1 / samples of a step apart are found
+  std::int32_t log_capacity = 0;      ///< events to record; one more gives the status `log_full`
 };
 
 namespace detail {

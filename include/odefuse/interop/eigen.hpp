@@ -35,6 +35,7 @@ ODEFUSE_HD Eigen::Map<Eigen::Matrix<T, N, 1>> as_eigen(Vec<T, N>& vector) {
   return Eigen::Map<Eigen::Matrix<T, N, 1>>(vector.data());
 }
 
+/// A constant `Vec` as an Eigen column vector, without a copy.
 template <class T, int N>
 ODEFUSE_HD Eigen::Map<const Eigen::Matrix<T, N, 1>> as_eigen(const Vec<T, N>& vector) {
   return Eigen::Map<const Eigen::Matrix<T, N, 1>>(vector.data());

@@ -180,10 +180,12 @@ struct AgreedTask {
 
 }  // namespace detail
 
+/// An ensemble shared among MPI ranks, from `<odefuse/interop/mpi.hpp>`. All ranks make the same call.
 namespace mpi {
 
 /// This rank's part of its node: for `Cpu` its share of the cores, and for `Cuda` one of the GPUs. That GPU
 /// becomes the calling thread's current one, so that what it allocates afterwards lands there.
+/// @throws std::runtime_error if an MPI call fails
 template <detail::OfKind<detail::Kind::Backend> Backend>
 Backend backend_for(MPI_Comm comm) {
   MPI_Comm node = MPI_COMM_NULL;
@@ -204,7 +206,11 @@ Backend backend_for(MPI_Comm comm) {
   return backend;
 }
 
-/// Rank 0 gets the whole result, with the bits of a single process's. The other ranks get an empty one.
+/// odefuse::ensemble_solve across the ranks of `comm`, each of which passes the whole ensemble. Rank 0 gets
+/// the whole result, with the bits of a single process's, and the others an empty one. `into` does not
+/// compile.
+/// @throws std::invalid_argument on every rank if their trajectories or saves differ
+/// @throws std::runtime_error if an MPI call fails, or with the message of another rank that threw
 template <class F, Trajectories Range, Solver S, detail::SolveOption... Options>
 [[nodiscard]] auto ensemble_solve(MPI_Comm comm, const F& f, const Range& trajectories, const S& solver,
                                   const Options&... options) {
@@ -233,7 +239,8 @@ template <class F, Trajectories Range, Solver S, detail::SolveOption... Options>
   return plan.wrap(std::move(whole));
 }
 
-/// Every rank gets the reduction of the whole ensemble. The reducer travels as bytes.
+/// odefuse::ensemble_reduce across the ranks of `comm`, with the errors of mpi::ensemble_solve. Every rank
+/// gets the reduction of the whole ensemble. The reducer must be trivially copyable.
 template <class F, Trajectories Range, Solver S, std::copyable R, detail::SolveOption... Options>
 [[nodiscard]] Reduction<R> ensemble_reduce(MPI_Comm comm, const F& f, const Range& trajectories,
                                            const S& solver, const R& empty, const Options&... options) {

@@ -1,9 +1,5 @@
-// A solve as an XLA FFI handler, for JAX on the CPU. Needs the include directory `jax.ffi.include_dir()`.
-//
-// The operand has the shape [..., 2 + N + P]: t0, t1, y0 and p of each trajectory. The attribute `times`
-// holds the save times. The results are the slots, [..., times, M], and the statuses as int32, [...]. With a
-// `Dual` as the number type, the operand and the slots have a last axis more, for the value and then its
-// derivatives.
+/// @file
+/// A solve as an XLA FFI handler, for JAX on the CPU. Needs the include directory `jax.ffi.include_dir()`.
 #pragma once
 
 #include <xla/ffi/api/ffi.h>
@@ -94,8 +90,9 @@ auto xla_binding() {
 
 }  // namespace odefuse::detail
 
-/// Defines the C symbol `symbol`. `Solve{}(trajectories, options...)` must pass its arguments on to
-/// `ensemble_solve` and return the result. `IvpType` is an alias of the `Ivp`.
+/// Defines an XLA FFI handler for the CPU, as the C symbol `symbol`. `IvpType` is an alias of the `Ivp`, and
+/// `Solve{}(trajectories, options...)` must pass its arguments on to `ensemble_solve` and return the result.
+/// A buffer of the wrong shape, or an exception, becomes an XLA error. docs/xla-handlers.md has the shapes.
 #define ODEFUSE_XLA_HANDLER(symbol, IvpType, Solve)                                         \
   XLA_FFI_DEFINE_HANDLER_SYMBOL(symbol, (::odefuse::detail::solve_for_xla<IvpType, Solve>), \
                                 ::odefuse::detail::xla_binding<IvpType>())

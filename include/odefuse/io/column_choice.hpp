@@ -28,32 +28,39 @@ struct ColumnsAccess;
 
 }  // namespace detail
 
-/// The columns to read, with the abscissa first: by their names in the header, or by their numbers from 0.
-/// The others may hold text. `Columns{}` is all of them.
+/// The columns that `read_table` takes from a file, with the abscissa first, and what settles a file that can
+/// be read in two ways. The other columns may hold text. A negative number or a mark that is not listed
+/// throws `std::invalid_argument`.
 class Columns {
  public:
+  /// All columns.
   Columns() = default;
+  /// By their names in the header.
   explicit Columns(std::vector<std::string> names) { choice_.names = std::move(names); }
+  /// By their numbers from 0.
   explicit Columns(const std::vector<std::int64_t>& numbers) {
     for (const std::int64_t number : numbers) choice_.numbers.push_back(checked("a column's number", number));
   }
 
+  /// By names, as in `Columns{"z", "H"}`.
   template <std::convertible_to<std::string_view>... Names>
     requires(sizeof...(Names) > 0)
   Columns(const Names&... names) : Columns(std::vector{std::string(std::string_view(names))...}) {}
 
+  /// By numbers, as in `Columns{0, 3}`.
   template <std::integral... Numbers>
     requires(sizeof...(Numbers) > 0)
   Columns(Numbers... numbers) : Columns(std::vector{static_cast<std::int64_t>(numbers)...}) {}
 
-  /// The first `count` lines are not rows, and no later line is a count of the rows.
+  /// A copy for which the first `count` lines are not rows, and no later line is a count of the rows.
   [[nodiscard]] Columns skip_lines(std::int64_t count) const {
     Columns changed = *this;
     changed.choice_.skipped_lines = checked("skip_lines", count);
     return changed;
   }
 
-  /// A space stands for any run of spaces and tabs.
+  /// A copy with this delimiter: a comma, semicolon, tab, bar or space. A space stands for any run of spaces
+  /// and tabs.
   [[nodiscard]] Columns delimiter(char mark) const {
     Columns changed = *this;
     changed.choice_.delimiter =
@@ -61,7 +68,8 @@ class Columns {
     return changed;
   }
 
-  /// With a point, commas inside a field separate thousands.
+  /// A copy with this decimal mark: a point or a comma. With a point, commas inside a field separate
+  /// thousands.
   [[nodiscard]] Columns decimal_mark(char mark) const {
     Columns changed = *this;
     changed.choice_.decimal_mark = checked("the decimal mark", mark, ".,", "a point or a comma");
@@ -85,8 +93,12 @@ class Columns {
   detail::ColumnChoice choice_;
 };
 
-struct detail::ColumnsAccess {
+namespace detail {
+
+struct ColumnsAccess {
   static const ColumnChoice& choice(const Columns& columns) { return columns.choice_; }
 };
+
+}  // namespace detail
 
 }  // namespace odefuse

@@ -38,8 +38,10 @@ Table<T, Count, Logs> parse_table(const std::string& name, std::string_view byte
 
 }  // namespace detail
 
-/// Reads rows of an abscissa and `Count` entries. Throws `std::invalid_argument` with the file, the line
-/// and the cause if the file is damaged or ambiguous.
+/// Reads a `Table` from a text file whose rows are an abscissa and `Count` entries. `path` is a string or a
+/// `std::filesystem::path`.
+/// @throws std::invalid_argument with the file, the line and the cause, if the file is missing, damaged or
+/// ambiguous
 template <class T, int Count, Log Logs = Log::none, detail::FilePath P>
 Table<T, Count, Logs> read_table(const P& path, Interpolation interpolation, const Columns& columns = {}) {
   const std::string name = detail::path_string(path);

@@ -14,8 +14,8 @@ namespace odefuse {
 
 /// Names for the columns of a CSV file. An empty list gives y0, y1, ... or p0, p1, ...
 struct ColumnNames {
-  std::vector<std::string> values = {};
-  std::vector<std::string> parameters = {};
+  std::vector<std::string> values = {};      ///< one for each number in a slot
+  std::vector<std::string> parameters = {};  ///< one for each parameter
 };
 
 namespace detail {
@@ -89,7 +89,9 @@ void append_cells(std::string& line, const T& x) {
 }  // namespace detail
 
 /// Writes one NumPy record for each trajectory, with the fields t0, t1, y0, p, t, y, t_end, y_end, accepted,
-/// rejected and status. If writing fails, it throws and an existing file is left as it was.
+/// rejected and status.
+/// @throws std::invalid_argument unless `trajectories` are on the host, and as many as the result has
+/// @throws std::runtime_error if writing fails. An existing file is then left as it was.
 template <detail::FilePath P, class T, int N, int M, Trajectories Range>
 void write_npy(const P& path, const Result<T, N, M>& result, const Range& trajectories) {
   const auto source = detail::matching_source(result, trajectories);
@@ -119,7 +121,7 @@ void write_npy(const P& path, const Result<T, N, M>& result, const Range& trajec
 }
 
 /// Writes one line for each slot: the trajectory's index, its status, the time, the values and the
-/// parameters. If writing fails, it throws and an existing file is left as it was.
+/// parameters. It throws as `write_npy` does, and for a list of `names` of the wrong length.
 template <detail::FilePath P, class T, int N, int M, Trajectories Range>
 void write_csv(const P& path, const Result<T, N, M>& result, const Range& trajectories,
                const ColumnNames& names = {}) {

@@ -22,19 +22,22 @@ struct FieldAccess;
 
 }  // namespace detail
 
-/// Component `k` of cell `i` is element `i * cell_stride + k * component_stride`, counted in `X`s. Without
-/// strides the cells follow one another. A container's size is checked, and a pointer is taken on trust.
+/// One of your own arrays, with its layout. Component `k` of cell `i` is element `i * cell_stride + k *
+/// component_stride`, counted in `X`s. By default the cells follow one another.
 template <class X>
 class Field {
  public:
+  /// A field that is not given.
   Field() = default;
 
+  /// From a pointer to cell 0, whose array is taken on trust. Strides may be negative.
   template <detail::MadeOf<X> Element>
   Field(Element* first, std::optional<std::ptrdiff_t> cell_stride = {}, std::ptrdiff_t component_stride = 1)
       : data_(reinterpret_cast<X*>(first)), cell_stride_(cell_stride), component_stride_(component_stride) {
     if constexpr (!std::is_convertible_v<Element*, X*>) element_width_ = sizeof(Element) / sizeof(X);
   }
 
+  /// From a contiguous container, whose size `advance` checks.
   template <detail::MemoryRange Range>
     requires(!std::is_array_v<Range> &&
              detail::MadeOf<std::remove_pointer_t<decltype(detail::locate(std::declval<Range&>()).data)>, X>)
@@ -53,17 +56,17 @@ class Field {
   std::optional<std::size_t> size_;
 };
 
-/// The cells of a simulation. `T` is the number type of the `Ivp`.
+/// The arrays of a simulation that `advance` works on. `T` is the number type of the `Ivp`.
 template <class T>
 struct Cells {
-  std::size_t count = 0;
+  std::size_t count = 0;               ///< the number of cells
   Field<T> y = {};                     ///< the states, which are advanced in place
   Field<const T> p = {};               ///< the parameters; with a cell stride of 0 all cells share them
-  Field<detail::RealOf<T>> step = {};  ///< kept from call to call; 0 for automatic, as at first
-  Field<Status> status = {};
+  Field<detail::RealOf<T>> step = {};  ///< the step sizes, kept from call to call; 0 at first, for automatic
+  Field<Status> status = {};           ///< how each cell ended in this call
   Field<T> t_end = {};                 ///< optional: the time that each cell reached
   Field<Stats<T>> stats = {};          ///< optional: the work of this call
-  Field<std::uint32_t> switches = {};  ///< for a switch that has no cutoff: its side, kept like `step`
+  Field<std::uint32_t> switches = {};  ///< the side of a switch without a cutoff; kept like `step`
 };
 
 namespace detail {

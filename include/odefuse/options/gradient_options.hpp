@@ -7,11 +7,12 @@
 
 namespace odefuse {
 
-/// The room for the checkpoints of each trajectory in flight. One that outgrows it repeats its forward pass.
+/// An option of `ensemble_gradient`: the room for the checkpoints of each trajectory that is being solved.
+/// One that outgrows it repeats its forward pass.
 struct Checkpoints {
   using OptionKind = detail::Kind::Checkpoints;
 
-  std::size_t bytes = 0;  ///< 0 for that of 512 N explicit steps, but of 4096 at least and 32768 at most
+  std::size_t bytes = 0;  ///< 0 for that of 512 N explicit steps, but of 4096 to 32768 steps
 };
 
 namespace detail {

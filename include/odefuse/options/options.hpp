@@ -82,22 +82,27 @@ concept KeptTimes =
 
 }  // namespace detail
 
-/// One slot: the end state if the trajectory is ok, and NaN if it failed. The default.
+/// The default for saving: one slot, with the end state if the trajectory is ok and NaN if it failed.
 inline constexpr detail::Setting<detail::Kind::SaveTimes, detail::Nothing> save_final{};
 
-/// One slot for each of `times`, which must be monotonic.
+/// Saves one slot at each of `times`. A time outside the span of a trajectory leaves NaN in its slot.
+///
+/// The solve throws `std::invalid_argument` unless the times are finite and monotonic.
 template <detail::NumberRange Range = std::initializer_list<double>>
 detail::Setting<detail::Kind::SaveTimes, std::vector<double>> save_at(Range&& times) {
   return {detail::copy_numbers(times)};
 }
 
-/// `count` slots, at times of each trajectory's own: slot `j` is at `time(ivp, j)`.
+/// Saves `count` slots at each trajectory's own times: slot `j` is at `time(ivp, j)`.
+///
+/// The solve throws `std::invalid_argument` unless `count` is from 0 to 1e9. A trajectory whose times are not
+/// monotonic gets the status `invalid_input`.
 template <class Grid>
 detail::Setting<detail::Kind::SaveTimes, detail::GridOption<Grid>> save_at(std::int64_t count, Grid time) {
   return {{std::move(time), count}};
 }
 
-/// Slots hold these components only.
+/// Slots hold only the components with these indices, counted from 0.
 template <int... Index>
   requires(sizeof...(Index) > 0)
 inline constexpr detail::Setting<detail::Kind::SaveProjection, detail::Components<Index...>>
@@ -109,7 +114,10 @@ detail::Setting<detail::Kind::SaveProjection, Function> save_values(Function fun
   return {std::move(function)};
 }
 
-/// Also keeps every step, in `result.path(i)`. Without a `capacity` (CPU only) it takes what the steps need.
+/// Also keeps every step, in `Result::path`.
+///
+/// `capacity` is the most points of a path, and a trajectory that needs more ends with `log_full`. With 0
+/// paths grow as needed; on a GPU or across MPI ranks that throws `std::invalid_argument`.
 inline detail::PathOption<detail::PathKind::steps> save_steps(std::int64_t capacity = 0) {
   return {capacity};
 }
@@ -119,56 +127,73 @@ inline detail::PathOption<detail::PathKind::dense> save_dense(std::int64_t capac
   return {capacity};
 }
 
-/// Writes the slots to the caller's own buffer: a contiguous range, or on a GPU a `thrust::device_vector`.
+/// Writes the slots to your own buffer: a contiguous range or, on a GPU, a `thrust::device_vector`, of
+/// numbers or of `Vec`s.
+///
+/// The solve throws `std::invalid_argument` unless it has exactly the size of all slots.
 template <detail::MemoryRange Buffer>
 auto into(Buffer& buffer) {
   return detail::Setting<detail::Kind::Destination, decltype(detail::locate(buffer))>{detail::locate(buffer)};
 }
 
-/// Times at which the right-hand side jumps: numbers, or a functor of the `Ivp` that returns one or a `Vec`.
+/// Declares the times at which the right-hand side jumps, so that no step crosses them. `times` is a number,
+/// a `Vec`, or a functor of the `Ivp` that returns either.
+///
+/// The solve throws `std::invalid_argument` if a listed time is not finite. NaN from the functor gives the
+/// status `invalid_input`.
 template <detail::KeptTimes Times>
 ODEFUSE_HD auto jumps_at(Times times) {
   detail::Nothing none;
   return detail::move_into<detail::StopsOption<detail::Kind::Jumps, Times, detail::Nothing>>(times, none);
 }
 
+/// The same for a list of times, which is copied.
 template <detail::CopiedTimes Times = std::initializer_list<double>>
 auto jumps_at(Times&& times) {
   return detail::StopsOption<detail::Kind::Jumps, std::vector<double>, detail::Nothing>{
       detail::copy_numbers(times), {}};
 }
 
-/// Lets `action(t, y, p)` change `y` at each of `times`, which are given as for `jumps_at`.
+/// Calls `action(t, y, p)`, which may change `y`, at each of `times`. Times and errors are as for `jumps_at`.
+/// An action at t0 is taken, and one at t1 is not.
 template <detail::KeptTimes Times, class Action>
 ODEFUSE_HD auto action_at(Times times, Action action) {
   return detail::move_into<detail::StopsOption<detail::Kind::TimedAction, Times, Action>>(times, action);
 }
 
+/// The same for a list of times, which is copied.
 template <detail::CopiedTimes Times = std::initializer_list<double>, class Action>
 auto action_at(Times&& times, Action action) {
   return detail::StopsOption<detail::Kind::TimedAction, std::vector<double>, Action>{
       detail::copy_numbers(times), std::move(action)};
 }
 
-/// The action that ends a trajectory.
+/// The action of an `event` that ends the trajectory, with the status `stopped`.
 inline constexpr detail::Stop stop{};
 
-/// Takes `action(t, y, p)` where `condition(t, y, p)` crosses zero or, if it is a comparison, becomes true.
+/// Calls `action(t, y, p)`, which may change `y`, where `condition(t, y, p)` crosses zero or, if it is a
+/// comparison, becomes true. The action may be `stop`.
+///
+/// A solve takes up to 24 conditions. One that gives NaN ends its trajectory with `non_finite`. See also
+/// `EventOptions`.
 template <class Test, class Action>
 ODEFUSE_HD auto event(Test condition, Action action, Crossing crossing = Crossing::any) {
   return detail::move_into<detail::EventOption<Test, Action>>(condition, action, crossing);
 }
 
-/// Keeps every state from becoming negative, by shortening steps.
+/// Keeps every state from becoming negative, by shortening steps. A trajectory that starts negative gets the
+/// status `invalid_input`.
 ODEFUSE_HD inline detail::SignsOption non_negative() { return {true}; }
 
-/// The same for the states with these indices.
+/// The same for the states with these indices. The solve throws `std::invalid_argument` for an index outside
+/// the system.
 ODEFUSE_HD inline detail::SignsOption non_negative(std::initializer_list<int> states) {
   detail::SignsOption option;
   for (const int index : states) option.add(index);
   return option;
 }
 
+/// The same for a range of indices.
 template <detail::NumberRange Range>
   requires std::is_integral_v<std::remove_cvref_t<decltype(*std::begin(std::declval<const Range&>()))>>
 detail::SignsOption non_negative(const Range& states) {
@@ -177,24 +202,29 @@ detail::SignsOption non_negative(const Range& states) {
   return option;
 }
 
-/// The rows of tables that are read at t on which adaptive steps land. The default is `TableRows::rough`.
+/// Chooses the rows on which adaptive steps end, of the tables that are read at t. The default is
+/// `TableRows::rough`.
 ODEFUSE_HD inline detail::Setting<detail::Kind::Landing, TableRows> land_on(TableRows rows) { return {rows}; }
 
 /// Limits adaptive steps over parts of the span. `limits` is a `StepLimit`, a `Vec` of them, or a functor of
 /// the `Ivp` that returns either.
+///
+/// The solve throws `std::invalid_argument` for a time that is NaN or a step that is not positive. From the
+/// functor those give the status `invalid_input`.
 template <class Limits = StepLimit>
 ODEFUSE_HD auto limit_step(Limits limits) {
   return detail::move_into<detail::Setting<detail::Kind::StepLimits, Limits>>(limits);
 }
 
-/// Gives each trajectory its own tolerances, in every adaptive leg: `choose(ivp, tolerances)` changes a
-/// `Tolerances<N>` that starts as the solve's `Adaptive`, with weights of 1.
+/// Gives each trajectory its own tolerances, in every adaptive leg. `choose(ivp, tolerances)` changes a
+/// `Tolerances<N>` that starts as the solve's `Adaptive`, with weights of 1. Bad values give the status
+/// `invalid_input`.
 template <class Choose>
 ODEFUSE_HD auto own_tolerances(Choose choose) {
   return detail::move_into<detail::Setting<detail::Kind::Tolerances, Choose>>(choose);
 }
 
-/// Solves on plain numbers, not on SIMD packs: faster for a single trajectory, and with other bits.
+/// Solves on plain numbers, without SIMD. That is faster for a single trajectory, and rounds differently.
 inline constexpr detail::Setting<detail::Kind::Lanes, detail::Nothing> one_lane{};
 
 }  // namespace odefuse

@@ -12,11 +12,12 @@
 
 namespace odefuse {
 
+/// What the callback of `on_progress` is told.
 struct Progress {
-  std::uint64_t done;
-  std::uint64_t total;
-  double seconds;
-  bool finished;  ///< true in the last call, also after cancelling
+  std::uint64_t done;   ///< trajectories that have ended
+  std::uint64_t total;  ///< trajectories in all
+  double seconds;       ///< since the solve started
+  bool finished;        ///< true in the last call, also after cancelling
 };
 
 namespace detail {
@@ -70,6 +71,7 @@ class Monitor {
 
 /// Calls `callback(progress)` about every `interval` seconds and at the end, from any of the solve's threads
 /// but never from two at once. If it returns false, the trajectories that are not finished become `not_run`.
+/// @throws std::invalid_argument if `interval` is negative or NaN
 template <std::invocable<const Progress&> Callback>
 detail::ProgressOption on_progress(Callback callback, double interval = 0.1) {
   if (!(interval >= 0))

@@ -71,21 +71,28 @@ ODEFUSE_HD auto leg(M /*method*/, const Options&... options) {
                                                                                                   equations);
 }
 
-/// `early` until `cutoff`, which is a number or a functor of the `Ivp`, and `late` from there on.
+/// A solver that uses `early` until the time `cutoff`, and `late` from there on. The cutoff is a number or a
+/// functor of the `Ivp`, and no step crosses it. One at or before t0 skips `early`, and one at or past t1
+/// skips `late`.
+///
+/// The solve throws `std::invalid_argument` if the number is NaN. NaN from the functor gives the status
+/// `invalid_input`.
 template <Solver Early, class Cutoff, Solver Late>
 ODEFUSE_HD auto switch_at(Early early, Cutoff cutoff, Late late) {
   return detail::move_into<detail::SwitchSpec<detail::Rule::at_time, Early, Cutoff, Late>>(early, cutoff,
                                                                                            late);
 }
 
-/// `early` until `condition(t, y, p)` first crosses zero or, if it is a comparison, is true.
+/// A solver that uses `early` until `condition(t, y, p)` first crosses zero or, if it is a comparison, is
+/// true, and `late` from there on.
 template <Solver Early, class Test, Solver Late>
 ODEFUSE_HD auto switch_when(Early early, Test condition, Late late) {
   return detail::move_into<detail::SwitchSpec<detail::Rule::on_condition, Early, Test, Late>>(
       early, condition, late);
 }
 
-/// Starts with `nonstiff`, and changes either way as the system's stiffness does.
+/// A solver that starts with the explicit method `nonstiff`, and changes either way as the system's stiffness
+/// does. Each argument is a method or a `leg`.
 template <detail::OneLeg Nonstiff, detail::OneLeg Stiff>
 ODEFUSE_HD auto auto_switch(Nonstiff nonstiff, Stiff stiff) {
   static_assert(!detail::SchemeOf<Nonstiff>::Type::stiff && detail::SchemeOf<Stiff>::Type::stiff,
@@ -95,7 +102,12 @@ ODEFUSE_HD auto auto_switch(Nonstiff nonstiff, Stiff stiff) {
       nonstiff, none, stiff);
 }
 
-/// Starts with `first`. After each accepted step, `rule(step)` says whether `second` is to take the next.
+/// A solver that starts with `first`. After each accepted step, `rule(step)` says whether `second` is to take
+/// the next.
+///
+/// `step` has the members `t`, `y` and `p` at its end, its magnitude `h`, and `on_second` for the side that
+/// took it. A rule that names a trivially copyable type `Memory` is called as `rule(step, memory)`, with one
+/// for each trajectory.
 template <Solver First, class Rule, Solver Second>
 ODEFUSE_HD auto switch_by(First first, Rule rule, Second second) {
   return detail::move_into<detail::SwitchSpec<detail::Rule::by_own_rule, First, Rule, Second>>(first, rule,

@@ -11,34 +11,41 @@
 
 namespace odefuse {
 
-/// The gains of the step-size controller, in the convention of Soderlind and of diffrax.
+/// The gains of the step-size controller, in the convention of Soderlind and of diffrax. They must be finite.
 struct Pid {
-  double p = 0.2;
-  double i = 0.65;
-  double d = 0;
+  double p = 0.2;   ///< proportional
+  double i = 0.65;  ///< integral; it must be positive
+  double d = 0;     ///< derivative
 };
 
+/// The `Adaptive::first_step` that the library chooses.
 inline constexpr std::nullopt_t automatic = std::nullopt;
 
-/// Steps under error control. Sizes are magnitudes.
+/// Steps under error control, which are the default. A step passes if the root mean square of error / (atol +
+/// rtol |y|) is at most 1. Sizes are magnitudes, also backward in time.
+///
+/// The solve throws `std::invalid_argument` for a value outside the ranges below, or a size that is not
+/// positive.
 struct Adaptive {
   using OptionKind = detail::Kind::Steps;
   static constexpr bool copyable_on_gpu = true;
 
-  double rtol = 1e-6;
-  Tolerance atol = 1e-9;
-  detail::OptionalStep first_step = {};  ///< a number, `automatic` or a `std::optional`
-  std::int64_t max_steps = 1'000'000;    ///< attempts, for the whole trajectory
-  double max_step = detail::infinity<double>;
-  Pid pid = {};
+  double rtol = 1e-6;                          ///< below 1, and at least 4.5e-16, or 2.4e-7 in `float`
+  Tolerance atol = 1e-9;                       ///< finite, and not negative
+  detail::OptionalStep first_step = {};        ///< of each leg: a number, `automatic` or a `std::optional`
+  std::int64_t max_steps = 1'000'000;          ///< attempts of a whole trajectory; at least 1
+  double max_step = detail::infinity<double>;  ///< the longest step
+  Pid pid = {};                                ///< the gains of the controller
 };
 
-/// Steps of one size, but for the last before each tstop.
+/// Steps of one size, without error control. A step is shortened to end on t1, a cutoff, a jump or an action.
+///
+/// The solve throws `std::invalid_argument` unless both values are positive and finite.
 struct Fixed {
   using OptionKind = detail::Kind::Steps;
 
-  double step = 0;
-  std::int64_t max_steps = 1'000'000'000;
+  double step = 0;                         ///< a magnitude, also backward in time; it must be given
+  std::int64_t max_steps = 1'000'000'000;  ///< of a whole trajectory
 };
 
 namespace detail {

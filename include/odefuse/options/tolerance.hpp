@@ -63,16 +63,21 @@ struct ToleranceAccess;
 
 }  // namespace detail
 
-/// One absolute tolerance for all components, or a list with one for each.
+/// The type of `Adaptive::atol`: one absolute tolerance for all states, or a list with one for each. The
+/// solve throws `std::invalid_argument` for a list of another length.
 class Tolerance {
  public:
+  /// One for all states.
   template <detail::Arithmetic X>
   ODEFUSE_HD Tolerance(X value) : shared_(static_cast<double>(value)) {}
+  /// One for each state.
   Tolerance(std::initializer_list<double> values) : list_(std::vector<double>(values)) {}
+  /// One for each state, from a range of numbers.
   template <detail::NumberRange Range>
   Tolerance(const Range& values) : list_(detail::copy_numbers(values)) {}
 
-  /// The tolerance of each of `n` components.
+  /// The tolerance of each of `n` states.
+  /// @throws std::invalid_argument if this is a list of another length
   std::vector<double> for_components(std::size_t n) const;
 
  private:
@@ -82,7 +87,9 @@ class Tolerance {
   detail::HostList list_;
 };
 
-struct detail::ToleranceAccess {
+namespace detail {
+
+struct ToleranceAccess {
   template <class Checks>
   ODEFUSE_HD static bool fits(const Tolerance& atol, std::size_t n, Checks& checks) {
     if (!atol.list_ || atol.list_.size() == n) return true;
@@ -95,6 +102,8 @@ struct detail::ToleranceAccess {
     return atol.list_ ? atol.list_[i] : atol.shared_;
   }
 };
+
+}  // namespace detail
 
 inline std::vector<double> Tolerance::for_components(std::size_t n) const {
   detail::ThrowingChecks checks;

@@ -76,7 +76,9 @@ using IvpOf = typename decltype(source_of(std::declval<const Range&>()))::Ivp;
 template <class Range>
 concept Trajectories = detail::IsIvp<detail::IvpOf<Range>>;
 
-/// `count` trajectories that are never stored: `make(index)` returns each `Ivp` when its turn comes.
+/// `count` trajectories that are never stored: `make(index)` returns each `Ivp` when its turn comes, on any
+/// thread or on the GPU.
+/// @throws std::invalid_argument if `count` is negative
 template <std::integral Count, std::invocable<std::uint64_t> Make>
 detail::Generated<Make> generate(Count count, Make make) {
   if (std::cmp_less(count, 0))

@@ -13,9 +13,9 @@ namespace odefuse {
 /// One entry of a trajectory's event log.
 template <class T, int N>
 struct LoggedEvent {
-  T t;
-  Vec<T, N> y;  ///< before the action
-  int event;    ///< counted in the order of the options
+  T t;          ///< when it fired
+  Vec<T, N> y;  ///< the state before the action
+  int event;    ///< which one, counted from 0 in the order of the options
 };
 
 namespace detail {

@@ -10,19 +10,21 @@
 
 namespace odefuse {
 
+/// What `memory_plan` returns. It leaves out tables, and paths that have no capacity.
 struct MemoryPlan {
+  /// One use of memory.
   struct Item {
-    std::string purpose;
-    std::size_t bytes;
+    std::string purpose;  ///< in words
+    std::size_t bytes;    ///< its size
   };
 
-  std::size_t output_bytes = 0;  ///< what the result holds, on the host
-  std::size_t workspace_bytes =
-      0;                   ///< held during the solve only; for a GPU, all that it takes on the device
-  std::size_t chunks = 1;  ///< kernel launches
-  std::vector<Item> output;
-  std::vector<Item> workspace;
+  std::size_t output_bytes = 0;     ///< what the result holds, on the host
+  std::size_t workspace_bytes = 0;  ///< held during the solve; on a GPU, all device memory
+  std::size_t chunks = 1;           ///< kernel launches
+  std::vector<Item> output;         ///< the parts of `output_bytes`
+  std::vector<Item> workspace;      ///< the parts of `workspace_bytes`
 
+  /// The totals and their items, a line each.
   ODEFUSE_DETAIL_COLD std::string summary() const {
     std::string lines;
     const auto list = [&](const char* title, std::size_t total, const std::vector<Item>& items) {
@@ -34,6 +36,7 @@ struct MemoryPlan {
     return chunks > 1 ? lines + detail::concat("in ", chunks, " chunks\n") : lines;
   }
 
+  /// Writes `summary()`.
   template <class Traits>
   friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
                                                       const MemoryPlan& plan) {

@@ -19,25 +19,30 @@ template <class T, int N>
 class PathCurves;
 }  // namespace detail
 
-/// A view into a result that was solved with `save_steps` or `save_dense`. Point 0 is the start. An action
-/// adds a second point at the same time.
+/// Every step of one trajectory that was solved with `save_steps` or `save_dense`. It is valid while its
+/// result lives. Point 0 is the start, and an action adds a second point at the same time.
 template <class T, int N>
 class Path {
   using Real = detail::RealOf<T>;
   using Signs = detail::NonNegative<detail::max_states>;
 
  public:
+  /// The number of points.
   std::size_t size() const { return size_; }
+  /// The time of a point.
+  /// @throws std::out_of_range unless `point < size()`
   Real t(std::size_t point) const { return detail::value_of(row(point)[detail::PathRow::time]); }
 
+  /// The state at a point.
+  /// @throws std::out_of_range unless `point < size()`
   Vec<T, N> y(std::size_t point) const {
     Vec<T, N> state;
     for (int i = 0; i < N; ++i) state[i] = row(point)[detail::PathRow::state + i];
     return state;
   }
 
-  /// The solution at `time`, which needs `save_dense`. It is NaN outside the part of the span that was
-  /// solved.
+  /// The solution at `time`, which is NaN outside the part of the span that was solved.
+  /// @throws std::invalid_argument without `save_dense`
   Vec<T, N> operator()(Real time) const {
     if (layout_.dense_terms == 0)
       detail::throw_invalid_argument(

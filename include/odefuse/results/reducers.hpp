@@ -11,18 +11,20 @@
 
 namespace odefuse {
 
-/// Takes in values one at a time, and can take in another of its kind.
+/// What `ensemble_reduce` needs: `add(value)` takes in one slot, and `merge(other)` all that another reducer
+/// has taken in.
 template <class R, class Value>
 concept Reducer = std::copyable<R> && requires(R reducer, const R& other, const Value& value) {
   reducer.add(value);
   reducer.merge(other);
 };
 
-/// The mean, variance, minimum and maximum of each of `M` components, in double precision. Each is NaN until
-/// it has enough values.
+/// A `Reducer` for the mean, variance, minimum and maximum of each of `M` components, in double precision.
+/// Each is NaN until there are enough values.
 template <int M>
 class Moments {
  public:
+  /// Takes in one value.
   template <class T>
   void add(const Vec<T, M>& value) {
     Moments one;
@@ -32,7 +34,8 @@ class Moments {
     merge(one);
   }
 
-  /// By the update of Chan, Golub and LeVeque, which stays accurate when the mean dwarfs the spread.
+  /// Takes in the values of `other`, by the update of Chan, Golub and LeVeque, which stays accurate when the
+  /// mean is far larger than the spread.
   void merge(const Moments& other) {
     if (count_ == 0 || other.count_ == 0) {
       if (count_ == 0) *this = other;
@@ -49,11 +52,15 @@ class Moments {
     count_ += other.count_;
   }
 
+  /// The number of values.
   std::uint64_t count() const { return count_; }
+  /// The arithmetic mean.
   Vec<double, M> mean() const { return scaled(mean_, 1, 1); }
+  /// The least value.
   Vec<double, M> min() const { return scaled(min_, 1, 1); }
+  /// The greatest value.
   Vec<double, M> max() const { return scaled(max_, 1, 1); }
-  /// The unbiased estimate.
+  /// The unbiased estimate of the variance.
   Vec<double, M> variance() const { return scaled(squares_, static_cast<double>(count_) - 1, 2); }
 
  private:
@@ -69,17 +76,21 @@ class Moments {
   Vec<double, M> max_{};
 };
 
-/// Counts one component in `Bins` equal bins from `low` up to, but without, `high`.
+/// A `Reducer` that counts one component of the slots in `Bins` equal bins.
 template <int Bins>
   requires(Bins > 0)
 class Histogram {
  public:
+  /// The bins run from `low` up to, but without, `high`.
+  /// @throws std::invalid_argument unless those are finite and `low < high`
   Histogram(int component, double low, double high) : component_(component), low_(low), high_(high) {
     if (!(low < high && std::isfinite(high - low)))
       detail::throw_invalid_argument("a histogram from ", low, " to ", high,
                                      " needs finite bounds, the lower first");
   }
 
+  /// Takes in one value.
+  /// @throws std::invalid_argument if it lacks the component
   template <class T, int M>
   void add(const Vec<T, M>& value) {
     if (component_ < 0 || component_ >= M)
@@ -90,16 +101,21 @@ class Histogram {
                           : Bins + 1];
   }
 
+  /// Adds the counts of `other`, which has the same bins.
   void merge(const Histogram& other) {
     for (int bin = 0; bin < Bins + 2; ++bin) counts_[bin] += other.counts_[bin];
   }
 
+  /// The number of values in a bin.
+  /// @throws std::invalid_argument unless `0 <= bin < Bins`
   std::uint64_t count(int bin) const {
     if (bin < 0 || bin >= Bins)
       detail::throw_invalid_argument("there is no bin ", bin, " in a histogram of ", Bins);
     return counts_[bin + 1];
   }
+  /// The number of values below `low`.
   std::uint64_t below() const { return counts_.front(); }
+  /// The number of values that are `high` or more.
   std::uint64_t above() const { return counts_.back(); }
   /// The lower edge of a bin; `edge(Bins)` is `high`.
   double edge(int bin) const { return low_ + (high_ - low_) * bin / Bins; }

@@ -30,14 +30,19 @@ struct ResultAccess {
 
 }  // namespace detail
 
-/// The results of an ensemble of systems with `N` states, of which each slot holds `M` numbers. It cannot be
-/// changed, and copies share their data.
+/// What `ensemble_solve` returns, for systems with `N` states. A slot is the place of one save, and holds `M`
+/// numbers.
+///
+/// A result cannot be changed, and copies share their data. A bad trajectory `i`, slot or leg throws
+/// `std::out_of_range`.
 template <class T, int N, int M = N>
 class Result {
   using Column = detail::Column;
 
  public:
+  /// The number of trajectories.
   std::size_t size() const { return storage().rows; }
+  /// The number of saves of each trajectory.
   std::size_t slots() const { return storage().shape.slots; }
 
   /// Whether every trajectory reached its end or was stopped by an event.
@@ -55,7 +60,9 @@ class Result {
     return tally.describe(storage().shape);
   }
 
+  /// How trajectory `i` ended.
   Status status(std::size_t i) const { return record(i).status; }
+  /// The work done for it, and the time that it reached.
   const Stats<T>& stats(std::size_t i) const { return record(i).stats; }
 
   /// The share of one leg, counted from the left in the solver. `t_end` is when the trajectory last left it,
@@ -64,9 +71,10 @@ class Result {
     check("leg ", leg, legs());
     return legs() == 1 ? stats(i) : row<Stats<T>>(Column::leg_stats, i)[leg];
   }
+  /// The number of methods in the solver, which is 1 without a switch.
   std::size_t legs() const { return storage().shape.legs; }
 
-  /// The time that was asked for, even if the slot was not written. With `save_final`, the end time.
+  /// The time of a slot, even if the slot was not written. With `save_final` it is the end time.
   T t(std::size_t i, std::size_t slot) const {
     check("slot ", slot, slots());
     if (storage().shape.saves_final) return saved(i) == 1 ? stats(i).t_end : detail::missing<T>();
@@ -75,6 +83,7 @@ class Result {
                                                     : static_cast<detail::RealOf<T>>((*data_->times)[slot]);
   }
 
+  /// The content of a slot, which is NaN if the trajectory did not reach it. It throws as `values` does.
   const Vec<T, M>& y(std::size_t i, std::size_t slot) const {
     check("trajectory ", i, size());
     check("slot ", slot, slots());
@@ -82,6 +91,7 @@ class Result {
   }
 
   /// All slots, laid out [trajectory][slot].
+  /// @throws std::invalid_argument if `into` sent them to device memory
   std::span<const Vec<T, M>> values() const {
     if (storage().values_on_device)
       detail::throw_invalid_argument(
@@ -89,19 +99,24 @@ class Result {
     return {reinterpret_cast<const Vec<T, M>*>(storage().column[Column::values]), size() * slots()};
   }
 
-  /// Slots `first_saved(i)` to `first_saved(i) + saved(i) - 1` were written, and the others hold NaN.
+  /// The first slot that was written.
   std::size_t first_saved(std::size_t i) const { return static_cast<std::size_t>(record(i).first_saved); }
+  /// The number of slots that were written, from `first_saved(i)` on. The others hold NaN.
   std::size_t saved(std::size_t i) const { return static_cast<std::size_t>(record(i).saved); }
 
   /// The last good state, at `stats(i).t_end`.
   const Vec<T, N>& y_end(std::size_t i) const { return *row<Vec<T, N>>(Column::end_states, i); }
 
+  /// The events that fired, in order.
+  /// @throws std::invalid_argument without an `EventOptions::log_capacity`
   std::span<const LoggedEvent<T, N>> event_log(std::size_t i) const {
     if (storage().shape.bytes[Column::event_log] == 0)
       detail::throw_invalid_argument("no events were logged; set EventOptions::log_capacity");
     return {row<LoggedEvent<T, N>>(Column::event_log, i), static_cast<std::size_t>(stats(i).events)};
   }
 
+  /// The steps of trajectory `i`.
+  /// @throws std::invalid_argument without `save_steps` or `save_dense`
   Path<T, N> path(std::size_t i) const {
     const auto& shape = storage().shape;
     if (shape.path == detail::PathKind::none)
@@ -145,27 +160,28 @@ class Result {
   std::shared_ptr<const Data> data_;
 };
 
-/// The result of one trajectory: the accessors of `Result`, without the index.
+/// What `solve` returns. Each accessor is that of `Result` for its one trajectory, with the same errors.
 template <class T, int N, int M = N>
 class Solution {
  public:
+  /// The first trajectory of `result`.
   explicit Solution(Result<T, N, M> result) : all_(std::move(result)) {}
 
-  std::size_t slots() const { return all_.slots(); }
-  std::size_t legs() const { return all_.legs(); }
-  bool ok() const { return all_.ok(); }
-  std::string summary() const { return all_.summary(); }
-  Status status() const { return all_.status(0); }
-  const Stats<T>& stats() const { return all_.stats(0); }
-  const Stats<T>& stats(std::size_t leg) const { return all_.stats(0, leg); }
-  T t(std::size_t slot) const { return all_.t(0, slot); }
-  const Vec<T, M>& y(std::size_t slot) const { return all_.y(0, slot); }
-  std::span<const Vec<T, M>> values() const { return all_.values(); }
-  std::size_t first_saved() const { return all_.first_saved(0); }
-  std::size_t saved() const { return all_.saved(0); }
-  const Vec<T, N>& y_end() const { return all_.y_end(0); }
-  std::span<const LoggedEvent<T, N>> event_log() const { return all_.event_log(0); }
-  Path<T, N> path() const { return all_.path(0); }
+  std::size_t slots() const { return all_.slots(); }       ///< the number of saves
+  std::size_t legs() const { return all_.legs(); }         ///< the number of methods in the solver
+  bool ok() const { return all_.ok(); }                    ///< whether it reached t1 or was stopped
+  std::string summary() const { return all_.summary(); }   ///< the outcome in words
+  Status status() const { return all_.status(0); }         ///< how it ended
+  const Stats<T>& stats() const { return all_.stats(0); }  ///< the work done
+  const Stats<T>& stats(std::size_t leg) const { return all_.stats(0, leg); }  ///< that of one leg
+  T t(std::size_t slot) const { return all_.t(0, slot); }                      ///< the time of a slot
+  const Vec<T, M>& y(std::size_t slot) const { return all_.y(0, slot); }       ///< its content
+  std::span<const Vec<T, M>> values() const { return all_.values(); }          ///< all slots
+  std::size_t first_saved() const { return all_.first_saved(0); }              ///< the first slot written
+  std::size_t saved() const { return all_.saved(0); }                          ///< the number written
+  const Vec<T, N>& y_end() const { return all_.y_end(0); }                     ///< the last good state
+  std::span<const LoggedEvent<T, N>> event_log() const { return all_.event_log(0); }  ///< the events
+  Path<T, N> path() const { return all_.path(0); }                                    ///< the steps
 
  private:
   Result<T, N, M> all_;

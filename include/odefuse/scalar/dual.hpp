@@ -47,15 +47,21 @@ struct Gradient {
 }  // namespace write_auto_not_double_and_of_exp_of_max_not_std
 }  // namespace detail
 
-/// A value with `K` derivatives. Leave `Role` alone: it keeps the library's own derivatives apart from yours.
+/// A value with `K` derivatives. As the number type of an `Ivp` it gives the derivatives of a solve in
+/// forward mode.
+///
+/// It has the arithmetic operators, their compound forms, the comparisons of its value, and all of @ref
+/// maths. Leave `Role` alone: it keeps the library's own derivatives apart from yours.
 template <class T, int K, class Role = void>
 struct Dual {
   static_assert(K > 0, "odefuse: a Dual<T, K> needs at least one derivative");
   using IsNumber = void;
 
-  T value;
+  T value;  ///< the number itself
+  /// `grad[k]` is the derivative by variable `k`.
   std::conditional_t<(detail::lanes_of<T> > 1), detail::scalars::Gradient<T, K>, Vec<T, K>> grad;
 
+  /// Not initialised.
   Dual() = default;
 
   /// A constant.
@@ -65,6 +71,7 @@ struct Dual {
     detail::each<K, unrolled>([&](int k) { grad[k] = T(0); });
   }
 
+  /// From a value and its derivatives.
   ODEFUSE_DETAIL_INLINE constexpr Dual(const T& x, const Vec<T, K>& derivatives) : value(x) {
     detail::each<K, unrolled>([&](int k) { grad[k] = derivatives[k]; });
   }
@@ -76,12 +83,14 @@ struct Dual {
     return result;
   }
 
+  /// The value, cut to an integer.
   template <class Integer>
     requires std::is_integral_v<Integer>
   ODEFUSE_HD explicit constexpr operator Integer() const {
     return static_cast<Integer>(value);
   }
 
+  /// @cond
   ODEFUSE_DETAIL_INLINE constexpr Dual operator+() const { return *this; }
   ODEFUSE_DETAIL_INLINE constexpr Dual operator-() const {
     return make(-value, [&](int k) { return -grad[k]; });
@@ -167,6 +176,7 @@ struct Dual {
     const Vec<T, 2> factors = slopes(function, a.value, b.value, result);
     return make(result, [&](int k) { return chain(factors[0], a.grad[k]) + chain(factors[1], b.grad[k]); });
   }
+  /// @endcond
 
  private:
   static constexpr int unrolled = detail::unrolled_derivatives;

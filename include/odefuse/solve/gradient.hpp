@@ -5,14 +5,24 @@
 
 namespace odefuse {
 
-/// Differentiates by the entries of these tables, banks and arrays too.
+/// An option of `ensemble_gradient`: differentiate by the entries of these tables, banks and arrays too.
+///
+/// The solve throws `std::invalid_argument` if one is named twice, is not read by the right-hand side, or has
+/// another number type than the `Ivp`. A bank of paths throws here.
 template <detail::HasEntries... Owners>
 detail::EntriesOption by_entries(const Owners&... owners) {
   return {{{detail::EntryAccess::block(owners), detail::EntryAccess::entry_bytes<Owners>}...}};
 }
 
-/// The derivatives of a loss L of the saved values, for every trajectory. `cotangent(index, slot, y)` returns
-/// dL/dy for the slot that holds `y`. In its place there may be a buffer of those, laid out as `values()` is.
+/// The derivatives of a loss L of the saved values by all inputs of every trajectory, in reverse mode.
+///
+/// `cotangent(index, slot, y)` returns dL/dy, as a `Vec`, for the slot that holds `y`. In its place there may
+/// be a buffer of those, laid out as `Result::values` is. The other arguments are those of `ensemble_solve`,
+/// with the further options `by_entries` and `Checkpoints`. An `sde`, a right-hand side on plain numbers,
+/// `save_values`, `save_steps`, `save_dense` and `into` do not compile.
+/// @return `Gradients<T, N, P>`
+/// @throws std::invalid_argument as `ensemble_solve` does, if the buffer has the wrong size, or if `f` cannot
+/// be recorded
 template <class F, Trajectories Range, Solver S, detail::NoOption Cotangent, detail::SolveOption... Options>
 [[nodiscard]] auto ensemble_gradient(const F& f, const Range& trajectories, const S& solver,
                                      const Cotangent& cotangent, const Options&... options) {

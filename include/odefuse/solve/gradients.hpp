@@ -25,16 +25,21 @@ class GradientPlan;
 
 }  // namespace detail
 
-/// The derivatives of a loss for each trajectory. It cannot be changed, and copies share their data.
+/// What `ensemble_gradient` returns: the derivatives of a loss L for each trajectory. It cannot be changed,
+/// and copies share their data. A bad index `i` throws `std::out_of_range`.
 template <class T, int N, int P>
 class Gradients {
  public:
+  /// The number of trajectories.
   std::size_t size() const { return solved_.size(); }
+  /// Whether every trajectory has its gradient.
   bool ok() const { return solved_.ok(); }
+  /// As `Result::summary`.
   std::string summary() const { return solved_.summary(); }
+  /// How trajectory `i` ended.
   Status status(std::size_t i) const { return solved_.status(i); }
 
-  /// Of the first forward pass.
+  /// The work of the first forward pass of trajectory `i`.
   Stats<T> stats(std::size_t i) const {
     const auto& all = solved_.stats(i);
     return {all.accepted, all.rejected, all.rhs_calls,  all.factorisations,
@@ -48,8 +53,10 @@ class Gradients {
         detail::ResultAccess::storage(solved_).at(detail::Column::values, i));
   }
 
-  /// The derivatives by the entries of what was given to `by_entries`, summed over all trajectories. They are
-  /// a vector in the order in which the entries were given, and for a bank one such for each member.
+  /// The derivatives by the entries of a table, bank or array, summed over all trajectories.
+  /// @return a `std::vector` in the order in which the entries were given, and for a bank one such for each
+  /// member
+  /// @throws std::invalid_argument if `owner` was not given to `by_entries`, or unless `ok()`
   template <detail::HasEntries Owner>
   auto gradient(const Owner& owner) const {
     const detail::SharedBlock& block = detail::EntryAccess::block(owner);

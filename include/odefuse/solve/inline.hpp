@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 
 #include "odefuse/host/sparsity.hpp"
 #include "odefuse/integrate/single_lane.hpp"
@@ -16,15 +15,16 @@
 
 namespace odefuse {
 
-/// Where a trajectory ended. After a failure `t` and `y` are its last good ones.
+/// What `solve_inline` returns. After a failure `t` and `y` are the last good ones.
 template <class T, int N>
 struct EndState {
-  Status status;
-  T t;
-  Vec<T, N> y;
-  Stats<T> stats;
+  Status status;                ///< how it ended
+  T t;                          ///< the time that it reached
+  Vec<T, N> y;                  ///< the state at `t`
+  Stats<T> stats;               ///< the work done
   detail::RealOf<T> next_step;  ///< a `first_step` with which to go on; 0 if none is known
 
+  /// Whether it reached t1 or was stopped by an event.
   ODEFUSE_HD bool ok() const { return detail::is_ok(status); }
 };
 
@@ -147,36 +147,13 @@ ODEFUSE_DETAIL_INLINE EndStateOf<I> run_on_stack(const Integrator& integrator, c
                             bytes > 0 ? workspace : nullptr);
 }
 
-/// What `prepared.inline_solver()` returns. It is trivially copyable, and points into the prepared solver.
-template <class Integrator>
-class InlineSolver {
-  using I = typename Integrator::Ivp;
-  using T = typename Integrator::T;
-
- public:
-  InlineSolver(const Integrator& integrator, bool for_gpu) : config_{integrator, {}}, for_gpu_(for_gpu) {}
-
-  /// For each solve that runs at the same time. It is a multiple of 8.
-  ODEFUSE_HD std::size_t workspace_bytes() const { return (arena_bytes<T, 1>(config_.solver) + 7) / 8 * 8; }
-
-  /// `first_step` is 0 for that of the options.
-  [[nodiscard]] ODEFUSE_HD EndStateOf<I> solve(const I& ivp, void* workspace, std::size_t bytes,
-                                               T first_step = 0) const {
-    const bool usable = bytes >= workspace_bytes() && (workspace != nullptr || workspace_bytes() == 0) &&
-                        reinterpret_cast<std::uintptr_t>(workspace) % alignof(T) == 0;
-    if (!usable || for_gpu_ != compiling_for_gpu) return refused(ivp);
-    return detail::run_inline(config_, ivp, first_step, workspace);
-  }
-
- private:
-  SolveConfig<Integrator, ResumableObserver> config_;
-  bool for_gpu_;
-};
-
 }  // namespace detail
 
-/// Solves one trajectory on plain numbers, on the host or in a kernel. It allocates nothing, throws nothing
-/// and waits for no other thread. A bad option gives the status `invalid_input`.
+/// Solves one trajectory in the calling thread, on the host or in a kernel, and returns its `EndState`. It
+/// allocates nothing, throws nothing and waits for no other thread.
+///
+/// Arguments are those of `solve`, but options for saving, a backend or progress do not compile. A bad option
+/// gives the status `invalid_input`, and `solve` with the same options says why.
 template <class F, detail::IsIvp I, Solver S, detail::SolveOption... Options>
 [[nodiscard]] ODEFUSE_HD detail::EndStateOf<I> solve_inline(const F& f, const I& ivp, const S& solver,
                                                             const Options&... options) {

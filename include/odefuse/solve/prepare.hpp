@@ -6,21 +6,23 @@
 #include <tuple>
 
 #include "odefuse/options/cells.hpp"
-#include "odefuse/solve/inline.hpp"
+#include "odefuse/solve/inline_solver.hpp"
 #include "odefuse/solve/plan.hpp"
 
 namespace odefuse {
 
-/// How the calls of `advance` since the last report have ended.
+/// How the calls of `advance` and `advance_async` since the last report have ended.
 struct Advanced {
-  std::uint64_t failed;  ///< cells; one that failed in two calls counts twice
+  std::uint64_t failed;  ///< the number of cells; one that failed in two calls counts twice
 
+  /// Whether no cell failed.
   bool ok() const { return failed == 0; }
 };
 
 namespace detail {
 
-/// What `prepare` returns. It can be moved but not copied, and calls from several threads take turns.
+/// What `prepare` returns; hold it in `auto`. It can be moved but not copied, and calls from several threads
+/// take turns. After a move every call throws `std::invalid_argument`.
 template <class I, class F, class Spec, class... Options>
 class Prepared {
   using Planned = Plan<I, F, Spec, Options...>;
@@ -28,6 +30,7 @@ class Prepared {
   using S = ScalarOf<I>;
 
  public:
+  /// @private
   Prepared(F f, Spec solver, Options... options)
       : kept_(std::make_unique<Kept>(std::move(f), std::move(solver), std::move(options)...)) {}
 
@@ -48,25 +51,30 @@ class Prepared {
     return plan.wrap(plan.solve(task));
   }
 
-  /// Takes every cell from `t0` to `t1`, in place.
+  /// Takes every cell from `t0` to `t1`, in place. A cell that fails keeps its last good state and gets a
+  /// status.
+  /// @throws std::invalid_argument if a time is not finite, or a field of `cells` is missing, is too short or
+  /// has strides that write two numbers to one place
   Advanced advance(const S& t0, const S& t1, const Cells<S>& cells) const {
     const std::unique_lock turn = take_turn();
     start(t0, t1, cells, false);
     return Advanced{kept_->plan.executor().wait()};
   }
 
-  /// The same, but on a GPU it returns once the work is in the queue of the backend's stream.
+  /// As `advance`, but on a GPU it returns once the work is queued on the backend's stream.
+  /// @throws std::invalid_argument also if, for a GPU, an array is in ordinary host memory
   void advance_async(const S& t0, const S& t1, const Cells<S>& cells) const {
     const std::unique_lock turn = take_turn();
     start(t0, t1, cells, true);
   }
 
+  /// Waits for the calls of `advance_async`, and counts their failures.
   Advanced wait() const {
     const std::unique_lock turn = take_turn();
     return Advanced{kept_->plan.executor().wait()};
   }
 
-  /// For the caller's own loop or, with the `Cuda` backend, kernel. It is valid while this solver lives.
+  /// A solver for your own loop or, with the `Cuda` backend, kernel. It is valid while this one lives.
   InlineSolver<Core> inline_solver() const {
     const std::unique_lock turn = take_turn();
     kept_->plan.record_again(Occasion::solve);
@@ -114,8 +122,9 @@ class Prepared {
 
 }  // namespace detail
 
-/// Checks the options, analyses `f`, uploads and starts threads, once for any number of solves of `I`. The
-/// result owns copies of the functors, but not what they point to.
+/// Checks the options, analyses `f`, uploads and starts threads, once for any number of solves of the `Ivp`
+/// type `I`. Arguments and errors are those of `ensemble_solve`.
+/// @return an unspecified::Prepared, which owns copies of the functors but not what they point to
 template <detail::IsIvp I, class F, Solver S, detail::SolveOption... Options>
 [[nodiscard]] auto prepare(F f, S solver, Options... options) {
   if constexpr (detail::check_arguments<I, F, Options...>())

@@ -93,26 +93,38 @@ constexpr bool check_reduction() {
 
 }  // namespace detail
 
-/// One reducer for each save slot, and the count of each status.
+/// What `ensemble_reduce` returns: one reducer for each slot, and the count of each status.
 template <class R>
 class Reduction {
  public:
+  /// @private
   explicit Reduction(detail::Reduced<R> reduced) : reduced_(std::move(reduced)) {}
 
+  /// The number of trajectories.
   std::uint64_t size() const { return reduced_.tally.total(); }
+  /// The number of saves of each trajectory.
   std::size_t slots() const { return reduced_.slots.size(); }
+  /// The reducer that took in this slot of every trajectory that is ok.
+  /// @throws std::out_of_range unless `slot < slots()`
   const R& at(std::size_t slot) const { return reduced_.slots.at(slot); }
 
+  /// Whether every trajectory reached its end or was stopped by an event.
   bool ok() const { return reduced_.tally.good() == size(); }
+  /// The number of trajectories that ended with `status`.
   std::uint64_t count(Status status) const { return reduced_.tally.count(status); }
+  /// As `Result::summary`.
   std::string summary() const { return reduced_.tally.describe(reduced_.shape); }
 
  private:
   detail::Reduced<R> reduced_;
 };
 
-/// Like `ensemble_solve`, but each slot of each trajectory that is ok goes into a copy of `empty`, so memory
-/// does not grow with the ensemble. Reducers run on the host, also when a GPU solves.
+/// Solves an ensemble without storing it. Each slot of each trajectory that is ok is added to that slot's
+/// copy of the `Reducer` `empty`, so memory does not grow with the ensemble. Reducers run on the host, also
+/// when a GPU solves.
+///
+/// The other arguments and the errors are those of `ensemble_solve`. `into`, `save_steps` and `save_dense` do
+/// not compile.
 template <class F, Trajectories Range, Solver S, std::copyable R, detail::SolveOption... Options>
 [[nodiscard]] Reduction<R> ensemble_reduce(const F& f, const Range& trajectories, const S& solver,
                                            const R& empty, const Options&... options) {

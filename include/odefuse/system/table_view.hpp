@@ -7,8 +7,14 @@
 namespace odefuse {
 
 /// What a table takes the logarithm of before it interpolates. Join them with `|`.
-enum class Log : std::uint8_t { none = 0, x = 1, y = 2, values = 4 };
+enum class Log : std::uint8_t {
+  none = 0,    ///< of nothing
+  x = 1,       ///< of the abscissa
+  y = 2,       ///< of the second abscissa of a `Table2d`
+  values = 4,  ///< of the entries
+};
 
+/// Both logarithms.
 ODEFUSE_HD constexpr Log operator|(Log a, Log b) {
   // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange)
   return static_cast<Log>(static_cast<int>(a) | static_cast<int>(b));
@@ -84,10 +90,11 @@ struct ViewAccess {
 
 }  // namespace detail
 
-/// Of a `Table`. Beyond its ends the table keeps its end values.
+/// What a right-hand side holds of a `Table`. Beyond its ends the table keeps its end values.
 template <class T, int Columns, Log Logs = Log::none>
 class TableView {
  public:
+  /// A view of nothing, to be assigned to.
   TableView() = default;
 
   /// All columns at `x`.
@@ -114,22 +121,27 @@ class TableView {
   detail::TableHandle table_;
 };
 
-/// Of a `TableBank`. `member` is rounded down, and one that the bank does not have gives NaN.
+/// What a right-hand side holds of a `TableBank`. A `member` may be any number, such as a parameter, and is
+/// rounded down. One that the bank does not have gives NaN.
 template <class T, int Columns, Log Logs = Log::none>
 class TableBankView {
  public:
+  /// A view of nothing, to be assigned to.
   TableBankView() = default;
 
+  /// All columns of a member at `x`, as a `Vec`.
   template <detail::Numeric Member, detail::Numeric X>
   ODEFUSE_DETAIL_INLINE constexpr auto operator()(Member member, X x) const {
     return read<false, detail::FloatingSum<Member, X>>(member, x);
   }
 
+  /// Their derivatives in `x`.
   template <detail::Numeric Member, detail::Numeric X>
   ODEFUSE_DETAIL_INLINE constexpr auto slope(Member member, X x) const {
     return read<true, detail::FloatingSum<Member, X>>(member, x);
   }
 
+  /// The number of members.
   ODEFUSE_DETAIL_INLINE constexpr int size() const { return bank_.members; }
 
  private:
@@ -145,12 +157,14 @@ class TableBankView {
   detail::TableHandle bank_;
 };
 
-/// Of a `Table2d`. Beyond an edge the table keeps the values on that edge.
+/// What a right-hand side holds of a `Table2d`. Beyond an edge the table keeps the values on that edge.
 template <class T, int Columns, Log Logs = Log::none>
 class Table2dView {
  public:
+  /// A view of nothing, to be assigned to.
   Table2dView() = default;
 
+  /// All columns at (`x`, `y`), as a `Vec`.
   template <detail::Numeric X, detail::Numeric Y>
   ODEFUSE_DETAIL_INLINE constexpr auto operator()(X x, Y y) const {
     return read<detail::FloatingSum<X, Y>>(x, y);
@@ -182,12 +196,15 @@ class Table2dView {
   detail::TableHandle axis_;    ///< the number of the interval that y is in, and the fraction of it
 };
 
-/// Of an `Array`. An index is rounded down and kept within its extent, and NaN gives NaN.
+/// What a right-hand side holds of an `Array`. An index may be any number. It is rounded down and kept within
+/// its extent, and NaN gives NaN.
 template <class T, int Rank = 1>
 class ArrayView {
  public:
+  /// A view of nothing, to be assigned to.
   ArrayView() = default;
 
+  /// The element at these indices.
   template <detail::Numeric... Index>
     requires(sizeof...(Index) == Rank)
   ODEFUSE_DETAIL_INLINE constexpr auto operator()(Index... index) const {
@@ -204,6 +221,7 @@ class ArrayView {
     return read<1>(detail::LookupKind::search, Vec<X, Rank>{X(index)...})[0];
   }
 
+  /// The length of an axis, counted from 0.
   ODEFUSE_DETAIL_INLINE constexpr int extent(int axis = 0) const { return extents_[axis]; }
 
  private:

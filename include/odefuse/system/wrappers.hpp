@@ -79,8 +79,12 @@ ODEFUSE_HD auto with_jacobian(F f, Jacobian jacobian) {
   return detail::move_into<detail::WithJacobian<F, Jacobian>>(f, jacobian);
 }
 
-/// The same for a sparse one: `jacobian(t, y, p, J)` sets `J[k]` to d dy[rows[k]] / d y[columns[k]]. `J` is a
-/// `Vec` of zeros, and entries with one position add up. A generic function is called on SIMD lanes.
+/// Gives the stiff methods your own sparse Jacobian: `jacobian(t, y, p, J)` sets `J[k]` to d dy[rows[k]] / d
+/// y[columns[k]]. `J` is a `Vec` of zeros, and entries with one position add up. A generic function is called
+/// on SIMD lanes.
+///
+/// `rows` and `columns` are built-in arrays or `std::array`s of 1 to 8192 integers. The solve throws
+/// `std::invalid_argument` for an index outside the system.
 template <class F, class Jacobian, detail::IndexArray Rows, detail::IndexArray Columns>
 auto with_sparse_jacobian(F f, Jacobian jacobian, const Rows& rows, const Columns& columns) {
   constexpr std::size_t count = detail::extent_of<Rows>;
@@ -95,7 +99,8 @@ auto with_sparse_jacobian(F f, Jacobian jacobian, const Rows& rows, const Column
   return detail::move_into<detail::WithJacobian<F, decltype(sparse)>>(f, sparse);
 }
 
-/// Skips the search for a sparsity pattern, which runs every branch of `f`, even those no state can reach.
+/// Makes the Jacobian dense. That skips the search for a sparsity pattern, which runs every branch of `f`,
+/// even those that no state can reach.
 template <class F>
 ODEFUSE_HD auto with_dense_jacobian(F f) {
   detail::AlwaysDense dense;
@@ -104,6 +109,9 @@ ODEFUSE_HD auto with_dense_jacobian(F f) {
 
 /// The equations M y' = f, for the stiff methods. `mass` is a `Vec` of the rows of M, or one of its diagonal.
 /// It may be singular if the index is 1. `f` may have its own Jacobian.
+///
+/// The solve throws `std::invalid_argument` for an entry that is not finite. A trajectory may end as
+/// `inconsistent` or `high_index`.
 template <class F, detail::MassMatrix Matrix>
 ODEFUSE_HD auto with_mass_matrix(F f, Matrix mass) {
   return detail::move_into<detail::WithMassMatrix<F, Matrix>>(f, mass);
@@ -111,6 +119,8 @@ ODEFUSE_HD auto with_mass_matrix(F f, Matrix mass) {
 
 /// The Ito equation dy = drift dt + g dW, where `diffusion(t, y, p, g)` sets `g`. By default the noise is
 /// diagonal and `g[i]` multiplies dW[i]; in `sde<M>` there are `M` noises and `g[i][j]` multiplies dW[j].
+///
+/// It compiles only with `Fixed` steps of `EulerMaruyama` or `Platen2`.
 template <int Noises = 0, class Drift, class Diffusion>
 ODEFUSE_HD auto sde(Drift drift, Diffusion diffusion, std::uint64_t seed) {
   return detail::move_into<detail::WithNoise<Drift, Diffusion, Noises>>(drift, diffusion, seed);

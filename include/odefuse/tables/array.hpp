@@ -7,13 +7,16 @@
 
 namespace odefuse {
 
-/// An array of one to three dimensions. `T` may be a `Dual`. Copies share their data, which never change.
+/// Numbers in one to three dimensions, which a right-hand side reads at computed indices through a `view`.
+/// `T` may be a `Dual`. Copies share their data, which never change.
 template <detail::TableEntry T, int Rank = 1>
 class Array {
   static_assert(Rank >= 1 && Rank <= 3, "odefuse: an Array has one to three dimensions");
 
  public:
   /// `elements` are in the order of C, in which the last index runs fastest.
+  /// @throws std::invalid_argument unless the extents are positive and multiply to the number of elements,
+  /// which is at most 1e8
   template <detail::NumbersFor<T> Elements = std::vector<T>>
   Array(const Elements& elements, const Vec<std::int64_t, Rank>& extents) {
     using namespace detail;
@@ -43,10 +46,12 @@ class Array {
     block_ = {std::move(bytes), count / length, 0};
   }
 
+  /// One dimension.
   template <detail::NumbersFor<T> Elements = std::vector<T>>
     requires(Rank == 1)
   explicit Array(const Elements& elements) : Array(elements, {std::size(elements)}) {}
 
+  /// As `Table::view`.
   template <detail::OfKind<detail::Kind::Backend> Backend>
   ArrayView<T, Rank> view(const Backend& backend) const {
     return detail::ViewAccess::make<ArrayView<T, Rank>>(block_.handle(backend), extents_, ascends_);

@@ -9,12 +9,15 @@
 
 namespace odefuse {
 
-/// It holds copies of its members, so it may outlive them. Copies of it share their data.
+/// Tables with grids of their own, the members, from which each trajectory picks one. It holds copies of
+/// them, so it may outlive them. Copies of it share their data.
 template <class T, int Columns, Log Logs = Log::none>
 class TableBank {
   using Writer = detail::BlockWriter<detail::RealOf<T>>;
 
  public:
+  /// Member `i` is `tables[i]`.
+  /// @throws std::invalid_argument if there is none, or the copies do not fit in memory
   explicit TableBank(const std::vector<Table<T, Columns, Logs>>& tables) {
     std::size_t bytes = 0;
     for (const auto& table : tables) bytes += table.block_.bytes().size();
@@ -28,22 +31,26 @@ class TableBank {
     block_ = {std::move(writer.bytes), tables.size(), detail::cubic_terms};
   }
 
-  /// Member `i` is the path of trajectory `i`, from a solve with `save_dense`, and its columns are the
-  /// states. It is NaN outside the part of the span that was solved.
+  /// Member `i` is the path of trajectory `i`, and its columns are the states. It is NaN outside the part of
+  /// the span that was solved.
+  /// @throws std::invalid_argument unless the solve had `save_dense`
   template <int M>
     requires(Logs == Log::none)
   explicit TableBank(const Result<T, Columns, M>& result) {
     take_paths(result.size(), [&](std::size_t i) { return result.path(i); });
   }
 
+  /// The same with one member.
   template <int M>
     requires(Logs == Log::none)
   explicit TableBank(const Solution<T, Columns, M>& solution) {
     take_paths(1, [&](std::size_t /*i*/) { return solution.path(); });
   }
 
+  /// The number of members.
   std::size_t size() const { return block_.members(); }
 
+  /// As `Table::view`.
   template <detail::OfKind<detail::Kind::Backend> Backend>
   TableBankView<T, Columns, Logs> view(const Backend& backend) const {
     return detail::ViewAccess::make<TableBankView<T, Columns, Logs>>(block_.handle(backend));
@@ -86,8 +93,10 @@ class TableBank {
   std::shared_ptr<const Sources> sources_;
 };
 
+/// @private
 template <class T, int N, int M>
 TableBank(const Result<T, N, M>&) -> TableBank<T, N>;
+/// @private
 template <class T, int N, int M>
 TableBank(const Solution<T, N, M>&) -> TableBank<T, N>;
 

@@ -10,8 +10,9 @@
 
 namespace odefuse {
 
+/// The curve between the rows of a table.
 enum class Interpolation : std::uint8_t {
-  linear,
+  linear,    ///< straight lines
   cubic,     ///< the not-a-knot spline through the rows
   bspline,   ///< the cubic B-spline with the rows as control points, from the second row to the last but one
   monotone,  ///< a cubic with a continuous slope that stays between each two rows

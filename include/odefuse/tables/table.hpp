@@ -10,8 +10,11 @@ namespace odefuse {
 template <class T, int Columns, Log Logs>
 class TableBank;
 
-/// `Columns` functions on a common grid. `T` may be a `Dual`, for derivatives with respect to the entries and
-/// the abscissae. Copies share their data, which never change.
+/// `Columns` functions of one variable, interpolated between the rows of a common grid. A right-hand side
+/// reads them through a `view`.
+///
+/// `T` is `float`, `double` or, for derivatives by the entries and the abscissae, a `Dual`. Copies share
+/// their data, which never change.
 template <class T, int Columns, Log Logs = Log::none>
 class Table {
   static_assert(Columns > 0, "odefuse: a table has at least one column beside its abscissa");
@@ -21,6 +24,8 @@ class Table {
  public:
   /// `x` is strictly ascending or descending, but whole rows may be repeated at the ends. Each of `rows` is a
   /// `Vec` or array, or a number for one column.
+  /// @throws std::invalid_argument with the row and the cause, if `x` and `rows` differ in length or are too
+  /// short for the interpolation, or a number is out of order, not finite, or not positive under `Log`
   template <detail::NumbersFor<T> Abscissae = std::vector<double>, class Rows = std::vector<Vec<T, Columns>>>
   Table(const Abscissae& x, const Rows& rows, Interpolation interpolation) {
     using namespace detail;
@@ -42,7 +47,8 @@ class Table {
       source_ = std::make_shared<const Source>(Source{std::move(axis), std::move(entries)});
   }
 
-  /// A view for a solve on `backend`. For a GPU, the first call copies the table there.
+  /// What a functor holds to read this on `backend`. It is valid while this object or a copy lives. For a
+  /// GPU, the first call copies the data there. A solve on another backend throws `std::invalid_argument`.
   template <detail::OfKind<detail::Kind::Backend> Backend>
   TableView<T, Columns, Logs> view(const Backend& backend) const {
     return detail::ViewAccess::make<TableView<T, Columns, Logs>>(block_.handle(backend));

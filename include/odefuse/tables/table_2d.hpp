@@ -7,13 +7,15 @@
 
 namespace odefuse {
 
-/// `Columns` functions on a rectangular grid, interpolated along each axis in turn.
+/// `Columns` functions of two variables on a rectangular grid, interpolated along each axis in turn.
+/// Otherwise it is like a `Table`.
 template <detail::TableEntry T, int Columns, Log Logs = Log::none>
 class Table2d {
   static_assert(Columns > 0, "odefuse: a table has at least one column beside its abscissae");
 
  public:
   /// The axes are as for a `Table`. `rows[i * size(y) + j]` holds the columns at `x[i]`, `y[j]`.
+  /// @throws std::invalid_argument as a `Table` does, and for `Interpolation::monotone`
   template <detail::NumbersFor<T> First = std::vector<double>,
             detail::NumbersFor<T> Second = std::vector<double>, class Rows = std::vector<Vec<T, Columns>>>
   Table2d(const First& x, const Second& y, const Rows& rows, Interpolation interpolation) {
@@ -56,6 +58,7 @@ class Table2d {
       source_ = std::make_shared<const Source>(Source{along_x, along_y, width, entries});
   }
 
+  /// As `Table::view`.
   template <detail::OfKind<detail::Kind::Backend> Backend>
   Table2dView<T, Columns, Logs> view(const Backend& backend) const {
     return detail::ViewAccess::make<Table2dView<T, Columns, Logs>>(strips_.handle(backend),
