@@ -51,7 +51,7 @@ void measure(const std::string& problem, F f, Ivps ivps) {
   add_benchmark(name, [=](benchmark::State& state) {
     const auto solve = [&] {
       return of::ensemble_solve(f, ivps, Method{}, of::Adaptive{.rtol = 1e-6, .atol = 1e-10},
-                                of::Cpu{.threads = 1});
+                                contest::one_core);
     };
     std::int64_t trajectories = 0;
     while (state.KeepRunning()) trajectories += static_cast<std::int64_t>(checked_size(solve()));

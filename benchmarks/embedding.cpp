@@ -6,8 +6,6 @@ namespace {
 using namespace contest;
 using namespace problems;
 
-const of::Cpu one_core{.threads = 1};
-
 /// Items are cells, and `attempts` their mean number of steps over the whole span.
 template <class Problem, class Method>
 void study_advance(int calls) {

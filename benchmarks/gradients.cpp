@@ -6,8 +6,6 @@ namespace {
 using namespace contest;
 using namespace problems;
 
-const of::Cpu one_core{.threads = 1};
-
 /// Of half the sum of the squares of all saved values.
 struct Squares {
   template <int M>

@@ -11,6 +11,8 @@ namespace contest {
 
 namespace of = odefuse;
 
+inline constexpr of::Cpu one_core{.threads = 1};
+
 template <class Problem, class T = double>
 auto sweep(std::int64_t count) {
   std::vector<decltype(Problem::ivp(T{}))> ivps;

@@ -20,7 +20,7 @@ const Registration registration([] {
   enter_ensemble<Network, of::Rodas5P>(1024);
   enter_ensemble<Network, of::Rodas3>(1024);
   enter_single<Network, of::Rodas5P>(16);
-  enter_ensemble<PolluWithMember, of::Rodas5P>(1024, of::Cpu{.threads = 1}, "member");
+  enter_ensemble<PolluWithMember, of::Rodas5P>(1024, contest::one_core, "member");
 });
 
 }  // namespace

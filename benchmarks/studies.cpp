@@ -7,8 +7,6 @@ namespace {
 using namespace contest;
 using namespace problems;
 
-const of::Cpu one_core{.threads = 1};
-
 template <class Solve>
 void study(const std::string& name, Solve solve) {
   add_benchmark(name, [=](benchmark::State& state) {

@@ -31,7 +31,7 @@ void bank_over_table(benchmark::State& state) {
     const auto start = std::chrono::steady_clock::now();
     contest::checked_size(of::ensemble_solve(f, ivps, contest::kvaerno5_then_tsit5(Cutoff{paths}),
                                              of::Adaptive{1e-4, 1e-7}, of::save_at(b::save_times()),
-                                             of::Cpu{.threads = 1}));
+                                             contest::one_core));
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
   double on_bank = 0;

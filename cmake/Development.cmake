@@ -31,6 +31,7 @@ if(ODEFUSE_CUDA AND CMAKE_CUDA_COMPILER)
     set(CMAKE_CUDA_ARCHITECTURES ${architecture} CACHE STRING "GPU architectures")
   endif()
   enable_language(CUDA)
+  add_custom_target(cuda_code)  # what the tests with the label cuda need
   if(ODEFUSE_CUDA_ONLY OR capabilities MATCHES "^[0-9]")
     set(cuda_will_run ON)
   endif()

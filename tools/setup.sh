@@ -51,8 +51,10 @@ need_python() {
   cp "$1" "$installed"
 }
 
-# build PRESET TARGET [CMake arguments]
-build() {
-  cmake --preset "$1" --log-level=WARNING --no-warn-unused-cli ${ODEFUSE_WERROR:+-DODEFUSE_WERROR=ON} "${@:3}" >/dev/null &&
-    cmake --build "build/$1" --target $2 -j "$jobs"
+# configure PRESET [CMake arguments]
+configure() {
+  cmake --preset "$1" --log-level=WARNING --no-warn-unused-cli ${ODEFUSE_WERROR:+-DODEFUSE_WERROR=ON} "${@:2}" >/dev/null
 }
+
+# build PRESET TARGET [CMake arguments]
+build() { configure "$1" "${@:3}" && cmake --build "build/$1" --target $2 -j "$jobs"; }

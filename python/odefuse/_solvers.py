@@ -57,6 +57,7 @@ class _Method(NamedTuple):
     source: str
     stiff: bool
     degree: int  # of its interpolant
+    rosenbrock: bool = False
 
 
 METHODS: dict[type, _Method] = {
@@ -66,8 +67,8 @@ METHODS: dict[type, _Method] = {
     diffrax.Kvaerno5: _Method("of::Kvaerno5{}", True, 5),
     Vern7: _Method("of::Vern7{}", False, 7),
     Vern9: _Method("of::Vern9{}", False, 9),
-    Rodas3: _Method("of::Rodas3{}", True, 3),
-    Rodas5P: _Method("of::Rodas5P{}", True, 4),
+    Rodas3: _Method("of::Rodas3{}", True, 3, rosenbrock=True),
+    Rodas5P: _Method("of::Rodas5P{}", True, 4, rosenbrock=True),
 }
 
 
@@ -102,11 +103,12 @@ class Described(NamedTuple):
     source: str
     cutoffs: list[ArrayLike]
     degree: int
+    has_rosenbrock: bool
 
 
 def describe(solver: AnySolver) -> Described:
     cutoffs: list[ArrayLike] = []
-    degrees: list[int] = []
+    methods: list[_Method] = []
 
     def source(part: AnySolver) -> str:
         if isinstance(part, _SwitchAt):
@@ -115,7 +117,7 @@ def describe(solver: AnySolver) -> Described:
             return f"of::switch_at({source(part.early)}, {cutoff}, {source(part.late)})"
         if isinstance(part, _AutoSwitch):
             return f"of::auto_switch({source(part.nonstiff)}, {source(part.stiff)})"
-        degrees.append(_method(part).degree)
-        return _method(part).source
+        methods.append(_method(part))
+        return methods[-1].source
 
-    return Described(source(solver), cutoffs, max(degrees))
+    return Described(source(solver), cutoffs, max(m.degree for m in methods), any(m.rosenbrock for m in methods))

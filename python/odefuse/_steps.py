@@ -30,8 +30,9 @@ class Steps(NamedTuple):
 
 def check_controller(controller: Any) -> None:
     if type(controller) is diffrax.ClipStepSizeController:
-        if controller.store_rejected_steps is not None or controller.callback_on_reject is not None:
-            raise UnsupportedError("the option store_rejected_steps")
+        for option in ("store_rejected_steps", "callback_on_reject"):
+            if getattr(controller, option) is not None:
+                raise UnsupportedError(f"the option {option}")
         check_controller(controller.controller)
     elif isinstance(controller, diffrax.PIDController) and type(controller) is diffrax.PIDController:
         usual = diffrax.PIDController(rtol=0, atol=0)

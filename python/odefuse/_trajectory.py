@@ -111,7 +111,7 @@ class Trajectory:
 
     def _problem(self, bound: Bound, crossings: tuple[str, ...], saves: bool, keeps_steps: bool) -> Problem:
         no_derivative = self.system.no_derivative
-        if bound.stops_gradient and "Rodas" in self.solver.source:
+        if bound.stops_gradient and self.solver.has_rosenbrock:
             no_derivative = UnsupportedError(
                 "a derivative of a Rosenbrock method through stop_gradient or custom_jvp of t or y", "use Kvaerno5"
             )

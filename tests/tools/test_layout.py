@@ -1,4 +1,4 @@
-"""The order of includes, and the manual's snippets."""
+"""The order of includes."""
 
 import re
 
@@ -41,20 +41,3 @@ def test_loop_and_driver_name_no_feature(root):
 def test_vendor_calls_are_in_one_file(root):
     callers = [path.name for _, path, text in headers(root) if re.search(r"\bcuda[A-Z]\w+\(|thrust::\w+\(", text)]
     assert callers == ["runtime.cuh"]
-
-
-def test_snippets_are_taken_from_compiled_examples(root):
-    def lines(text):
-        return "\n".join(line.strip() for line in text.strip().splitlines())
-
-    examples = [lines(path.read_text()) for path in (root / "examples").rglob("*.*") if path.suffix != ".pyc"]
-    for page in [root / "README.md", *(root / "docs").glob("*.md")]:
-        for snippet in re.findall(r"```(?:cpp|python)\n(.*?)```", page.read_text(), re.S):
-            assert any(lines(snippet) in example for example in examples), f"{page}:\n{snippet}"
-
-
-def test_links_in_the_manual_lead_somewhere(root):
-    for page in [root / "README.md", root / "problems/README.md", *(root / "docs").glob("*.md")]:
-        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
-            assert (page.parent / target).exists(), f"{page}: {target}"

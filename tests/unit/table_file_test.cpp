@@ -96,6 +96,23 @@ TEST(TableFile, FaultsNameTheFileTheLineAndTheCause) {
     EXPECT_TRUE(mentions(refusal([&] { return parse(fault.first); }), fault.second));
 }
 
+TEST(TableFile, NumbersAreDecimalAndFillTheirField) {
+  for (const char* text : {"", "0x10", "0x1p3", " 1", "1 ", "1,5", "+-1", "++1", "1e", "nan(1)", "infinite"})
+    EXPECT_FALSE(of::detail::parse_number(text, '.')) << text;
+  EXPECT_EQ(of::detail::parse_number("4.9406564584124654e-324", '.'), 0x1p-1074);
+  EXPECT_EQ(of::detail::parse_number("1e-999", '.'), 0);
+  EXPECT_EQ(of::detail::parse_number("-1D999", '.'), -INFINITY);
+  EXPECT_EQ(of::detail::parse_number("-Infinity", '.'), -INFINITY);
+}
+
+TEST(TableFile, TableThatWasMovedFromSaysSo) {
+  auto table = parse("0,1,2\n1,2,3\n");
+  const auto kept = std::move(table);
+  EXPECT_EQ(kept.view(of::Cpu{})(1)[0], 2);
+  // NOLINTNEXTLINE(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+  EXPECT_TRUE(mentions(refusal([&] { return table.view(of::Cpu{}); }), "moved from"));
+}
+
 TEST(TableFile, IsReadFromAPathInAnyLocale) {
   const std::filesystem::path path = testing::TempDir() + "odefuse_table_" + std::to_string(getpid());
   std::ofstream(path) << "0.5 1.5\n1.5 2.5\n";
@@ -103,9 +120,12 @@ TEST(TableFile, IsReadFromAPathInAnyLocale) {
     char do_decimal_point() const override { return ','; }
   };
   const std::locale before = std::locale::global(std::locale(std::locale::classic(), new Comma));
-  std::setlocale(LC_ALL, "de_DE.UTF-8");  // where it is installed
+  std::setlocale(LC_ALL, "de_DE.UTF-8");  // where it is installed, as in .ci/run
+  EXPECT_FALSE(of::detail::parse_number("1,5", '.'));
+  EXPECT_EQ(of::detail::parse_number("1,5", ','), 1.5);
   EXPECT_EQ((of::read_table<double, 1>(path, Interpolation::linear).view(of::Cpu{})(1)[0]), 2);
   std::locale::global(before);
+  std::setlocale(LC_ALL, "C");
 
   std::filesystem::resize_file(path, of::detail::max_table_file_bytes + 1);
   EXPECT_TRUE(mentions(refusal([&] { return of::read_table<double, 1>(path, Interpolation::linear); }),

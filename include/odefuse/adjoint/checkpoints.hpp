@@ -11,7 +11,7 @@
 namespace odefuse::detail {
 
 /// What has happened, and the rows of N numbers that follow its `Checkpoint`.
-enum class Happening : std::uint8_t {
+enum class CheckpointKind : std::uint8_t {
   step,        ///< y0, the stages of a stiff method and, if it has saves, the cotangents of the interpolant
   projection,  ///< of y onto the algebraic equations
   save,        ///< of the state itself: its cotangent
@@ -39,10 +39,10 @@ struct alignas(chunk_bytes) Checkpoint {
   T theta;                ///< the part of a step that was taken
   std::int32_t previous;  ///< the size of the checkpoint before
   std::int16_t which;     ///< a leg, an action or a `TimeSource`
-  Happening what;
+  CheckpointKind what;
   std::uint8_t flags;
 
-  ODEFUSE_DETAIL_INLINE bool needs_pack() const { return what <= Happening::projection; }
+  ODEFUSE_DETAIL_INLINE bool needs_pack() const { return what <= CheckpointKind::projection; }
 };
 
 /// A stack of checkpoints, in a ring that keeps the newest. Places and sizes count numbers. Each checkpoint
@@ -67,7 +67,7 @@ struct CheckpointStack {
   ODEFUSE_DETAIL_INLINE bool at_limit() const { return top >= limit; }
 
   /// Null at the limit.
-  ODEFUSE_DETAIL_INLINE Checkpoint<T>* push(Happening what, int which, T t, int rows) {
+  ODEFUSE_DETAIL_INLINE Checkpoint<T>* push(CheckpointKind what, int which, T t, int rows) {
     if (at_limit()) return nullptr;
     auto* checkpoint = reinterpret_cast<Checkpoint<T>*>(memory + top % capacity);
     checkpoint->t = t;

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "odefuse/adjoint/transposed_halts.hpp"
+#include "odefuse/core/irregular.hpp"
 #include "odefuse/integrate/driver.hpp"
-#include "odefuse/system/mass_assembly.hpp"
 
 namespace odefuse::detail {
 
@@ -55,7 +55,7 @@ class GradientDriver {
     }
     auto& stack = progress_.stack;
     Checkpoint<T>* top = stack.peek();
-    for (; top != nullptr && !(top->needs_pack() && is_work(*top)); top = stack.peek()) {
+    for (; top != nullptr && !(top->needs_pack() && needs_sweep(*top)); top = stack.peek()) {
       if (!top->needs_pack())
         HaltTransposer<Config, Batch>(forward_.config, forward_.batch, forward_.lane).undo(top);
       stack.pop(*top);
@@ -78,8 +78,8 @@ class GradientDriver {
   }
 
   /// A leg without a mass matrix has nothing to project.
-  ODEFUSE_DETAIL_INLINE bool is_work(const Checkpoint<T>& top) const {
-    bool work = top.what == Happening::step;
+  ODEFUSE_DETAIL_INLINE bool needs_sweep(const Checkpoint<T>& top) const {
+    bool work = top.what == CheckpointKind::step;
     forward_.config.solver.visit(top.which,
                                  [&]<class Leg>(const Leg& /*leg*/) { work = work || Leg::has_mass; });
     return work;

@@ -2,56 +2,13 @@
 // cotangent on the spot, so no saved value is stored.
 #pragma once
 
+#include "odefuse/adjoint/checkpoint_pool.hpp"
 #include "odefuse/adjoint/gradient_driver.hpp"
 #include "odefuse/adjoint/halt_recorder.hpp"
 #include "odefuse/adjoint/sweep.hpp"
 #include "odefuse/output/column_observer.hpp"
 
 namespace odefuse::detail {
-
-/// Each thread's memory for checkpoints: a part for each of the trajectories that it can hold at once.
-template <class T>
-struct CheckpointPool {
-  std::int64_t capacity;  ///< of a part, in numbers
-  std::int64_t largest;   ///< checkpoint
-  int parts = 0;
-  char* memory = nullptr;
-
-  /// A thread's begins with the count of its free parts, and their numbers.
-  ODEFUSE_DETAIL_INLINE std::size_t list_bytes() const { return ((parts + 1) * sizeof(int) + 63) / 64 * 64; }
-  ODEFUSE_DETAIL_INLINE std::size_t part_bytes() const {
-    return ((capacity + largest) * sizeof(T) + 63) / 64 * 64;
-  }
-  ODEFUSE_DETAIL_INLINE std::size_t bytes() const { return list_bytes() + parts * part_bytes(); }
-
-  template <int Stride>
-  ODEFUSE_DETAIL_INLINE void clear() const {
-    int* list = list_of<Stride>();
-    list[0] = parts;
-    for (int n = 0; n < parts; ++n) list[parts - n] = n;
-  }
-
-  /// The part that was given back last, as its pages are in use already.
-  template <int Stride>
-  ODEFUSE_DETAIL_INLINE T* take() const {
-    int* list = list_of<Stride>();
-    return reinterpret_cast<T*>(reinterpret_cast<char*>(list) + list_bytes() +
-                                list[list[0]--] * part_bytes());
-  }
-
-  template <int Stride>
-  ODEFUSE_DETAIL_INLINE void give_back(T* part) const {
-    int* list = list_of<Stride>();
-    const std::size_t offset = reinterpret_cast<char*>(part) - reinterpret_cast<char*>(list) - list_bytes();
-    list[++list[0]] = static_cast<int>(offset / part_bytes());
-  }
-
- private:
-  template <int Stride>
-  ODEFUSE_DETAIL_INLINE int* list_of() const {
-    return reinterpret_cast<int*>(memory + this_thread<Stride>() * bytes());
-  }
-};
 
 /// Takes the place of a slot. `Projection` is `Nothing` or `Components`, which has `M` of them.
 template <class Projection, class Cotangent, int M>
@@ -65,7 +22,7 @@ struct CotangentSink {
     auto& progress = adjoint_of(batch.states).progress[lane];
     auto& stack = progress.stack;
     const bool in_step = progress.step_rows > 0;
-    Checkpoint<T>* top = in_step ? stack.peek() : stack.push(Happening::save, 0, value_of(t), 0);
+    Checkpoint<T>* top = in_step ? stack.peek() : stack.push(CheckpointKind::save, 0, value_of(t), 0);
     if (top == nullptr) return;
     if ((top->flags & Checkpoint<T>::has_saves) == 0) stack.extend(in_step ? 2 + progress.dense_terms : 1);
     top->flags |= Checkpoint<T>::has_saves;
@@ -168,7 +125,7 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
     auto& progress = adjoint_of(batch.states).progress;
     const MaskOf<V> done =
         end.accepted && from_lanes<V>([&](int lane) { return T(progress[lane].stack.at_limit()); }) > 0;
-    batch.lanes.set_phase(done, Phase::failure(Status::success));
+    batch.lanes.set_phase(done, Phase::ended_with(Status::success));
     end.accepted = end.accepted && !done;
     if (!any(end.accepted)) return;
     Vec<Checkpoint<T>*, lanes_of<V>> tops{};
@@ -193,10 +150,10 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
 
   template <class V>
   static std::size_t slot_bytes_of(const Pullback<T>& pullback) {
-    return (sizeof(V) * pullback.program.slot_count + 63) / 64 * 64;
+    return whole_lines(sizeof(V) * pullback.program.slot_count);
   }
 
-  /// Writes `component(i)` to one row of each checkpoint. A lane without one writes to the stack.
+  /// Writes `component(i)` to one row of each checkpoint. A lane without one writes to a dummy buffer.
   template <class V, class Component>
   ODEFUSE_DETAIL_INLINE static void write_rows(const Vec<Checkpoint<T>*, lanes_of<V>>& tops, int number,
                                                Component component) {
@@ -224,7 +181,7 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
     const StepInterval<V>& interval = end.interval;
     progress.step_rows = 1 + Stepper::kept_stages;
     progress.dense_terms = Stepper::dense_terms;
-    Top* top = progress.stack.push(Happening::step, batch.info[lane].leg, lane_of(interval.t, lane),
+    Top* top = progress.stack.push(CheckpointKind::step, batch.info[lane].leg, lane_of(interval.t, lane),
                                    progress.step_rows);
     top->t_low = lane_of(interval.t_low, lane);
     top->h = lane_of(interval.h, lane);

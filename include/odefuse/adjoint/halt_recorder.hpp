@@ -13,7 +13,8 @@ ODEFUSE_DETAIL_INLINE void record_projection(Batch& batch, const Mask& projected
   each_lane(projected, [&](int lane) {
     const int leg = batch.info[lane].leg;
     auto& stack = adjoint_of(batch.states).progress[lane].stack;
-    if (auto* top = stack.push(Happening::projection, leg, lane_of(batch.lanes.time.rhs_time(), lane), 1))
+    if (auto* top =
+            stack.push(CheckpointKind::projection, leg, lane_of(batch.lanes.time.rhs_time(), lane), 1))
       write_row(stack.row(top, 0), batch.lanes.y, lane);
   });
 }
@@ -27,7 +28,7 @@ struct HaltRecorder : Part {
   ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const I& ivp, bool& valid) const {
     auto& progress = progress_of(driver);
     progress.halted = progress.moving = true;
-    progress.stack.push(Happening::halt, TimeSource::t0, driver.now(), 0);
+    progress.stack.push(CheckpointKind::halt, TimeSource::t0, driver.now(), 0);
     if (valid && times_differ(driver, ivp.t0, true)) progress.refused = true;
   }
 
@@ -36,7 +37,7 @@ struct HaltRecorder : Part {
     if (progress.halted) return;
     progress.halted = progress.moving = true;
     if (!driver.finished() && times_differ(driver, time, false)) progress.refused = true;
-    if (auto* top = progress.stack.push(Happening::halt, source_of_time(driver), driver.now(), 2)) {
+    if (auto* top = progress.stack.push(CheckpointKind::halt, source_of_time(driver), driver.now(), 2)) {
       top->flags = time.grad[0] != 0 ? Checkpoint<T>::varies : 0;
       write_row(progress.stack.row(top, 0), driver.lanes.f, driver.lane);
       write_row(progress.stack.row(top, 1), driver.lanes.y, driver.lane);
@@ -54,7 +55,7 @@ struct HaltRecorder : Part {
       });
     });
     auto& stack = progress_of(driver).stack;
-    if (auto* top = stack.push(Happening::action, number, driver.now(), 1))
+    if (auto* top = stack.push(CheckpointKind::action, number, driver.now(), 1))
       write_row(stack.row(top, 0), driver.lanes.y, driver.lane);
   }
 
@@ -76,7 +77,7 @@ struct HaltRecorder : Part {
       progress.new_slope = true;
       if (!progress.moving) return;
       progress.moving = false;
-      if (auto* top = progress.stack.push(Happening::start, 0, 0, 1))
+      if (auto* top = progress.stack.push(CheckpointKind::start, 0, 0, 1))
         write_row(progress.stack.row(top, 0), f, lane);
     });
     if constexpr (Leg::has_mass) record_projection(batch, starting);
@@ -95,8 +96,7 @@ struct HaltRecorder : Part {
 
   ODEFUSE_DETAIL_INLINE static int source_of_time(auto& driver) {
     if (driver.finished()) return TimeSource::last_halt;
-    if (driver.now() == value_of(driver.info.t1) && driver.get(driver.lanes.time.t_low) == 0)
-      return TimeSource::t1;
+    if (driver.exactly_at(value_of(driver.info.t1))) return TimeSource::t1;
     int source = TimeSource::declared;
     if (driver.get(driver.lanes.phase) == Phase::interrupted) {
       driver.config.each_part([&]([[maybe_unused]] const auto& part) {

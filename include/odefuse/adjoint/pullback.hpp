@@ -3,6 +3,7 @@
 #pragma once
 
 #include "odefuse/adjoint/ordered_sum.hpp"
+#include "odefuse/core/arena.hpp"
 #include "odefuse/system/program.hpp"
 
 namespace odefuse::detail {
@@ -35,10 +36,7 @@ struct Pullback {
   /// for.
   template <class V>
   ODEFUSE_DETAIL_INLINE std::size_t scratch_bytes() const {
-    constexpr std::size_t line = 64;
-    const std::size_t bytes =
-        sizeof(V) * (output_count + pending_count) + sizeof(LaneAddresses<V>) * site_count;
-    return (bytes + line - 1) / line * line;
+    return whole_lines(sizeof(V) * (output_count + pending_count) + sizeof(LaneAddresses<V>) * site_count);
   }
 
   template <class V, int Stride>

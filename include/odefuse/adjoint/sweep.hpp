@@ -24,7 +24,7 @@ ODEFUSE_DETAIL_INLINE void sweep_back(const Leg& leg, const LegPullbacks<T>& pul
     MaskOf<V> stepping = active;
     if constexpr (Leg::has_mass) {
       const V is_step = from_lanes<V>(
-          [&](int lane) { return T(tops[lane] != nullptr && tops[lane]->what == Happening::step); });
+          [&](int lane) { return T(tops[lane] != nullptr && tops[lane]->what == CheckpointKind::step); });
       stepping = active && is_step > 0;
       if (const MaskOf<V> projecting = active && !stepping; any(projecting)) {
         View view(leg, pullbacks, batch, tops, projecting);

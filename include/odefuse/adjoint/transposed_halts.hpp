@@ -26,11 +26,11 @@ class HaltTransposer {
 
   ODEFUSE_DETAIL_INLINE void undo(Checkpoint<T>* top) {
     const T* first = Stack::row(top, 0);
-    if (top->what == Happening::save) {
+    if (top->what == CheckpointKind::save) {
       for (int i = 0; i < N; ++i) add(adjoint_.by_state[i], first[i]);
-    } else if (top->what == Happening::start) {
+    } else if (top->what == CheckpointKind::start) {
       progress_.by_time -= product(first);
-    } else if (top->what == Happening::action) {
+    } else if (top->what == CheckpointKind::action) {
       int count = 0;
       config_.each_part([&](const auto& part) {
         part.each_action([&](const auto& action) {

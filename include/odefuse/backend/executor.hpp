@@ -12,8 +12,9 @@
 //   run(config, source, job, storage, monitor)    to solve,
 //   advance(integrator, cells, asynchronous)      to start work on the caller's arrays, and
 //   wait()                                        to finish that, and count the cells that failed.
-// For tables it has `on_gpu`, `memory_space(backend)` and `upload_table(backend, data, bytes)`. The scratch
-// of `stride` threads is interleaved.
+// For tables it has `on_gpu`, `memory_space(backend)` and `upload_table(backend, data, bytes)`; for
+// reductions `reduction_bytes` and `host_threads()`; and on a GPU, for MPI, `make_current(backend)`. The
+// scratch of `stride` threads is interleaved.
 #pragma once
 
 #include <memory>

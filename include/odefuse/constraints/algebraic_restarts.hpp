@@ -48,9 +48,9 @@ struct AlgebraicRestarts : Part {
   template <class Batch, class V = typename Batch::V>
   ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, Batch& batch, const MaskOf<V>& starting,
                                          const auto& /*start*/) const {
-    each_lane(starting && batch.lanes.phase < Phase::failed, [&](int lane) {
+    each_lane(starting && batch.lanes.phase < Phase::ended, [&](int lane) {
       if (state_of<State<V>>(batch.states).pending[lane].ending)
-        set_lane(batch.lanes.phase, lane, Phase::failure(Status::success));
+        set_lane(batch.lanes.phase, lane, Phase::ended_with(Status::success));
     });
   }
 

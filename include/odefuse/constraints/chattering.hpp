@@ -19,9 +19,9 @@ struct ChatterWindow {
   auto fields(auto visit) { return visit(start, attempts, reach, margin); }
 };
 
-/// Once in some thousand attempts it finds the trajectories that barely move, and are far from finishing
-/// within their budget. Those restart, and end if f jumps just ahead of them twice running, with no end to
-/// that in sight.
+/// Every few thousand attempts, finds the trajectories that barely move and are far from finishing within
+/// `max_steps`. Those restart. They fail if f jumps just ahead at two successive checks, unless the sliding
+/// will end in time.
 struct ChatterTest : Part {
   static constexpr double hopeless_budgets = 10;
   static constexpr double most_motion = 1e4;  ///< tolerances a step
@@ -122,7 +122,7 @@ struct ChatterTest : Part {
     // The sliding ends when the margin reaches zero, which it may do within the budget.
     const T looks = static_cast<T>(leg.controller.max_steps) / attempts_between_looks;
     lanes.set_phase(jumps && last_margin != -1 && !(margin > 0 && (last_margin - margin) * looks > margin),
-                    Phase::failure(Status::chattering));
+                    Phase::ended_with(Status::chattering));
     assign_where(stuck, last_margin, select(jumps, margin, T(-1)));
   }
 

@@ -12,8 +12,8 @@ struct SignTuning {
   /// earlier ones have gained that way, in tolerances of the largest state. So n steps gain at most allowance
   /// (4 n)^(1/4) of those.
   static constexpr double allowance = 0.1;
-  /// What a run of steps may gain at a state that its equation pushes below zero. Each may have a share of
-  /// what is left, so such a trajectory soon fails.
+  /// The limit on the total that is clipped in consecutive steps with y = 0 and f < 0. Each may use a share
+  /// of the remainder, so such a trajectory soon fails.
   static constexpr double push_budget = 1e-3;
   static constexpr double push_share = 0.25;
   static constexpr double fixed_tolerance = 1. / 256;  ///< times root epsilon, times the largest state so far
@@ -34,7 +34,7 @@ struct SignTuning {
 };
 
 template <class V>
-struct SignDebt {
+struct ClippedAmounts {
   V added;
   V pushed;
   V largest;
@@ -45,13 +45,13 @@ template <int N>
 struct NonNegativity : Part {
   using Tuning = SignTuning;
   template <class V>
-  using States = StateList<SignDebt<V>>;
+  using States = StateList<ClippedAmounts<V>>;
   static constexpr bool vets_steps = true;
 
   NonNegative<N> signs;
 
   ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& ivp, bool& valid) const {
-    auto& debt = driver.template state<SignDebt>();
+    auto& debt = driver.template state<ClippedAmounts>();
     driver.set(debt.added, 0);
     driver.set(debt.pushed, 0);
     driver.set(debt.largest, 0);
@@ -62,7 +62,7 @@ struct NonNegativity : Part {
   ODEFUSE_DETAIL_INLINE void after_start(const auto& /*leg*/, auto& batch, const auto& starting,
                                          const auto& /*start*/) const {
     batch.lanes.set_phase(starting && signs.violated_by(batch.lanes.y),
-                          Phase::failure(Status::invalid_input));
+                          Phase::ended_with(Status::invalid_input));
   }
 
   template <class Leg, class V>
@@ -70,7 +70,7 @@ struct NonNegativity : Part {
                                  Verdict<V>& verdict) const {
     using T = RealOf<V>;
     auto& lanes = batch.lanes;
-    SignDebt<V>& debt = state_of<SignDebt<V>>(batch.states);
+    ClippedAmounts<V>& debt = state_of<ClippedAmounts<V>>(batch.states);
     if constexpr (!Leg::Controller::adaptive) verdict.next_h = min(2 * lanes.h, leg.controller.step);
     V largest = debt.largest;
     each<N>([&](int i) {
@@ -106,7 +106,7 @@ struct NonNegativity : Part {
       assign_where(negative && !too_far, debt.added, debt.added + deepest);
       assign_where(negative && !too_far, debt.pushed, select(pushed > 0, debt.pushed + pushed, T(0)));
       lanes.set_phase(too_far && verdict.next_h <= lanes.time.resolution(),
-                      Phase::failure(Status::step_too_small));
+                      Phase::ended_with(Status::step_too_small));
       verdict.ok = verdict.ok && !too_far;
       changed = (changed || negative) && verdict.ok;
       signs.clip(step.y_new);
@@ -128,7 +128,7 @@ struct NonNegativity : Part {
       return tolerances.atol(i) + tolerances.rtol * value_of(batch.lanes.y[i]);
     } else {
       return T(tiny<T>) + T(Tuning::fixed_tolerance) * root_epsilon<T> *
-                              state_of<SignDebt<decltype(batch.lanes.h)>>(batch.states).largest;
+                              state_of<ClippedAmounts<decltype(batch.lanes.h)>>(batch.states).largest;
     }
   }
 

@@ -13,7 +13,7 @@ struct FirstStepTuning {
   static constexpr double longest_probe = 1e-3;  ///< in spans
   static constexpr double longest_step = 0.1;    ///< in spans
   static constexpr double least_motion = 1e-3;   ///< in tolerances a span; below it the state is at rest
-  static constexpr double step_at_rest = 1e-3;   ///< in spans, as rest is no evidence for a long step
+  static constexpr double step_at_rest = 1e-3;   ///< in spans; f = 0 does not show that a long step is safe
   static constexpr int least_resolutions = 64;   ///< of time
   static constexpr double huge = 1e30;           ///< norms are kept between its inverse and it
 };

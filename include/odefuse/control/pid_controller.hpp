@@ -18,7 +18,7 @@ struct PidTuning {
   static constexpr double log_least_after_accept = -2.4;
   static constexpr double log_least_after_reject = -3.4;
   static constexpr double least_remembered_error =
-      -6;  ///< so that a chance zero of the estimate leaves no mark
+      -6;  ///< as log2, so that an estimate that is tiny by chance does not distort later steps
   static constexpr double factor_without_estimate = 0.3;
   static constexpr int rejections_before_retreat = 6;  ///< in a row; the scale is then taken to be far off
   static constexpr double retreat_factor = 0.02;

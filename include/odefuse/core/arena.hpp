@@ -8,6 +8,16 @@
 
 namespace odefuse::detail {
 
+inline constexpr std::size_t cache_line_bytes = 64;
+
+ODEFUSE_DETAIL_INLINE constexpr std::size_t round_up(std::size_t n, std::size_t multiple) {
+  return (n + multiple - 1) / multiple * multiple;
+}
+
+ODEFUSE_DETAIL_INLINE constexpr std::size_t whole_lines(std::size_t bytes) {
+  return round_up(bytes, cache_line_bytes);
+}
+
 template <class X, int Stride>
 struct Strided {
   X* first;

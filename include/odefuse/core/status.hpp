@@ -74,6 +74,8 @@ constexpr const char* to_string(Status status) {
 
 namespace detail {
 
+inline constexpr Status last_failure = Status::no_gradient;
+
 ODEFUSE_DETAIL_INLINE constexpr bool is_ok(Status status) {
   return status == Status::success || status == Status::stopped;
 }

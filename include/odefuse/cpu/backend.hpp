@@ -6,7 +6,7 @@
 
 #include "odefuse/backend/executor.hpp"
 #include "odefuse/cpu/worker.hpp"
-#include "odefuse/graph/analysis.hpp"
+#include "odefuse/graph/kept_recording.hpp"
 #include "odefuse/graph/legs.hpp"
 #include "odefuse/host/threads.hpp"
 #include "odefuse/output/cell_observer.hpp"
@@ -50,7 +50,7 @@ class CpuExecutor {
     return {std::shared_ptr<const void>(), data};
   }
 
-  /// Asking the system takes as long as a small solve, so it waits until the answer matters.
+  /// The core count is queried on first use, as that costs as much as a small solve.
   int host_threads() { return threads_ == 0 ? threads_ = usable_cores() : threads_; }
 
   /// Starts the threads now, and has each run make room for all of them.
@@ -76,7 +76,7 @@ class CpuExecutor {
 
   template <class T, int N, int P, class F>
   RecordedPlan<T, 1> record(const F& f, const AnalysisRequest& request) {
-    const auto kept = std::make_shared<KeptRecording<T, N>>(request, AnalysisTuning::worth_listing_below);
+    const auto kept = std::make_shared<KeptRecording<T, N>>(request, AnalysisTuning::max_program_cost);
     const Analysis<T>& analysis = kept->template update<P>(f);
     own("the recorded right-hand side", kept, analysis.bytes());
     return plan_in_place(analysis, kept.get());
@@ -106,15 +106,11 @@ class CpuExecutor {
   template <class Config, class Source>
   ODEFUSE_DETAIL_COLD MemoryPlan plan(const Config& config, const Source& /*source*/, const Job& job) {
     const std::size_t threads = threads_for(job.rows, lanes_of<Value<Config>>);
+    const ThreadLayout layout = lay_out<Source>(config, job.rows);
     MemoryPlan plan = plan_;
-    add_workspace(plan, "states in flight",
-                  threads * whole_lines(sizeof(Worker<Config, Source, Value<Config>>)));
-    add_workspace(plan, "stages and matrices",
-                  threads * (whole_lines(arena_bytes<Value<Config>, 1>(config.solver)) +
-                             whole_lines(slot_bytes<Value<Config>>(config.solver))));
-    add_workspace(
-        plan, "checkpoints",
-        threads * config.observer.template workspace_bytes<Value<Config>>(in_flight<Config>(job.rows)));
+    add_workspace(plan, "states in flight", threads * layout.worker);
+    add_workspace(plan, "stages and matrices", threads * (layout.arena + layout.slots));
+    add_workspace(plan, "checkpoints", threads * layout.checkpoints);
     return plan;
   }
 
@@ -179,9 +175,20 @@ class CpuExecutor {
     return static_cast<int>(std::min<std::uint64_t>(rows, Config::packs * lanes_of<Value<Config>>));
   }
 
-  static constexpr std::size_t whole_lines(std::size_t bytes) {
-    constexpr auto line = static_cast<std::size_t>(block_alignment);
-    return (bytes + line - 1) / line * line;
+  /// The bytes of one thread's workspace, in the order in which they lie.
+  struct ThreadLayout {
+    std::size_t worker;
+    std::size_t arena;
+    std::size_t slots;
+    std::size_t checkpoints;
+  };
+
+  template <class Source, class Config>
+  static ThreadLayout lay_out(const Config& config, std::uint64_t rows) {
+    using V = Value<Config>;
+    return {whole_lines(sizeof(Worker<Config, Source, V>)), whole_lines(arena_bytes<V, 1>(config.solver)),
+            whole_lines(slot_bytes<V>(config.solver)),
+            config.observer.template workspace_bytes<V>(in_flight<Config>(rows))};
   }
 
   ODEFUSE_DETAIL_COLD void reserve(std::size_t bytes) {
@@ -198,11 +205,11 @@ class CpuExecutor {
     using Thread = Worker<Config, Source, Value<Config>>;
     static_assert(std::is_trivially_destructible_v<Thread>);
     const int threads = std::max(threads_for(numbering.rows, Thread::width), 1);
-    constexpr std::size_t worker_bytes = whole_lines(sizeof(Thread));
-    const std::size_t before_slots = worker_bytes + whole_lines(arena_bytes<Value<Config>, 1>(config.solver));
-    const std::size_t before_own = before_slots + whole_lines(slot_bytes<Value<Config>>(config.solver));
+    const ThreadLayout layout = lay_out<Source>(config, numbering.rows);
+    const std::size_t before_slots = layout.worker + layout.arena;
+    const std::size_t before_own = before_slots + layout.slots;
+    const std::size_t each = before_own + layout.checkpoints;
     const int held = in_flight<Config>(numbering.rows);
-    const std::size_t each = before_own + config.observer.template workspace_bytes<Value<Config>>(held);
     reserve(each * (pool_.kept() ? threads_ : threads));
     WorkQueue queue(numbering.rows, threads);
     Recruiter recruiter(pool_, queue, threads - 1);
@@ -214,7 +221,7 @@ class CpuExecutor {
       mine.observer.template clear_workspace<Value<Config>>();
       give_slots<Value<Config>>(mine.solver, memory + before_slots, 1);
       clear_slots<Value<Config>>(mine.solver);
-      (new (memory) Thread(mine, source, numbering, queue, memory + worker_bytes))
+      (new (memory) Thread(mine, source, numbering, queue, memory + layout.worker))
           ->run(monitor, thread == 0 && threads > 1 ? &recruiter : nullptr);
     });
   }

@@ -21,7 +21,7 @@ class WorkQueue {
 
   WorkQueue(std::uint64_t rows, int threads)
       : rows_(rows),
-        block_(std::clamp<std::uint64_t>(rows / (64U * threads), 1, 1024)),
+        block_(std::clamp<std::uint64_t>(rows / (blocks_per_thread * threads), 1, +most_block_rows)),
         blocks_((rows + block_ - 1) / block_) {}
 
   /// An empty range means that no rows are left.
@@ -38,6 +38,9 @@ class WorkQueue {
   }
 
  private:
+  static constexpr std::uint64_t blocks_per_thread = 64;
+  static constexpr std::uint64_t most_block_rows = 1024;
+
   std::uint64_t rows_;
   std::uint64_t block_;
   std::uint64_t blocks_;

@@ -20,8 +20,8 @@
 
 namespace odefuse::detail {
 
-/// Starting lanes costs about an explicit step of the whole pack, or a part of a stiff one. Halted lanes are
-/// left idle until they have wasted as much.
+/// Refilling costs about one explicit step of the pack, or a quarter of a stiff one. So halted lanes stay
+/// idle until they have lost that much.
 struct RefillPolicy {
   static constexpr int starts_per_stiff_step = 4;
 
@@ -41,10 +41,10 @@ struct RefillPolicy {
 template <class Config>
 constexpr int vectors_in_pack() {
   constexpr int most_recorded_states = 32;
-  constexpr int cache_line = 64;
   constexpr int derivatives = derivatives_of<typename Config::Scalar>;
   if (Config::N <= small_size) return Config::N * derivatives <= small_size ? 2 : 1;
-  const bool fits = Config::N <= most_recorded_states && derivatives == 0 && 2 * vector_bytes <= cache_line;
+  const bool fits =
+      Config::N <= most_recorded_states && derivatives == 0 && vector_bytes <= cache_line_bytes / 2;
   return fits && has_recorded_leg<typename Config::Solver>() ? 2 : 1;
 }
 
@@ -55,7 +55,7 @@ template <class Config, class Source, class V>
 class Worker {
   using Batch = detail::Batch<Config, V>;
   using T = typename Config::T;
-  static constexpr int legs = Config::packs;
+  static constexpr int packs = Config::packs;
 
  public:
   static constexpr int width = lanes_of<V>;
@@ -69,12 +69,12 @@ class Worker {
     while (!monitor.abandon.load(std::memory_order_relaxed)) {
       for (Batch& batch : batches_) handle_halt(batch);
       do {
-        if constexpr (legs > 1) sort_lanes();
+        if constexpr (packs > 1) sort_lanes();
       } while (refill());
       monitor.advance(std::exchange(finished_, 0));
 
       int fullest = 0;
-      for (int leg = 1; leg < legs; ++leg)
+      for (int leg = 1; leg < packs; ++leg)
         fullest = std::popcount(busy(leg)) >= std::popcount(busy(fullest)) ? leg : fullest;
       if (busy(fullest) == 0) return;
       if (!std::exchange(padded_[fullest], true))
@@ -85,7 +85,7 @@ class Worker {
             Leg::Method::stiff ? std::max(width / RefillPolicy::starts_per_stiff_step, 1) : width;
         if (Leg::index == fullest)
           advance(config_, leg, batches_[Leg::index], arena_, {busy(fullest), allowed, steps});
-        if constexpr (legs > Config::legs) {
+        if constexpr (packs > Config::legs) {
           if (Config::legs + Leg::index == fullest)
             go_back(config_, leg, batches_[fullest], arena_, {busy(fullest), allowed, steps});
         }
@@ -148,12 +148,12 @@ class Worker {
         vacant &= vacant - 1;
       }
     }
-    return legs > 1 && admitted;
+    return packs > 1 && admitted;
   }
 
   /// Starts every waiting trajectory whose leg's pack has room.
   void sort_lanes() {
-    for (int from = 0; from < legs; ++from) {
+    for (int from = 0; from < packs; ++from) {
       Batch& batch = batches_[from];
       for (int lane = 0; lane < width; ++lane) {
         while (phase_of(batch, lane) == Phase::waiting) {
@@ -164,7 +164,7 @@ class Worker {
           if (to == from) break;
           const int target = lowest_bit(free);
           LaneMove<V>{lane, target, true}(batch, batches_[to]);
-          if (phase_of(batch, lane) == Phase::vacant) copy_harmless(batches_[to], target, batch, lane);
+          if (phase_of(batch, lane) == Phase::vacant) copy_as_padding(batches_[to], target, batch, lane);
         }
       }
     }
@@ -173,16 +173,16 @@ class Worker {
   /// Vacant lanes are computed too. Zeros there could divide by zero, or slow down vector maths.
   static void pad_vacant_lanes(Batch& batch, int model) {
     for (int lane = 0; lane < width; ++lane) {
-      if (phase_of(batch, lane) == Phase::vacant) copy_harmless(batch, model, batch, lane);
+      if (phase_of(batch, lane) == Phase::vacant) copy_as_padding(batch, model, batch, lane);
     }
   }
 
-  static void copy_harmless(Batch& from, int model, Batch& to, int lane) {
+  static void copy_as_padding(Batch& from, int model, Batch& to, int lane) {
     LaneMove<V>{model, lane, false}(from, to);
     set_lane(to.lanes.phase, lane, Phase::vacant);
   }
 
-  Batch batches_[legs] = {};
+  Batch batches_[packs] = {};
   const Config& config_;
   const Source& source_;
   Numbering numbering_;
@@ -192,7 +192,7 @@ class Worker {
   std::uint64_t taken_ = 0;
   std::uint64_t finished_ = 0;
   bool exhausted_ = false;
-  bool padded_[legs] = {};
+  bool padded_[packs] = {};
 };
 
 }  // namespace odefuse::detail

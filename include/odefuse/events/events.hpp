@@ -71,7 +71,7 @@ struct Events : Part {
       assign_where(starting && moved, root.offset, 0);
       assign_where(starting, root.value, now - root.offset);
       assign_where(starting && !at_root, root.on_root, 0);
-      batch.lanes.set_phase(starting && !isfinite(now), Phase::failure(Status::non_finite));
+      batch.lanes.set_phase(starting && !isfinite(now), Phase::ended_with(Status::non_finite));
     });
     assign_where(starting, own.fired, fired);
     batch.lanes.set_phase(starting && fired > 0, Phase::interrupted);
@@ -84,7 +84,7 @@ struct Events : Part {
     const RootSearch<Leg, Conditions, V> search(conditions, T(limits.samples),
                                                 state_of<State<V>>(batch.states), batch.lanes, step,
                                                 end.interval, end.accepted, y);
-    batch.lanes.set_phase(search.non_finite, Phase::failure(Status::non_finite));
+    batch.lanes.set_phase(search.non_finite, Phase::ended_with(Status::non_finite));
     end.accepted = end.accepted && !search.non_finite;
     end.shortened = search.found;
     end.theta = search.theta;
@@ -95,15 +95,14 @@ struct Events : Part {
     auto& lanes = batch.lanes;
     lanes.set_phase(end.accepted && end.shortened, Phase::interrupted);
     lanes.set_phase(end.accepted && !isfinite(abs(lanes.time.t) + steps_before_overflow * lanes.h),
-                    Phase::failure(Status::non_finite));
+                    Phase::ended_with(Status::non_finite));
   }
 
   /// Takes the actions of all conditions that fired together, in the order of the options.
   template <class Driver>
   ODEFUSE_DETAIL_INLINE void handle_interrupt(Driver& driver) const {
     auto& own = state_of<State<typename Driver::V>>(driver.batch.states);
-    const bool arrived =
-        driver.now() == driver.get(driver.lanes.time.next_tstop) && driver.get(driver.lanes.time.t_low) == 0;
+    const bool arrived = driver.exactly_at(driver.get(driver.lanes.time.next_tstop));
     Vec<S, count> roots{};
     each_fired(driver,
                [&](const auto& condition, int e) { roots[e] = time_of_root(driver, *condition.test); });

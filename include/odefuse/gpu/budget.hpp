@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "odefuse/core/arena.hpp"
 #include "odefuse/gpu/thread.hpp"
 #include "odefuse/host/errors.hpp"
 
@@ -12,13 +13,9 @@ namespace odefuse::detail {
 
 inline constexpr std::size_t device_alignment = 256;
 
-inline std::size_t device_aligned(std::size_t bytes) {
-  return (bytes + device_alignment - 1) / device_alignment * device_alignment;
-}
+inline std::size_t device_aligned(std::size_t bytes) { return round_up(bytes, device_alignment); }
 
-inline std::uint64_t whole_warps(std::uint64_t threads) {
-  return (threads + warp_size - 1) / warp_size * warp_size;
-}
+inline std::uint64_t whole_warps(std::uint64_t threads) { return round_up(threads, warp_size); }
 
 struct KernelFacts {
   std::size_t resident_threads;

@@ -9,7 +9,7 @@
 #include "odefuse/backend/executor.hpp"
 #include "odefuse/gpu/budget.hpp"
 #include "odefuse/gpu/device_pointers.hpp"
-#include "odefuse/graph/analysis.hpp"
+#include "odefuse/graph/kept_recording.hpp"
 #include "odefuse/graph/replay.hpp"
 
 namespace odefuse::detail {
@@ -45,7 +45,7 @@ class DeviceLists {
       const std::size_t offset = copy.size();
       const auto* first = reinterpret_cast<const char*>(list.data());
       copy.insert(copy.end(), first, first + list.size() * sizeof(X));
-      copy.resize((copy.size() + alignment - 1) / alignment * alignment);
+      copy.resize(round_up(copy.size(), alignment));
       return start == nullptr ? list.data() : reinterpret_cast<const X*>(start + offset);
     };
     make(place);
@@ -76,7 +76,7 @@ class DeviceRecording {
 
   DeviceRecording(Runtime& runtime, const AnalysisRequest& request)
       : runtime_(runtime),
-        kept_(request, AnalysisTuning::worth_listing_on_gpu_below),
+        kept_(request, AnalysisTuning::max_program_cost_on_gpu),
         changes_(runtime.allocate(sizeof(Changes))) {}
 
   /// Where a branch throws on the host, it finds only the pattern.
@@ -101,8 +101,8 @@ class DeviceRecording {
     });
   }
 
-  /// Has the device compare `f` with its recording. If the host cannot wait to hear, the next kernel does
-  /// without what has changed.
+  /// Checks on the device whether `f` still matches its recording. An asynchronous call does not wait for the
+  /// answer, and its kernel skips the outdated programs.
   template <class F>
   void update(const F& f, Plan& plan, Occasion occasion) {
     if (on_host_) {
@@ -111,7 +111,7 @@ class DeviceRecording {
       return;
     }
     if (paths_ == 0) {
-      // Dual numbers serve whatever the data, and another try would allocate.
+      // Without a program the kernel uses dual numbers, which are always current. Recording would allocate.
       if (occasion == Occasion::solve) plan = record(f);
       return;
     }
@@ -211,7 +211,7 @@ class DeviceRecording {
                   0,
                   nullptr,
                   reinterpret_cast<Changes*>(changes_.get()),
-                  replay.constants_steer()};
+                  replay.paths_depend_on_constants()};
     runtime_.fill(check.changes, 0, sizeof(Changes));
     Plan plan = programs_.upload(runtime_, [&](const auto& place) {
       check.known = place(paths);

@@ -214,8 +214,12 @@ class Launcher {
       padding += bytes > 0 ? 2 * device_alignment : 0;
     }
     // Progress is seen, and cancelling takes effect, between chunks.
+    constexpr std::uint64_t watched_chunks = 64;
+    constexpr std::uint64_t least_rows_per_thread = 4;
     const std::uint64_t most_rows =
-        job.watched ? std::max<std::uint64_t>(job.rows / 64, 4 * kernel.resident_threads) : job.rows;
+        job.watched ? std::max<std::uint64_t>(job.rows / watched_chunks,
+                                              least_rows_per_thread * kernel.resident_threads)
+                    : job.rows;
     const std::size_t usable = runtime_.usable_bytes() + plan_.workspace_bytes + block_.bytes();
     layout.budget = fit({job.rows, row_bytes, layout.thread_bytes, plan_.workspace_bytes + padding,
                          kernel.stack_bytes, kernel.resident_threads, most_rows},

@@ -2,9 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "odefuse/graph/compile.hpp"
@@ -19,9 +17,9 @@ struct AnalysisTuning {
   static constexpr double calls_per_stage_time = 2;  ///< of a method that iterates
   /// The cost of a program for f, over that of the functor. On a GPU slots are in global memory, where the
   /// functor has registers; that value is an estimate.
-  static constexpr double worth_listing_below = 0.7;
-  static constexpr double worth_listing_on_gpu_below = 0.35;
-  static constexpr int remembered = 4;  ///< analyses of one type of functor
+  static constexpr double max_program_cost = 0.7;
+  static constexpr double max_program_cost_on_gpu = 0.35;
+  static constexpr int remembered = 4;  ///< analyses of one type of functor, for each family of stiff methods
 };
 
 /// What a leg needs of an analysis.
@@ -41,7 +39,7 @@ class Analysis {
 
   /// `lists_for(entries)` gives the lists of an LU.
   template <class ListsFor>
-  Analysis(Recording<T> recorded, AnalysisRequest wanted, double worth_listing_below, ListsFor lists_for)
+  Analysis(Recording<T> recorded, AnalysisRequest wanted, double max_program_cost, ListsFor lists_for)
       : recording(std::move(recorded)), request(std::move(wanted)), why_dense_(recording.why_not) {
     std::vector<GraphEntry> entries;
     if (!recording.outputs.empty()) entries = differentiate();
@@ -49,7 +47,7 @@ class Analysis {
     lu = lists_for(entries);
     if (entries.empty()) return;
     compile_jacobian(entries);
-    if (!recording.may_throw) compile_values(request.iterates, worth_listing_below);
+    if (!recording.may_throw) compile_values(request.iterates, max_program_cost);
   }
 
   /// `lists` are those of `lu`, and `place(list)` says where the backend reads any other.
@@ -118,8 +116,8 @@ class Analysis {
     jacobian_ = ProgramCompiler<T>(recording.graph, outputs).lists;
   }
 
-  /// Compiled code is quicker than a list, unless much of it is the same from call to call.
-  void compile_values(bool iterates, double worth_listing_below) {
+  /// Interprets f from a program only if caching its terms in p and t outweighs the cost of interpreting.
+  void compile_values(bool iterates, double max_program_cost) {
     const Graph<T>& graph = recording.graph;
     const std::vector<char> needed = graph.ancestors(recording.outputs);
     double compiled = 0;
@@ -133,7 +131,7 @@ class Analysis {
     const auto cost = [&](int stage) { return static_cast<double>(lists.stage[stage].cost); };
     const double listed = graph.zero * ProgramTuning::listed_cost + cost(Program<T>::of_y) +
                           cost(Program<T>::of_t) / (iterates ? AnalysisTuning::calls_per_stage_time : 1);
-    if (listed < worth_listing_below * compiled) values_ = std::move(lists);
+    if (listed < max_program_cost * compiled) values_ = std::move(lists);
     values_suit_duals_ = values_.suits_duals();
   }
 
@@ -142,70 +140,6 @@ class Analysis {
   ProgramLists<T> values_;
   ProgramLists<T> jacobian_;
   ProgramLists<T> rate_;
-};
-
-/// Keeps the analysis of one leg true to what its functor reads through pointers.
-template <class T, int N>
-class KeptRecording {
- public:
-  KeptRecording(AnalysisRequest request, double worth_listing_below)
-      : request_(std::move(request)), worth_listing_below_(worth_listing_below) {}
-
-  /// Records `f`, and analyses it unless this leg or a recent solve has met the same graph.
-  template <int P, class F>
-  const Analysis<T>& update(const F& f) {
-    if (!analysis_ || !analysis_->recording.template describes<N, P>(f)) analysis_ = find_or_make<P>(f);
-    if (!analysis_->lu->ops.empty() && std::count(lent_.begin(), lent_.end(), analysis_->lu) == 0)
-      lent_.push_back(analysis_->lu);
-    return *analysis_;
-  }
-
- private:
-  using Shared = std::shared_ptr<const Analysis<T>>;
-  using Recent = std::array<Shared, AnalysisTuning::remembered>;
-
-  template <int P, class F>
-  ODEFUSE_DETAIL_COLD Shared find_or_make(const F& f) {
-    static std::mutex mutex;
-    static Recent by_method[2];
-    Recent& recent = by_method[request_.iterates ? 1 : 0];
-    std::unique_lock lock(mutex);
-    const Recent candidates = recent;
-    lock.unlock();
-    for (const Shared& candidate : candidates) {
-      if (candidate && candidate->request == request_ && candidate->recording.template describes<N, P>(f))
-        return candidate;
-    }
-    Shared made = std::make_shared<const Analysis<T>>(
-        Recording<T>(Int<N>{}, Int<P>{}, f), request_, worth_listing_below_,
-        [&](const std::vector<GraphEntry>& entries) { return lists_for(entries, candidates[0]); });
-    lock.lock();
-    std::shift_right(recent.begin(), recent.end(), 1);
-    return recent[0] = made;
-  }
-
-  /// New constants seldom change the pattern.
-  std::shared_ptr<const LuLists> lists_for(const std::vector<GraphEntry>& entries,
-                                           const Shared& recent) const {
-    if (entries.empty()) return std::make_shared<const LuLists>();
-    const auto pattern = std::make_unique<Pattern<N>>();
-    for (const GraphEntry& entry : entries) pattern->row[entry.row].add(entry.column);
-    const auto fits = [&](const LuLists& lists) {
-      const auto known = lists.list(LuPhase::entries);
-      return known.size() == entries.size() &&
-             std::all_of(known.begin(), known.end(),
-                         [&](const LuInstruction& op) { return pattern->row[op.first].has(op.second); });
-    };
-    for (const auto& lists : lent_) {
-      if (fits(*lists)) return lists;
-    }
-    return recent && fits(*recent->lu) ? recent->lu : std::make_shared<const LuLists>(*pattern);
-  }
-
-  AnalysisRequest request_;
-  double worth_listing_below_;
-  Shared analysis_;
-  std::vector<std::shared_ptr<const LuLists>> lent_;  ///< all that an inline solver may still point to
 };
 
 }  // namespace odefuse::detail

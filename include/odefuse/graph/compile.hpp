@@ -64,7 +64,7 @@ struct ProgramLists {
     return program;
   }
 
-  /// A constant is its value times 1, and so an infinite one would have derivatives of inf * 0.
+  /// False if a coefficient is not finite: with dual numbers its derivative would be inf * 0.
   bool suits_duals() const {
     return std::ranges::all_of(stage, [](const Lists& lists) {
       return std::ranges::all_of(lists.coefficients, [](T c) { return std::isfinite(c); });
@@ -221,7 +221,7 @@ class ProgramCompiler {
     std::reverse(instructions_.begin(), instructions_.end());
   }
 
-  /// Sorts each window by the earliest turn that an instruction could take in it, and then by kind.
+  /// Sorts each window by dependency depth, and then by kind.
   void schedule() {
     const auto sort = [](auto first, auto last) {
       std::sort(first, last, [](const Instruction& x, const Instruction& y) {

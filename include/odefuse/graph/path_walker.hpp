@@ -13,9 +13,9 @@ class PathWalker {
  public:
   static constexpr int max_depth = 10;
 
-  /// The answer to a comparison with the constant `bound`, which is NaN if there is none. `site` is where in
-  /// the code it is made. A loop that counts up to a recorded number would go on to index with numbers that
-  /// never occur.
+  /// Chooses the outcome of a comparison with the constant `bound`, which is NaN if there is none. It gives
+  /// up if one `site` in the code compares with constants that step by 1. That is a loop bounded by a
+  /// recorded number, which would go on to index with numbers that never occur.
   bool decide(const void* site, double bound) {
     const double change = bound - std::exchange(last_bound_, bound);
     if (std::exchange(last_site_, site) == site && (change == 1 || change == -1)) give_up(WhyDense::integer);

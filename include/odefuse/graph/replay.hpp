@@ -50,7 +50,7 @@ class Replay {
 
   /// Whether a decision was not tried both ways, as its condition was that of an earlier one. That may be so
   /// only while two constants are equal.
-  bool constants_steer() const { return repeated_; }
+  bool paths_depend_on_constants() const { return repeated_; }
 
  private:
   struct Fetched {

@@ -59,7 +59,7 @@ struct TapeJob {
 
   const KnownPath* known;
   Changes* changes;
-  bool constants_steer;  ///< whether other constants could open a path that is not known
+  bool paths_depend_on_constants;  ///< whether other constants could open a path that is not known
 };
 
 class Tape {
@@ -131,7 +131,7 @@ class Tape {
     const bool constants = segment_.digest.constants != known_->digest.constants;
     if (constants) job_.changes->constants = 1;
     if (segment_.digest.operations != known_->digest.operations || end != TapeSegment::End::returns ||
-        (constants && job_.constants_steer))
+        (constants && job_.paths_depend_on_constants))
       job_.changes->operations = 1;
   }
 

@@ -44,9 +44,9 @@ class Transposer {
  public:
   Graph<T> graph;
 
-  /// With `curved`, the programs have the inputs k and tau too.
-  Transposer(const Recording<T>& recording, bool curved, std::vector<TrackedBlock>& tracked)
-      : graph(static_cast<int>(recording.outputs.size() * (curved ? 3 : 2)) + (curved ? 1 : 0),
+  /// With `second_order`, the programs have the inputs k and tau too.
+  Transposer(const Recording<T>& recording, bool second_order, std::vector<TrackedBlock>& tracked)
+      : graph(static_cast<int>(recording.outputs.size() * (second_order ? 3 : 2)) + (second_order ? 1 : 0),
               recording.graph.first_state - Program<T>::slot_of_p),
         states_(static_cast<int>(recording.outputs.size())),
         tracked_(tracked),

@@ -1,6 +1,6 @@
 // Makes the lists of a sparse LU that is read at run time. Each entry of the factors, and each component of a
-// solution, is one sum, which stays in a register. Sums that do not depend on each other stand together, as
-// no compiler is there to put other work between an operation and the next that waits for it.
+// solution, is one sum, which stays in a register. Independent sums are adjacent, so that the processor can
+// overlap them.
 #pragma once
 
 #include <algorithm>

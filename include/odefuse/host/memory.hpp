@@ -15,6 +15,7 @@
 #include <unistd.h>
 #endif
 
+#include "odefuse/core/arena.hpp"
 #include "odefuse/host/cgroup.hpp"
 #include "odefuse/host/errors.hpp"
 
@@ -58,7 +59,7 @@ inline bool host_can_read([[maybe_unused]] const void* address) {
 #endif
 }
 
-inline constexpr std::align_val_t block_alignment{64};
+inline constexpr std::align_val_t block_alignment{cache_line_bytes};
 
 struct FreeBlock {
   void operator()(char* block) const { ::operator delete(block, block_alignment); }

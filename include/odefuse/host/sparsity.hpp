@@ -39,21 +39,25 @@ struct ConstantLists {
   }();
 };
 
+inline constexpr int most_unrolled_operations = 1500;
+inline constexpr int most_traced_states = 64;
+
 constexpr bool worth_unrolling(const SparseShape& shape) {
-  return shape.start[LuPhase::count] > 0 && shape.start[LuPhase::count] <= 1500;
+  return shape.start[LuPhase::count] > 0 && shape.start[LuPhase::count] <= most_unrolled_operations;
 }
 
 /// A functor without members has no flag that could hide a branch from the trace, and one that branches on a
 /// traced value is no constant expression.
 template <class F, int N, int P>
-concept Traceable = N <= 64 && std::is_empty_v<F> && std::is_default_constructible_v<F> &&
+concept Traceable = N <= most_traced_states && std::is_empty_v<F> && std::is_default_constructible_v<F> &&
                     std::bool_constant<(trace_constant<F, N, P>(), true)>::value;
 
 template <class F, int N, int P>
 concept Unrollable =
     Traceable<F, N, P> && std::bool_constant<worth_unrolling(analyse_constant<F, N, P>().shape())>::value;
 
-/// No lookup is a constant expression. On a GPU only the views among a functor's members are watched.
+/// A functor that the compiler can evaluate reads no table. On a GPU only the views among its members count,
+/// so nor does one that is smaller than a view.
 template <class I, class F, bool OnGpu>
 ODEFUSE_HD constexpr bool may_read_tables() {
   if constexpr (sizeof(F) >= sizeof(TableHandle) || OnGpu) {

@@ -8,6 +8,7 @@
 namespace odefuse::detail {
 
 /// A stepper lives for one attempt. `Lanes` is a `StepperView`: y, f and p to read, and its own state.
+/// Its `controller` argument is read for the tolerances alone.
 /// It may also have `round_size(lanes, h)`, to lower the size that follows an accepted step.
 template <class X, class System, class Controller, class Lanes, int Stride, class V>
 concept Stepper =

@@ -62,7 +62,7 @@ class Driver {
     } else if (Config::legs > 1 && phase == Phase::restarting) {
       restart(now(), false);
     } else {
-      finish(static_cast<Status>(phase - Phase::failed), now());
+      finish(static_cast<Status>(phase - Phase::ended), now());
     }
     if (finished()) config.each_part([&](const auto& part) { part.review_finish(*this); });
     if (finished()) report();
@@ -74,6 +74,7 @@ class Driver {
     set_lane(field, lane, static_cast<T>(x));
   }
   ODEFUSE_DETAIL_INLINE T now() const { return get(lanes.time.t); }
+  ODEFUSE_DETAIL_INLINE bool exactly_at(T time) const { return now() == time && get(lanes.time.t_low) == 0; }
 
   /// The batch's `State<V>`.
   template <template <class> class State>

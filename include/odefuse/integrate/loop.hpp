@@ -32,7 +32,7 @@ ODEFUSE_DETAIL_INLINE void start_lanes(const Config& config, const Leg& leg, Bat
   start.conclude(lanes, wanted, f);
   assign_where(wanted, lanes.f, f);
   leg.controller.template restart<Leg::Method::error_order>(leg.system, batch, wanted);
-  lanes.set_phase(wanted && !all_finite(f), Phase::failure(Status::non_finite));
+  lanes.set_phase(wanted && !all_finite(f), Phase::ended_with(Status::non_finite));
   config.each_part([&](const auto& part) { part.after_start(leg, batch, wanted, start); });
 }
 
@@ -108,8 +108,8 @@ class Attempt {
     const Mask judged =
         Config::bounds_steps ? active && !(accept && abs(interval.h) >= interval.remaining) : active;
     if (const Mask stuck = leg.controller.gives_up(batch, judged, hopeless); any(stuck)) {
-      lanes.set_phase(stuck, Phase::failure(Leg::Controller::failure));
-      lanes.set_phase(stuck && !(non_finite == 0), Phase::failure(Status::non_finite));
+      lanes.set_phase(stuck, Phase::ended_with(Leg::Controller::failure));
+      lanes.set_phase(stuck && !(non_finite == 0), Phase::ended_with(Status::non_finite));
     }
     if (!any(accept)) return;
 

@@ -79,7 +79,7 @@ class TableText {
       fault =
           concat(": no line has ", columns, " numbers", chosen_ ? " in the columns that were chosen" : "");
     }
-    if (fault.empty() && !sure_of_comma_ && choice.decimal_mark == 0) fault = doubt_;
+    if (fault.empty() && !sure_of_comma_ && choice.decimal_mark == 0) fault = comma_ambiguity_;
   }
 
   std::optional<double> number(std::string_view field) const {
@@ -247,8 +247,8 @@ class TableText {
     if (cells.back() == 0 && *value != 0)
       fail(column_name(k), " is ", field.substr(0, 40),
            ", which is 0 in float; use double, rescale it, or write 0");
-    if (dialect_.decimal == ',' && may_be_thousands(field) && doubt_.empty()) {
-      doubt_ = concat(
+    if (dialect_.decimal == ',' && may_be_thousands(field) && comma_ambiguity_.empty()) {
+      comma_ambiguity_ = concat(
           ", line ", line_, ": the comma in ", field,
           " is ambiguous, as it could mark decimals or thousands; give Columns{...}.decimal_mark(mark)");
     }
@@ -266,11 +266,12 @@ class TableText {
         x != before ? "" : concat("the abscissa ", x, " is repeated; each row needs its own");
     if (x == before && !std::equal(row - columns_, row, row)) return fail(repeated);
     if (x == before) {
-      if (x != cells[0] && padding_.empty()) padding_ = concat(", line ", line_, ": ", repeated);
+      if (x != cells[0] && repeated_row_fault_.empty())
+        repeated_row_fault_ = concat(", line ", line_, ": ", repeated);
     } else if (before != cells[0] && (x > before) != (before > cells[0])) {
       fail("the abscissa ", x, " follows ", before, "; sort the rows");
     } else {
-      fault = padding_;
+      fault = repeated_row_fault_;
     }
   }
 
@@ -287,8 +288,8 @@ class TableText {
   std::size_t first_width_ = 0;
   HeaderSearch header_;
   std::size_t numbers_ = 0;
-  std::string doubt_;
-  std::string padding_;  ///< the fault, should other rows follow
+  std::string comma_ambiguity_;
+  std::string repeated_row_fault_;  ///< the fault, should other rows follow
   bool sure_of_comma_ = false;
   std::size_t first_tabbed_width_ = 0;
   bool tabs_are_even_ = true;

@@ -63,7 +63,11 @@ class Symbolic {
 
   /// An indexed operation costs about two dense ones. Long lists would also outgrow the caches.
   constexpr bool beats_dense() const {
-    return 10 * shape_.entry_count <= 7 * N * N && 6 * updates_ <= 1LL * N * N * N && updates_ <= 4'000'000;
+    constexpr int most_fill_percent = 70;
+    constexpr long long most_updates = 4'000'000;
+    const long long dense_updates = 1LL * N * N * N / 3;
+    return 100 * shape_.entry_count <= most_fill_percent * N * N && 2 * updates_ <= dense_updates &&
+           updates_ <= most_updates;
   }
 
   constexpr const SparseShape& shape() const { return shape_; }

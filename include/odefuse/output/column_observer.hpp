@@ -115,7 +115,7 @@ struct ColumnObserver : Observer {
     });
   }
 
-  /// One that is just past the tstop must not be rounded onto it.
+  /// The distance to the next save. One that is just past the tstop must not be rounded onto it.
   template <class Batch, class V = typename Batch::V>
   ODEFUSE_DETAIL_INLINE static V distance_to_output(Batch& batch) {
     const TimeState<V>& time = batch.lanes.time;
@@ -314,7 +314,7 @@ struct ColumnObserver : Observer {
       rows[lane] = add_path_row(batch, lane, lane_of(end.t, lane), y);
       set_lane(room, lane, T(rows[lane] != nullptr ? 1 : 0));
     });
-    batch.lanes.set_phase(end.accepted && room == 0, Phase::failure(Status::log_full));
+    batch.lanes.set_phase(end.accepted && room == 0, Phase::ended_with(Status::log_full));
     end.accepted = room > 0;
     if constexpr (Path == PathKind::dense) {
       constexpr PathRow layout{N, path_terms};

@@ -96,13 +96,22 @@ class Histogram {
     if (component_ < 0 || component_ >= M)
       detail::throw_invalid_argument("a histogram of component ", component_, ", and a slot holds ", M);
     const auto x = static_cast<double>(detail::value_of(value[component_]));
+    if (std::isnan(x)) {
+      ++nans_;
+      return;
+    }
     ++counts_[x < low_    ? 0
               : x < high_ ? 1 + detail::min(static_cast<int>((x - low_) / (high_ - low_) * Bins), Bins - 1)
                           : Bins + 1];
   }
 
-  /// Adds the counts of `other`, which has the same bins.
+  /// Adds the counts of `other`.
+  /// @throws std::invalid_argument unless that has the same component and bounds
   void merge(const Histogram& other) {
+    if (component_ != other.component_ || low_ != other.low_ || high_ != other.high_)
+      detail::throw_invalid_argument(
+          "histograms can be merged only if they have the same component and bounds");
+    nans_ += other.nans_;
     for (int bin = 0; bin < Bins + 2; ++bin) counts_[bin] += other.counts_[bin];
   }
 
@@ -117,6 +126,8 @@ class Histogram {
   std::uint64_t below() const { return counts_.front(); }
   /// The number of values that are `high` or more.
   std::uint64_t above() const { return counts_.back(); }
+  /// The number of values that are NaN, as a function of `save_values` may return.
+  std::uint64_t nans() const { return nans_; }
   /// The lower edge of a bin; `edge(Bins)` is `high`.
   double edge(int bin) const { return low_ + (high_ - low_) * bin / Bins; }
 
@@ -125,6 +136,7 @@ class Histogram {
   double low_;
   double high_;
   std::array<std::uint64_t, Bins + 2> counts_{};
+  std::uint64_t nans_ = 0;
 };
 
 }  // namespace odefuse

@@ -1,12 +1,11 @@
 // The part for derivatives where several things happen at one time t, and their times have different
 // derivatives.
 //
-// A change epsilon of one seed moves occurrence j to t + epsilon tau[j], so it parts them, and the trajectory
-// follows another slope between each two. For each seed in turn this part goes through them in that order,
-// and takes each slope in the problem that epsilon has changed, where the right-hand side makes its own
-// comparisons rightly. The result is the derivative from the right. If that order gives another state than
-// the order of the options did, it is the one from the left, and if that does too, NaN. So it is with
-// algebraic equations, which would have to be solved between each two.
+// Perturbing one seed by epsilon moves occurrence j to t + epsilon tau[j], which separates them. For each
+// seed they are applied in that order, with the slope of the perturbed problem between each two, which gives
+// the derivative from the right. If the state then differs from that of the options' order, the derivative
+// from the left is tried, and then NaN. Algebraic equations always give NaN, as they would have to be solved
+// between each two.
 #pragma once
 
 #include "odefuse/sensitivity/jumps.hpp"
@@ -16,10 +15,9 @@ namespace odefuse::detail {
 
 /// Calls `visit(time, occurrence, apply)` for all that happens where a lane has halted, or at its start.
 ODEFUSE_DETAIL_INLINE void each_occurrence_at(auto& driver, bool at_start, const auto& visit) {
-  const bool at_t1 = driver.now() == value_of(driver.info.t1) && driver.get(driver.lanes.time.t_low) == 0;
+  const bool at_t1 = driver.exactly_at(value_of(driver.info.t1));
   if (at_start && at_t1) return;
-  const bool at_tstop = at_start || (driver.now() == driver.get(driver.lanes.time.next_tstop) &&
-                                     driver.get(driver.lanes.time.t_low) == 0);
+  const bool at_tstop = at_start || driver.exactly_at(driver.get(driver.lanes.time.next_tstop));
   driver.config.each_part([&](const auto& part) { part.each_occurrence(driver, at_tstop && !at_t1, visit); });
   if (at_t1) visit(driver.info.t1, Occurrence::end, [](const auto&... /*nothing*/) {});
 }
@@ -117,7 +115,7 @@ struct Coincidences : Part {
       for (int k = 0; k < derivatives_of<S>; ++k) {
         bool same = false;
         for (T side = 1; side >= -1 && !same && !algebraic; side -= 2) {
-          const Vec<S, N> y = go_through(k, side, outcome.slope);
+          const Vec<S, N> y = apply_in_time_order(k, side, outcome.slope);
           same = true;
           for (int i = 0; i < N; ++i) {
             same = same && abs(y[i].value - expected[i].value) <= root_epsilon<T> * abs(expected[i].value);
@@ -130,7 +128,7 @@ struct Coincidences : Part {
 
     /// For seed `k`, with an epsilon of the sign `side`. `slope` becomes the one after the halt, or 0 after
     /// an end.
-    ODEFUSE_DETAIL_INLINE Vec<S, N> go_through(int k, T side, Vec<T, N>& slope) const {
+    ODEFUSE_DETAIL_INLINE Vec<S, N> apply_in_time_order(int k, T side, Vec<T, N>& slope) const {
       const T onward = side * driver.get(driver.lanes.time.direction);
       Vec<S, N> y = lane_of(driver.lanes.y, driver.lane);
       std::uint32_t sides = 0;
@@ -138,9 +136,9 @@ struct Coincidences : Part {
       T tau = at_start ? time.grad[k] : 0;
       // Before the start only the sides change.
       each([&](const S& when, Occurrence what, const auto& apply) {
-        Vec<S, N> unborn = y;
+        Vec<S, N> scratch = y;
         if (what == Occurrence::earlier || (at_start && onward * when.grad[k] < onward * tau))
-          apply(unborn, sides);
+          apply(scratch, sides);
         if (what != Occurrence::earlier) widest = max(widest, abs(when.grad[k]));
       });
       widest = widest > 0 ? widest : 1;
@@ -181,7 +179,7 @@ struct Coincidences : Part {
       T by_parameters = 0;
       for (const S& p : lane_of(driver.lanes.p, driver.lane))
         by_parameters = max(by_parameters, p.grad[k] == 0 ? 0 : abs(p.value / p.grad[k]));
-      // A parameter that is larger than the span is no time.
+      // Capped by the span, as a larger parameter cannot be one of these times.
       const T span = abs(value_of(driver.info.t1) - driver.info.t0);
       T time_scale = max(max(abs(driver.now()), abs(driver.info.t0)), min(by_parameters * widest, span));
       if constexpr (requires { state_of<RootOffset<typename Driver::V>>(driver.batch.states); })

@@ -82,8 +82,8 @@ struct EventsWithJumps : Events<I, Each...> {
     return beside;
   }
 
-  /// Only the condition knows what it rounds, so the way back from the root grows fourfold until a condition
-  /// has changed its sign. The offset is 0 if none ever does.
+  /// The rounding error of a condition is unknown, so the offset back from the root grows fourfold until a
+  /// condition changes its sign. It is 0 if none ever does.
   template <class Leg, class Vector, class V>
   ODEFUSE_DETAIL_INLINE V find_root_offset(const auto& lanes, const StepEnd<V>& end, const Vector& y,
                                            const Vector& slope) const {

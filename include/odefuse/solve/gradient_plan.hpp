@@ -1,11 +1,12 @@
-// Checks the arguments of a gradient, and adds to a `Plan` what its backward pass needs.
+// Adds to a `Plan` what the backward pass of a gradient needs.
 #pragma once
 
 #include <algorithm>
 #include <vector>
 
 #include "odefuse/graph/transpose.hpp"
-#include "odefuse/solve/gradients.hpp"
+#include "odefuse/solve/check_gradient.hpp"
+#include "odefuse/solve/gradient_result.hpp"
 #include "odefuse/solve/other_readers.hpp"
 #include "odefuse/solve/plan.hpp"
 
@@ -20,19 +21,6 @@ struct EntriesOption {
   std::vector<Owner> owners;
 };
 
-/// The `Ivp` of the forward pass.
-template <class I>
-using Probed = Ivp<Dual<ScalarOf<I>, 1>, IvpShape<I>::states, IvpShape<I>::parameters>;
-
-template <class I, class... Options>
-constexpr int slot_width() {
-  using What = decltype(find_option<Kind::SaveProjection>(std::declval<Options>()...,
-                                                          Setting<Kind::SaveProjection, Nothing>{})
-                            .value);
-  if constexpr (requires { What::count; }) return What::count;
-  return std::is_same_v<What, Nothing> ? IvpShape<I>::states : 0;
-}
-
 template <class T, int M>
 struct BufferCotangent {
   const T* numbers;
@@ -44,44 +32,6 @@ struct BufferCotangent {
     return cotangent;
   }
 };
-
-template <class Cotangent, class T, int M>
-concept CotangentFor = requires(const Cotangent& buffer) {
-  requires std::is_same_v<typename decltype(locate(buffer))::Element, T> ||
-               std::is_same_v<typename decltype(locate(buffer))::Element, Vec<T, M>>;
-} || requires(const Cotangent& cotangent, const Vec<T, M>& y) {
-  Vec<T, M>(cotangent(std::uint64_t{}, std::size_t{}, y));
-};
-
-/// False, after one short message, if the arguments cannot make a gradient.
-template <class I, class F, class Cotangent, class... Options>
-constexpr bool check_gradient() {
-  using T = ScalarOf<I>;
-  constexpr int M = slot_width<I, Options...>();
-  if constexpr (!std::is_floating_point_v<T>) {
-    static_assert(never<I>, "odefuse: ensemble_gradient takes an Ivp of float or double, and no Dual");
-  } else if constexpr (Unwrapped<F>::noisy) {
-    static_assert(never<I>, "odefuse: an sde has no reverse mode; use Dual");
-  } else if constexpr (!Differentiable<typename Unwrapped<F>::Function, I>) {
-    static_assert(
-        never<I>,
-        "odefuse: a gradient needs a generic right-hand side, f(auto t, const auto& y, const auto& p, "
-        "auto& dy) const");
-  } else if constexpr (M == 0) {
-    static_assert(never<I>,
-                  "odefuse: a gradient takes no save_values; let the cotangent apply the chain rule to y");
-  } else if constexpr ((OfAnyKind<Options, Kind::Path, Kind::Destination> || ...)) {
-    static_assert(never<I>, "odefuse: a gradient stores no saved values, so it takes no path and no into()");
-  } else if constexpr (!CotangentFor<Cotangent, T, M>) {
-    static_assert(
-        never<I>,
-        "odefuse: the cotangent must be callable as cotangent(index, slot, y) const and return a Vec "
-        "like y, or be a buffer of those");
-  } else {
-    return check_arguments<Probed<I>, F, CotangentOption<Cotangent>, Options...>();
-  }
-  return false;
-}
 
 template <class I, class F, class Spec, class Cotangent, class... Options>
 class GradientPlan {
@@ -120,7 +70,8 @@ class GradientPlan {
       throw_invalid_argument("Checkpoints::bytes = ", bytes, " is over the limit of ",
                              +most_checkpoint_bytes);
     const auto wanted = static_cast<std::int64_t>(bytes / chunk_bytes * chunk_size<T>);
-    const std::int64_t usual = std::int64_t{Stack::size_with(1)} * std::clamp(512 * N, 4096, 32768);
+    const std::int64_t usual = std::int64_t{Stack::size_with(1)} *
+                               std::clamp(usual_steps_per_state * N, +least_usual_steps, +most_usual_steps);
     observer.pool.largest = Stack::size_with(static_cast<int>(rows));
     observer.pool.capacity = std::max(bytes == 0 ? usual : wanted, observer.pool.largest);
   }
@@ -148,6 +99,10 @@ class GradientPlan {
   }
 
  private:
+  // The explicit steps that the default `Checkpoints` holds.
+  static constexpr int usual_steps_per_state = 512;
+  static constexpr int least_usual_steps = 4096;
+  static constexpr int most_usual_steps = 32768;
   static constexpr std::size_t most_checkpoint_bytes = std::size_t{1} << 40;
 
   const Functor& functor_of([[maybe_unused]] const Cotangent& cotangent) {
@@ -209,10 +164,11 @@ class GradientPlan {
     if (recording.outputs.empty())
       throw_invalid_argument("a gradient needs the recorded right-hand side, but ",
                              explain(recording.why_not));
-    constexpr bool curved = Method::stiff && !Method::iterates;
-    Transposer<T> transposer(recording, curved, tracked_);
+    // A Rosenbrock step contains the Jacobian.
+    constexpr bool second_order = Method::stiff && !Method::iterates;
+    Transposer<T> transposer(recording, second_order, tracked_);
     const PullbackLists<T> whole = transposer.product(true);
-    const PullbackLists<T> other = curved          ? transposer.curvature()
+    const PullbackLists<T> other = second_order    ? transposer.curvature()
                                    : Method::stiff ? transposer.product(false)
                                                    : PullbackLists<T>{};
     const auto place = [&](const auto& list) {

@@ -21,7 +21,7 @@ class InlineSolver {
   InlineSolver(const Integrator& integrator, bool for_gpu) : config_{integrator, {}}, for_gpu_(for_gpu) {}
 
   /// The scratch memory that each solve needs for itself while it runs. It is a multiple of 8.
-  ODEFUSE_HD std::size_t workspace_bytes() const { return (arena_bytes<T, 1>(config_.solver) + 7) / 8 * 8; }
+  ODEFUSE_HD std::size_t workspace_bytes() const { return round_up(arena_bytes<T, 1>(config_.solver), 8); }
 
   /// Solves one trajectory in the calling thread, in the `bytes` at `workspace`, and returns its `EndState`.
   /// A `first_step` of 0 stands for that of the options.

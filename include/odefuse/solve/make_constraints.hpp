@@ -109,6 +109,8 @@ ODEFUSE_HD auto make_step_choice([[maybe_unused]] Setup& setup, [[maybe_unused]]
   if constexpr (count_of_kind<Kind::OwnStep, Options...> == 0) {
     return Tuple<>{};
   } else {
+    // `NonNegativity` lets a shortened fixed step grow back to the controller's size, not to this one.
+    static_assert(count_of_kind<Kind::Signs, Options...> == 0);
     const auto& choose = find_option<Kind::OwnStep>(options...).value;
     return tuple_of(StepChoice<std::remove_cvref_t<decltype(choose)>, std::is_same_v<Steps, Fixed>>{
         {}, setup.hold(choose)});

@@ -18,21 +18,31 @@ struct Reduced {
   OutputShape shape;
 };
 
+struct ReductionTuning {
+  static constexpr std::uint64_t least_batch_rows = 64;
+  static constexpr int pieces = 64;  ///< of a batch, which threads fold; it fixes the order of summation
+  static constexpr std::size_t least_slots_in_piece = 8;
+  static constexpr std::size_t least_values_for_threads = 4096;
+};
+
 /// Each batch is cut into the same parts however many threads fold them, so sums do not depend on that
 /// number.
 template <class Planned, class Source, class R>
 Reduced<R> reduce(Planned& plan, const Task<Source>& task, const R& empty,
                   const RankPartition& partition = {}) {
   using S = typename Planned::Scalar;
+  using Tuning = ReductionTuning;
   static_assert(Reducer<R, typename Planned::Slot>,
                 "odefuse: a reducer must be copyable, with add(const Vec&) for a slot and merge(other)");
   const OutputShape& shape = plan.shape();
   const std::uint64_t rows = partition.size(task.count());
   const std::uint64_t batch =
-      std::min(rows, std::max<std::uint64_t>(Planned::Runner::reduction_bytes / shape.row_bytes(), 64));
+      std::min(rows, std::max<std::uint64_t>(Planned::Runner::reduction_bytes / shape.row_bytes(),
+                                             Tuning::least_batch_rows));
   const std::size_t slots = shape.slots;
-  const std::size_t slot_groups = std::clamp<std::size_t>(slots / 8, 1, 64);
-  const std::size_t parts = 64 / slot_groups;
+  const std::size_t slot_groups =
+      std::clamp<std::size_t>(slots / Tuning::least_slots_in_piece, 1, Tuning::pieces);
+  const std::size_t parts = Tuning::pieces / slot_groups;
   require_memory(parts * slots * sizeof(R), "the reducers", "save fewer times");
   std::vector<R> partial(parts * slots, empty);
   std::vector<Tally> tallies(parts);
@@ -64,7 +74,8 @@ Reduced<R> reduce(Planned& plan, const Task<Source>& task, const R& empty,
       if (group == 0) tallies[part].merge(tally);
     };
     std::atomic<std::size_t> next = 0;
-    run_on_threads(count * slots < 4096 ? 1 : std::min(plan.executor().host_threads(), 64), monitor.abandon,
+    const bool few = count * slots < Tuning::least_values_for_threads;
+    run_on_threads(few ? 1 : std::min(plan.executor().host_threads(), Tuning::pieces), monitor.abandon,
                    [&](int /*thread*/) {
                      for (std::size_t piece = next++; piece < parts * slot_groups; piece = next++)
                        fold(piece / slot_groups, piece % slot_groups);

@@ -19,10 +19,10 @@ struct Phase {
   static constexpr int interrupted = 5;  ///< by a part, whose `handle_interrupt` goes on from there
   static constexpr int paused = 6;       ///< for its counts to be flushed
   static constexpr int restarting = 7;   ///< its leg is to be selected again
-  static constexpr int failed = 8;       ///< plus the status
+  static constexpr int ended = 8;        ///< plus the status
 
-  ODEFUSE_DETAIL_INLINE static constexpr int failure(Status status) {
-    return failed + static_cast<int>(status);
+  ODEFUSE_DETAIL_INLINE static constexpr int ended_with(Status status) {
+    return ended + static_cast<int>(status);
   }
 };
 

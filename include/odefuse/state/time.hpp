@@ -110,7 +110,7 @@ ODEFUSE_DETAIL_INLINE T just_beyond(T t, T direction) {
 }
 
 /// How far from `time` another time may be and still count as the same: a thousandth of the way to the
-/// `other` end of the span, kept between 1 and 8 epsilon of `time`. Zero borrows the other end's scale.
+/// `other` end of the span, kept between 1 and 8 epsilon of `time`. At 0, epsilon is relative to `other`.
 template <class T>
 ODEFUSE_DETAIL_INLINE T rounding_at(T time, T other) {
   const T scale = abs(time != 0 ? time : other);

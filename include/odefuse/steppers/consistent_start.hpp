@@ -128,16 +128,18 @@ class Start<System, V, Stride, true> {
       count_where(pending, lanes.work.factorisations);
       State delta;
       const Mask defined = find_correction(lanes, pending, y, delta);
-      lanes.set_phase(pending && !defined, Phase::failure(Status::non_finite));
+      lanes.set_phase(pending && !defined, Phase::ended_with(Status::non_finite));
       pending = pending && defined;
       const Mask regular = all_finite(values_of(delta)) && isfinite(log_determinant());
       const Mask to_nudge = pending && !regular && !nudged;
       pending = pending && (regular || to_nudge);
       const Mask done = damp(tolerances, lanes, pending, regular, delta, y);
       // A root that was reached with the matrix of another point needs one more round.
-      Mask at_y = !no_lanes<V>();
-      each<N>([&](int i) { at_y = at_y && value_of(linearised[i]) == value_of(previous_[i]); });
-      solved = solved || (done && at_y);
+      Mask matrix_is_current = !no_lanes<V>();
+      each<N>([&](int i) {
+        matrix_is_current = matrix_is_current && value_of(linearised[i]) == value_of(previous_[i]);
+      });
+      solved = solved || (done && matrix_is_current);
       pending = pending && !solved;
       nudged = nudged || to_nudge;
       assign_where(pending, linearised, y);
@@ -149,7 +151,7 @@ class Start<System, V, Stride, true> {
       assign_where(failed, linearised, lanes.y);
       nudge(failed, linearised);
       factor(0);
-      lanes.set_phase(failed, Phase::failure(Status::inconsistent));
+      lanes.set_phase(failed, Phase::ended_with(Status::inconsistent));
     }
     const V plain = log_determinant();
     Mask singular = tested && !isfinite(plain);
@@ -159,7 +161,7 @@ class Start<System, V, Stride, true> {
       singular = tested && !(abs(log_determinant() - plain) < log(T(Tuning::most_determinant_change)));
       if constexpr (!System::exact_jacobian) factor(0);
     }
-    lanes.set_phase(singular, Phase::failure(Status::high_index));
+    lanes.set_phase(singular, Phase::ended_with(Status::high_index));
     starting = solved && !singular;
     system_.signs.clip_within(y, tolerances);
     assign_where(starting, lanes.y, y);

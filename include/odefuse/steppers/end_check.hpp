@@ -10,18 +10,18 @@
 namespace odefuse::detail {
 
 struct EndCheckTuning {
-  // Residuals, in tolerances. One that is small may be so by chance, so they are far below the errors at
-  // stake.
+  // Thresholds for the residual, in tolerances. They are low, as a residual can be small by chance.
   static constexpr double notable_residual = 25;  ///< even if recent steps had as much
   static constexpr double notable_leftover = 3;   ///< after the iteration, however much that removed
   static constexpr double negligible_residual = 0.1;
 
   static constexpr double usual_growth = 3;     ///< of the residual, over that of recent steps
-  static constexpr double memory = 0.5;         ///< the weight of one step ago in that
-  static constexpr double most_over_last = 30;  ///< that, over the last step's own
+  static constexpr double memory = 0.5;         ///< the decay of the remembered residual in each step
+  static constexpr double most_over_last = 30;  ///< the cap on the remembered residual, over the last one
   static constexpr double slow_above = 0.5;     ///< a rate of convergence
-  static constexpr double faded_above = 3;      ///< how much more the matrix at the end corrects
-  static constexpr double faded_weight = 20;    ///< of that correction, as the method's order is then lost
+  static constexpr double faded_above =
+      3;  ///< the correction by the end matrix over that by the start matrix
+  static constexpr double faded_weight = 20;  ///< of that correction, as the method's order is then lost
   static constexpr double still_fading_above = 10;  ///< the same ratio, where neither matrix is trusted
 };
 
@@ -103,7 +103,7 @@ struct StaleStep {
       matrix.filter(system, residual);
       error = square();
     } else {
-      // What even this matrix leaves shows a Jacobian that is wrong.
+      // A residual that the new matrix does not reduce means that the Jacobian is wrong.
       error = iterate_at_end(matrix, y0, end, f1, residual, controller);
       assign_where(square() > T(Tuning::slow_above * Tuning::slow_above) * before, unexplained, before);
     }

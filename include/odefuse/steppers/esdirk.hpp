@@ -181,7 +181,7 @@ class EsdirkStep : public Step<System, V> {
     const auto row = weights<RoughnessRow<Method>, RoughnessRow<Closing>>(h_ * inv_gamma_h_);
     each<N>([&](int i) { scratch[i] = sum(row, i); });
     system.mass.multiply(scratch);
-    matrix.solve(system, scratch);  // Stiff components forget a jump.
+    matrix.solve(system, scratch);  // This drops the stiff components, in which a jump decays.
     roughness_ = wrms_norm_squared(controller, lanes.y, this->y_new, [&](int i) { return scratch[i]; });
     const V growth = pow(min(h_ / lanes.own.h, T(most_trusted_step_ratio)), 2 * (Method::error_order - 1));
     const V expected = T(roughness_growth * roughness_growth) * growth * lanes.own.roughness;
@@ -219,7 +219,8 @@ class EsdirkStep : public Step<System, V> {
   }
 
   /// Keeps the slope of the stage that `known` and `y_new` hold, and makes them the explicit part and the
-  /// guess of stage `I`. A fixed step cannot retreat from a wild guess, so it starts from the last stage.
+  /// guess of stage `I`. A fixed step cannot be retried, so its guess is the last stage, not an
+  /// extrapolation.
   template <int I, bool Predict>
   ODEFUSE_DETAIL_INLINE void begin_stage(const State& y0, State& known) {
     const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>>(h_);

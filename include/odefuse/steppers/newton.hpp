@@ -14,8 +14,8 @@ struct NewtonTuning {
   static constexpr int jacobians_before_giving_up = 2;  ///< new ones, in one stage
   static constexpr int most_jacobians = 8;              ///< the same at fixed steps, which cannot retreat
   static constexpr double stalled_above = 0.9;          ///< a rate of convergence
-  static constexpr double repeats_within = 0.25;
-  static constexpr double predicted_rate_margin = 2;
+  static constexpr double repeats_within = 0.25;  ///< of a correction: the last one then counts as the same
+  static constexpr double predicted_rate_margin = 2;   ///< multiplies a rate that was not measured
   static constexpr double rounding_of_largest = 1e-2;  ///< in rtols of the largest component
 };
 
@@ -60,7 +60,7 @@ class NewtonMonitor {
   /// Jacobian.
   ODEFUSE_DETAIL_INLINE Mask test_convergence(const V& size, const Mask& fresh, const Mask& skip_rate_test,
                                               const Mask& stagnant, Mask& solved) {
-    // A small correction proves nothing by itself, as the Jacobian may be far too large.
+    // A small correction alone does not show convergence: too large a Jacobian shrinks every correction.
     const Mask rated = !fresh && previous_ > 0;
     const V rate = select(rated, size / previous_, known_rate_);
     const V left = size * rate;

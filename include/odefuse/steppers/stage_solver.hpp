@@ -239,7 +239,7 @@ class StageSolver {
       } else if constexpr (System::exact_jacobian) {
         skip_rate_test = fresh && strict <= T(Monitor::goal);
       } else {
-        // Where the Jacobian is not known to be exact, a small residual is the proof that needs none.
+        // With an inexact Jacobian, accept on a small residual, which does not depend on the Jacobian.
         skip_rate_test = residual <= T(Monitor::goal);
         // That of an algebraic equation has no scale, and only a new Jacobian gives it one.
         if constexpr (System::has_mass) {

@@ -1,5 +1,5 @@
-// The coefficients of a method, as the steppers read them. own_method.hpp derives them from a published
-// tableau.
+// The coefficients of a method, as the steppers read them. derive_coefficients.hpp derives them from a
+// published tableau.
 #pragma once
 
 #include "odefuse/core/math.hpp"

@@ -13,8 +13,9 @@ namespace odefuse::detail {
 /// caller's own object, which may then be large or impossible to copy.
 template <class F>
 class FunctorRef {
+  static constexpr std::size_t most_copied_bytes = 16384;
   static constexpr bool copied =
-      std::is_trivially_copyable_v<F> && std::is_copy_constructible_v<F> && sizeof(F) <= 16384;
+      std::is_trivially_copyable_v<F> && std::is_copy_constructible_v<F> && sizeof(F) <= most_copied_bytes;
 
  public:
   static constexpr bool portable = copied && !std::is_pointer_v<F>;

@@ -96,8 +96,9 @@ template <class System, class V, class SparsePlan, class Entries>
 ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const SparsePlan& plan, Entries& a) {
   constexpr int N = System::N;
   // Two vectors of these are on the stack, of which a GPU reserves a copy for every thread it could hold.
+  constexpr int most_states_for_many_tangents = compiling_for_gpu ? 16 : 256;
   constexpr int tangents =
-      N > (compiling_for_gpu ? 16 : 256) || has_one_dual_type<System> ? 1 : SparsePlan::tangents;
+      N > most_states_for_many_tangents || has_one_dual_type<System> ? 1 : SparsePlan::tangents;
   using X = Tangent<V, tangents>;
   const auto p = values_of(at.p);
   for (int first = 0; first < plan.colours(); first += tangents) {

@@ -5,6 +5,7 @@
 #include "odefuse/linalg/dense_lu.hpp"
 #include "odefuse/system/derivatives.hpp"
 #include "odefuse/system/mass_assembly.hpp"
+#include "odefuse/system/pivot_history.hpp"
 
 namespace odefuse::detail {
 
@@ -12,38 +13,6 @@ namespace odefuse::detail {
 struct NoSparsePlan {
   ODEFUSE_DETAIL_INLINE static constexpr int entry_count() { return 0; }
 };
-
-/// After this many a trajectory goes over to the dense LU.
-inline constexpr int tolerated_pivot_failures = 3;
-
-/// What the factorisations of this leg have shown.
-template <class V>
-struct PivotHistory {
-  V failures;     ///< steps that a bad fixed pivot has spoilt
-  V instability;  ///< the most that the solution is known to have
-
-  auto fields(auto visit) { return visit(failures, instability); }
-  ODEFUSE_DETAIL_INLINE void reset(int lane, const auto& /*info*/) {
-    set_lane(failures, lane, 0);
-    set_lane(instability, lane, 0);
-  }
-};
-
-template <class V>
-struct OrientedHistory {
-  V failures;
-  V instability;
-  V orientation;  ///< the sign of det(M - gamma h J) for short steps, which is set where the lane starts
-
-  auto fields(auto visit) { return visit(failures, instability, orientation); }
-  ODEFUSE_DETAIL_INLINE void reset(int lane, const auto& /*info*/) {
-    set_lane(failures, lane, 0);
-    set_lane(instability, lane, 0);
-  }
-};
-
-template <class System, class V>
-using PivotHistoryOf = std::conditional_t<System::has_mass, OrientedHistory<V>, PivotHistory<V>>;
 
 /// What the stiff steppers ask of their matrix. It owns the factors, and lives for one attempt.
 template <class X, class System, class V, class Tolerances, class S = Over<typename System::Scalar, V>>
@@ -75,20 +44,19 @@ class IterationMatrix {
   using SparsePlan = decltype(System::plan);
   static constexpr int max_cleared_unrolled = 200;
   static constexpr bool may_be_sparse = !std::is_same_v<SparsePlan, NoSparsePlan>;
+  static_assert(!KeepsJacobian || !may_be_sparse);
 
  public:
   static constexpr int stride = Stride;
 
   ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int sparse_entries) {
-    return Dense::arena_bytes + sizeof(V) * (sparse_entries + kept_entries(sparse_entries));
+    return Dense::arena_bytes + sizeof(V) * (sparse_entries + (KeepsJacobian ? N * N : 0));
   }
-
-  ODEFUSE_DETAIL_INLINE static bool is_dense(const System& system) { return system.plan.entry_count() == 0; }
 
   ODEFUSE_DETAIL_INLINE IterationMatrix([[maybe_unused]] const System& system, Arena<Stride>& arena)
       : dense_(arena) {
     if constexpr (may_be_sparse) sparse_ = arena.template take<V>(system.plan.entry_count());
-    if constexpr (KeepsJacobian) kept_ = arena.template take<V>(kept_entries(system.plan.entry_count()));
+    if constexpr (KeepsJacobian) kept_ = arena.template take<V>(N * N);
   }
 
   /// Goes on with the dense factors that an earlier attempt has left in the arena.
@@ -265,10 +233,6 @@ class IterationMatrix {
     }
   }
 
-  ODEFUSE_DETAIL_INLINE static constexpr int kept_entries(int sparse_entries) {
-    return !KeepsJacobian ? 0 : sparse_entries > 0 ? sparse_entries : N * N;
-  }
-
   template <int First, int Count, class S>
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void solve_noinline([[maybe_unused]] const System& system,
                                                                      Vec<S, N>& __restrict x) const {
@@ -287,17 +251,17 @@ class IterationMatrix {
     }
   }
 
-  /// Returns the count for `growing_`. Lanes that have left a sparse plan for the dense LU keep no Jacobian.
+  /// Returns the count for `growing_`.
   template <class Form, class Entries, class Controller>
   ODEFUSE_DETAIL_INLINE V assemble(const Point<System, V>& at, const Form& plan, Entries& a,
                                    const V& inv_gamma_h, const Controller& controller,
                                    [[maybe_unused]] const JacobianSource<V>* source) {
     if constexpr (KeepsJacobian) {
-      const bool keeps = source != nullptr && std::is_same_v<Form, DensePlan<N>> == is_dense(at.system);
+      const bool keeps = source != nullptr;
       const Mask wanted = keeps ? source->renewed : at.active;
       if (any(wanted))
         take_jacobian({at.system, wanted, at.t, at.y, at.p}, plan, a,
-                      source != nullptr ? source->inv_gamma_h : inv_gamma_h, controller);
+                      keeps ? source->inv_gamma_h : inv_gamma_h, controller);
       for (int entry = 0; keeps && entry < plan.entry_count(); ++entry)
         a[entry] = kept_[entry] = select(wanted, a[entry], kept_[entry]);
     } else {

@@ -1,17 +1,10 @@
 // Puts the mass matrix into a matrix that holds minus the Jacobian, in its dense or its sparse form.
 #pragma once
 
+#include "odefuse/core/irregular.hpp"
 #include "odefuse/system/derivatives.hpp"
 
 namespace odefuse::detail {
-
-/// A number in [-1, 1) that follows no pattern which a matrix is likely to share.
-template <class T>
-ODEFUSE_DETAIL_INLINE T irregular(int n) {
-  unsigned bits = static_cast<unsigned>(n + 1) * 0x9e3779b9U;
-  bits = (bits ^ bits >> 15) * 0x85ebca6bU;
-  return static_cast<T>(bits >> 16) * T(0x1p-15) - 1;
-}
 
 /// Adds M / (gamma h). Returns the number of diagonal entries whose sign is not that of a diagonal M's.
 template <int N, class Mass, class Form, class Entries, class V>

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "odefuse/core/limits.hpp"
 #include "odefuse/core/math.hpp"
 
 namespace odefuse::detail {
@@ -49,11 +50,5 @@ struct NonNegative {
     return negative;
   }
 };
-
-// A step keeps some vectors on the stack. Numbers are the states with their derivatives.
-inline constexpr int max_states = 1024;
-inline constexpr int max_numbers = 16384;
-inline constexpr int max_numbers_in_packs = 2048;
-inline constexpr int max_numbers_on_gpu = 4096;
 
 }  // namespace odefuse::detail

@@ -192,8 +192,8 @@ struct System {
     }
   }
 
-  /// A stage may be negative where no result is. Only if f is not defined there does it see zeros instead, as
-  /// that puts a kink into it.
+  /// Stages may be negative. They are clipped only where f is otherwise not finite, as clipping puts a kink
+  /// into f.
   template <class V, class S>
   ODEFUSE_DETAIL_INLINE void evaluate_here(const MaskOf<V>& active, const V& t, const Vec<S, N>& y,
                                            const Vec<S, P>& p, Vec<S, N>& dy) const {

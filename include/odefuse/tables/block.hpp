@@ -7,6 +7,7 @@
 #include <cstring>
 #include <vector>
 
+#include "odefuse/core/arena.hpp"
 #include "odefuse/host/errors.hpp"
 #include "odefuse/system/table_lookup.hpp"
 #include "odefuse/tables/curves.hpp"
@@ -75,7 +76,7 @@ class BlockWriter {
 
   std::int64_t extend(std::size_t size) {
     const std::size_t place = bytes.size();
-    bytes.resize(place + (size + chunk_bytes - 1) / chunk_bytes * chunk_bytes);
+    bytes.resize(place + round_up(size, chunk_bytes));
     return static_cast<std::int64_t>(place);
   }
 

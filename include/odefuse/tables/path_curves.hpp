@@ -23,8 +23,7 @@ class PathCurves {
   }
 
   int terms() const {
-    constexpr int chunk = chunk_size<Real>;
-    return (std::max(path_.layout_.dense_terms + 2, cubic_terms) + chunk - 1) / chunk * chunk;
+    return static_cast<int>(round_up(std::max(path_.layout_.dense_terms + 2, cubic_terms), chunk_size<Real>));
   }
 
   /// They reach past the ends of the path by the rounding of those, and are NaN beyond.

@@ -27,6 +27,7 @@ struct RoughnessTuning {
   static constexpr double feature_contrast = 4;   ///< to the quieter side
   static constexpr int feature_reach = 3;         ///< strides; as many again make a side
 
+  // A rest is a stretch over which a column is constant.
   static constexpr double rest_within = 1e-12;     ///< of the largest entry
   static constexpr double least_rest = 1.0 / 256;  ///< of the table
   static constexpr int rows_in_a_gap = 16;         ///< an interval as wide as this many next to it is a gap
@@ -59,7 +60,7 @@ class RoughnessTests {
   }
   void raise(int row, double rtol) { critical_[row] = std::max(critical_[row], rtol); }
 
-  /// How far the polynomials that meet at a row part over its wider interval, by their first four terms. Each
+  /// The difference of the two pieces' Taylor series at a row, to third order, over the wider interval. Each
   /// further order of smoothness leaves a quarter of the error.
   double kink_at(int row) const {
     const auto left = curves_.polynomial(row - 1, series_);
@@ -120,7 +121,7 @@ class RoughnessTests {
     return std::abs(sum);
   }
 
-  /// Something about a stride wide, with so little next to it that a step could be long enough to miss it.
+  /// Finds peaks about a stride wide beside a smooth region, which a long step could jump over.
   void find_features(int stride) {
     std::vector<double> details;
     for (int row = 2 * stride; row + 2 * stride <= n_; row += stride)

@@ -22,14 +22,14 @@ class SharedBlock {
     data_->terms = static_cast<std::int16_t>(terms);
   }
 
-  const std::vector<char>& bytes() const { return data_->bytes; }
-  int members() const { return data_->members; }
+  const std::vector<char>& bytes() const { return data().bytes; }
+  int members() const { return data().members; }
 
   /// For a GPU, the first call copies the data there.
   template <class Backend>
   TableHandle handle(const Backend& backend) const {
     const int space = Executor<Backend>::memory_space(backend);
-    const std::lock_guard lock(data_->mutex);
+    const std::lock_guard lock(data().mutex);
     std::shared_ptr<const void>& copy = data_->copies[space];
     if (!copy) copy = Executor<Backend>::upload_table(backend, bytes().data(), bytes().size());
     return {Residence(space), static_cast<const char*>(copy.get()), bytes().data(), data_->members,
@@ -47,6 +47,11 @@ class SharedBlock {
     Data() { ++live_tables(); }
     ~Data() { --live_tables(); }
   };
+
+  Data& data() const {
+    if (!data_) throw_invalid_argument("this table, bank or array has been moved from");
+    return *data_;
+  }
 
   std::shared_ptr<Data> data_;
 };

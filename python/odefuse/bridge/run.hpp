@@ -13,7 +13,8 @@ namespace odefuse::detail::bridge {
 
 enum class Task : std::uint8_t { solve, gradient_of_slots, gradient_of_end };
 
-/// XLA flushes subnormal numbers to zero, and the library keeps a time off a jump at 0 by one of those.
+/// XLA flushes subnormal numbers to zero. This restores the default, so that bits are those of a solve in
+/// C++.
 class StandardArithmetic {
  public:
   StandardArithmetic() {

@@ -1,0 +1,27 @@
+#include <iostream>
+#include <odefuse/odefuse.hpp>
+#include <vector>
+namespace of = odefuse;
+
+struct Gas {
+  of::TableView<double, 2, of::Log::values> history;
+
+  void operator()(auto t, const auto& y, const auto& p, auto& dy) const {
+    const auto [coupling, radiation] = history(t);
+    dy[0] = -2 * y[0] + p[0] * coupling * (radiation - y[0]);
+  }
+};
+
+int main() {
+  const auto history = of::read_table<double, 2, of::Log::values>("history.txt", of::Interpolation::cubic);
+  std::vector<of::Ivp<double, 1, 1>> ivps;
+  for (int i = 1; i <= 1000; ++i) ivps.push_back({.t0 = 0, .t1 = 8, .y0 = {1}, .p = {1e4 * i}});
+
+  const auto cutoff = [](const auto& ivp) { return of::log(ivp.p[0] / 30) / 2.5; };
+  const auto r = of::ensemble_solve(Gas{history.view(of::Cpu{})}, ivps,
+                                    of::switch_at(of::Kvaerno5{}, cutoff, of::Tsit5{}),
+                                    of::Adaptive{.atol = 1e-14}, of::save_at({4.0, 8.0}));
+  std::cout << r.summary() << "T = " << r.y(999, 1)[0] << '\n';
+  of::write_csv("gas.csv", r, ivps, {.values = {"T"}, .parameters = {"strength"}});
+  return r.ok() ? 0 : 1;
+}
