@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 Figure = dict[str, Any]
-PROBLEMS = ["lorenz", "robertson", "hires", "pollu", "network", "gri30", "boltzmann"]
 SERIAL_PEERS = ("odeint", "CVODE", "IDA", "GSL")
 PEERS = (*SERIAL_PEERS, "heyoka", "diffrax")
 
@@ -108,26 +107,6 @@ def advance_rows(figures: dict[tuple[str, ...], Figure]) -> Iterable[list[str]]:
             yield [*key, calls, *steps, *times, f"{ratio:.2f}", "met" if ratio <= 1 else "MISSED"]
 
 
-def plot(figures: dict[tuple[str, ...], Figure], path: Path) -> None:
-    from matplotlib.figure import Figure as Picture
-
-    picture = Picture(figsize=(16, 9), layout="constrained")
-    for position, problem in enumerate(PROBLEMS):
-        axes = picture.add_subplot(2, 4, position + 1)
-        curves = defaultdict(list)
-        for key, figure in figures.items():
-            if key[0] in ("curve", "race") and key[1] == problem and figure["error"] < 1:
-                curves[key[3]].append((figure["rtol"], figure["error"], figure["us"]))
-        for name, points in curves.items():
-            _, errors, times = zip(*sorted(points), strict=True)
-            axes.loglog(errors, times, "o-" if name.startswith("odefuse") else "x:", label=name, markersize=4)
-        axes.set(title=problem, xlabel="error")
-        axes.legend(fontsize="x-small", loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False)
-    picture.supylabel("microseconds a trajectory", fontsize="medium")
-    picture.savefig(path, dpi=80)
-    print(f"\nWork-precision plot: {path}")
-
-
 def print_figures(figures: dict[tuple[str, ...], Figure], folder: Path) -> None:
     races = groups(figures, "race")
     header = ["Problem", "Error", "Our method", "µs each", "Strongest peer", "Ratio"]
@@ -184,6 +163,8 @@ def print_figures(figures: dict[tuple[str, ...], Figure], folder: Path) -> None:
         ),
     )
     if groups(figures, "curve") and importlib.util.find_spec("matplotlib"):
+        from benchmarks.plot import plot
+
         plot(figures, folder / "work_precision.png")
 
 

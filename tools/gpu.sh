@@ -12,7 +12,7 @@ in_time() {
     timeout --kill-after=5 "$left" "${@:2}" </dev/null 2>&1 | tee "$gpu_results/$1.log"
     status=${PIPESTATUS[0]}
   fi
-  if ((status == 124)); then echo "Out of time in $1, after $gpu_step_seconds s; see docs/gpu.md for running parts of a step."; fi
+  if ((status == 124)); then echo "Out of time in $1, after $gpu_step_seconds s; see CONTRIBUTING.md for running parts of a step."; fi
   return "$status"
 }
 
