@@ -128,9 +128,12 @@ endfunction()
 
 # The Python of ./dev, and XLA's headers if it has jax.
 set(ODEFUSE_PYTHON "" CACHE FILEPATH "A Python with the packages of requirements.txt")
-if(ODEFUSE_PYTHON)
+option(ODEFUSE_JAX "Build and test what needs JAX, if that Python has it" ON)
+if(ODEFUSE_PYTHON AND ODEFUSE_JAX)
   execute_process(COMMAND ${ODEFUSE_PYTHON} -c "import jax; print(jax.ffi.include_dir())"
                   OUTPUT_VARIABLE xla_include_dir OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+if(ODEFUSE_PYTHON)
   execute_process(COMMAND ${ODEFUSE_PYTHON} -c "import cantera; print('ON')"
                   OUTPUT_VARIABLE has_cantera OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 endif()

@@ -6,6 +6,8 @@ jobs=$(getconf _NPROCESSORS_ONLN)
 if [[ -r /proc/meminfo ]]; then
   jobs=$(awk -v cores="$(nproc)" '/MemTotal/ { n = int($2 / 2e6); print n < 1 ? 1 : n < cores ? n : cores }' /proc/meminfo)
 fi
+# With huge pages the compilers take about a tenth less time.
+compiler_tunables=glibc.malloc.hugetlb=1
 if ! command -v nvcc >/dev/null && [[ -x /usr/local/cuda/bin/nvcc ]]; then PATH=$PATH:/usr/local/cuda/bin; fi
 
 fail() {
@@ -57,4 +59,4 @@ configure() {
 }
 
 # build PRESET TARGET [CMake arguments]
-build() { configure "$1" "${@:3}" && cmake --build "build/$1" --target $2 -j "$jobs"; }
+build() { configure "$1" "${@:3}" && GLIBC_TUNABLES=$compiler_tunables cmake --build "build/$1" --target $2 -j "$jobs"; }

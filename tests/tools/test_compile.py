@@ -37,6 +37,7 @@ def test_state_taken_for_a_plain_number_shows_the_cure(compile_with, library, ca
 
 @pytest.mark.parametrize("flag", ["-ffast-math", "-Ofast", "-ffinite-math-only"])
 def test_fast_math_is_refused_with_the_reason(compile_with, root, flag):
-    status, output = compile_with("CXX", flag, "-fsyntax-only", root / "include/odefuse/core/config.hpp")
+    header = root / "include/odefuse/core/config.hpp"
+    status, output = compile_with("CXX", f"-I{root}/include", flag, "-fsyntax-only", header)
     assert status != 0
     assert "removes the NaN checks" in output

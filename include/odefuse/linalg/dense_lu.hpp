@@ -9,6 +9,10 @@ namespace odefuse::detail {
 /// Up to this many states, the dense factorisation is unrolled and no sparse one is tried.
 inline constexpr int max_tiny_matrix = 4;
 
+// Where GCC 15 does not inline the body of a `range`, it warns of indices that no caller passes.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Warray-bounds"
+
 template <class V, int N, int Stride>
 class DenseLu {
   using T = RealOf<V>;
@@ -208,5 +212,7 @@ class DenseLu {
   Pivots pivot_row_;
   bool exchanged_ = false;  ///< in any lane; most stiff matrices need no exchange
 };
+
+#pragma GCC diagnostic pop
 
 }  // namespace odefuse::detail
