@@ -138,7 +138,9 @@ class Symbolic {
     }
   }
 
-  constexpr int entry(int row, int column) const { return row_start_[row] + filled_.row[row].count(column); }
+  constexpr int entry(int row, int column) const {
+    return row_start_[row] + filled_.row[row].count_below(column);
+  }
 
   template <class Out>
   constexpr void emit(int list, Out out) const {

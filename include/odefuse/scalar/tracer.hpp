@@ -30,12 +30,16 @@ struct IndexSet {
     }
   }
 
-  /// The number of members below `end`.
-  constexpr int count(int end = N) const {
+  constexpr int count() const {
     int total = 0;
-    for (int w = 0; 64 * w < end; ++w) {
-      total += std::popcount(end - 64 * w >= 64 ? word[w] : word[w] << (64 - end % 64));
-    }
+    for (const std::uint64_t bits : word) total += std::popcount(bits);
+    return total;
+  }
+
+  /// `i` is less than `N`.
+  constexpr int count_below(int i) const {
+    int total = std::popcount(word[i / 64] & ((std::uint64_t{1} << (i % 64)) - 1));
+    for (int w = 0; w < words - 1; ++w) total += w < i / 64 ? std::popcount(word[w]) : 0;
     return total;
   }
 };
