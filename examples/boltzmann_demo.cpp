@@ -89,11 +89,15 @@ int main(int argc, char** argv) {
   const char* argument = argc > 1 ? argv[1] : nullptr;
   const bool check_only = argument != nullptr && std::string_view(argument) == "--check";
 #if defined(__CUDACC__)
-  try {
-    return demo(of::Cuda{}, "on the GPU", check_only, argument) ? 0 : 1;
-  } catch (const std::runtime_error& error) {
-    std::puts(error.what());
-    if (of::Cuda::devices() > 0) return 1;
+  if (of::Cuda::devices() == 0) {
+    std::puts("There is no usable GPU, so the demo runs on the CPU.");
+  } else {
+    try {
+      return demo(of::Cuda{}, "on the GPU", check_only, argument) ? 0 : 1;
+    } catch (const std::runtime_error& error) {
+      std::puts(error.what());
+      return 1;
+    }
   }
 #endif
   return demo(of::Cpu{}, "on all cores", check_only, argument) ? 0 : 1;

@@ -5,6 +5,7 @@ namespace of = odefuse;
 
 // Gas follows the temperature of radiation until their coupling fades. t is the log of the universe's size.
 struct Gas {
+  // ODEFUSE_HD lets it run on a GPU too.
   ODEFUSE_HD void operator()(auto t, const auto& y, const auto& p, auto& dy) const {
     dy[0] = -2 * y[0] + p[0] * of::exp(-2.5 * t) * (of::exp(-t) - y[0]);
   }
@@ -18,4 +19,5 @@ int main() {
   auto solver = of::switch_at(of::Kvaerno5{}, cutoff, of::Tsit5{});            // stiff before, explicit after
   auto r = of::ensemble_solve(Gas{}, ivps, solver, of::Adaptive{.atol = 1e-14}, of::save_at({4.0, 8.0}));
   std::cout << r.summary() << r.y(999, 1)[0] << '\n';  // trajectory 999, second save, first state
+  return r.ok() ? 0 : 1;
 }

@@ -23,7 +23,7 @@ struct Free {
 };
 
 struct Cutoff {
-  ODEFUSE_HD double operator()(const Ivp& ivp) const { return of::log(ivp.p[0] / 10) / 4; }
+  ODEFUSE_HD auto operator()(const auto& ivp) const { return of::log(ivp.p[0] / 10) / 4; }
 };
 
 struct Negative {
