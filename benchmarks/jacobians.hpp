@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "odefuse/graph/analysis.hpp"
+#include "odefuse/graph/kept_recording.hpp"
 #include "odefuse/host/sparsity.hpp"
 #include "problems/small.hpp"
 

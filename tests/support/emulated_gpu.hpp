@@ -90,7 +90,9 @@ class EmulatedRuntime {
   struct Warp {
     unsigned long long* queue;
     std::uint64_t share;
-    std::uint64_t take_row() { return share-- == 0 ? ~std::uint64_t{0} : __atomic_fetch_add(queue, 1, __ATOMIC_SEQ_CST); }
+    std::uint64_t take_row() {
+      return share-- == 0 ? ~std::uint64_t{0} : __atomic_fetch_add(queue, 1, __ATOMIC_SEQ_CST);
+    }
     static bool all(bool vote) { return vote; }
   };
 
