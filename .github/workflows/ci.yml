@@ -36,9 +36,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE" && .ci/run $STEPS
-        env:
-          STEPS: ${{ matrix.steps }}
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE" && .ci/run ${{ matrix.steps }}
       - if: contains(matrix.steps, 'docs')
         uses: actions/upload-artifact@v4
         with:
