@@ -60,3 +60,6 @@ configure() {
 
 # build PRESET TARGET [CMake arguments]
 build() { configure "$1" "${@:3}" && GLIBC_TUNABLES=$compiler_tunables cmake --build "build/$1" --target $2 -j "$jobs"; }
+
+# run_ctest FOLDER-IN-BUILD [ctest arguments]
+run_ctest() { ctest --test-dir "build/$1" -j "$jobs" --output-on-failure "${@:2}"; }
