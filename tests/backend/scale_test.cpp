@@ -1,4 +1,5 @@
 // Large ensembles: generated inputs, reductions, chunks, the caller's buffers and cancelling.
+#include "tests/support/device_sum.hpp"
 #include "tests/support/this_backend.hpp"
 
 inline namespace THIS_NAMESPACE {
@@ -85,6 +86,7 @@ TYPED_TEST(Scale, ReductionsLeaveOutFailuresAndUnwrittenSlots) {
   EXPECT_EQ(histogram.below(), 990);
   EXPECT_EQ(histogram.above(), 4950);
   EXPECT_EQ(reduce(Sum{}).at(0).total, 9900.0 * 4999);
+  EXPECT_EQ(reduce(DeviceSum{}).at(0).total, 9900.0 * 4999);
 }
 
 TYPED_TEST(Scale, OutputGoesIntoTheCallersBuffer) {
@@ -158,6 +160,25 @@ TYPED_TEST(Scale, ChunksGiveTheSameBitsWithinTheLimit) {
       refusal([&] { return of::ensemble_solve(Fall{}, ivps, of::Tsit5{}, times, small); });
   EXPECT_TRUE(mentions(message, "one trajectory needs "));
   EXPECT_TRUE(mentions(message, "1000 are available"));
+}
+
+TYPED_TEST(Scale, ReductionHasTheSameBitsInChunks) {
+  const auto ivps = drops(3000);
+  const auto reduce = [&](const auto& empty, std::size_t limit) {
+    auto gpu = backend();
+    gpu.memory_limit = limit;
+    return of::ensemble_reduce(Fall{}, ivps, of::Tsit5{}, empty, times, gpu);
+  };
+  const auto whole = reduce(of::Moments<2>{}, 0);
+  const auto chunked = reduce(of::Moments<2>{}, 200'000);
+  EXPECT_EQ(chunked.at(2).variance(), whole.at(2).variance());
+  // The second leaves the reducers to the host.
+  for (const std::size_t limit : {20'000, 3000}) {
+    const auto r = reduce(of::Moments<2>{}, limit);
+    EXPECT_EQ(r.summary(), whole.summary());
+    EXPECT_NEAR(r.at(2).mean()[0], 1450 + 49 - 1, 1e-9);
+  }
+  EXPECT_TRUE(mentions(refusal([&] { return reduce(of::Histogram<4>(2, 0, 1), 0); }), "a slot holds 2"));
 }
 
 #endif

@@ -27,7 +27,7 @@ struct Saved {
   ODEFUSE_HD Pair operator()(double t, const auto& y, const auto& /*p*/) const { return {t, y[0]}; }
 };
 
-#if CASE >= 4
+#if CASE == 4 || CASE == 5
 struct Inlined {
 #if CASE == 5
   ODEFUSE_HD Inlined() {}
@@ -40,6 +40,21 @@ struct Inlined {
 __global__ void own_kernel(double* y) {
   *y = of::solve_inline(Decay{}, of::Ivp<double, 1>{0, 1, {*y}}, of::leg(of::Tsit5{}, of::rhs(Inlined{})))
            .y[0];
+}
+#endif
+
+#if CASE == 6
+struct Sum {
+  double total = 0;
+  void add(const of::Vec<double, 1>& y) { total += y[0]; }
+  ODEFUSE_HD void merge(const Sum& other) { total += other.total; }
+};
+
+template <>
+inline constexpr bool of::reduces_on_device<Sum> = true;
+
+bool reduce(const std::vector<of::Ivp<double, 1>>& ivps) {
+  return of::ensemble_reduce(Decay{}, ivps, of::Tsit5{}, Sum{}, of::Cuda{}).ok();
 }
 #endif
 

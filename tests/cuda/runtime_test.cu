@@ -1,6 +1,7 @@
 // What depends on the CUDA runtime itself: kinds of memory, streams, and several GPUs.
 #include <thrust/device_vector.h>
 
+#include <numeric>
 #include <span>
 #include <string_view>
 
@@ -71,6 +72,30 @@ TEST_F(CudaRuntime, InputsAndOutputsStayInThrustVectors) {
   thrust::device_vector<double> ends(count);
   EXPECT_TRUE(solve(inputs, {.memory_limit = 50'000}, of::into(ends)).ok());
   expect_decayed(ends.data().get());
+}
+
+TEST_F(CudaRuntime, ResultOnTheDeviceOutlivesItsStream) {
+  of::Cuda gpu;
+  ASSERT_EQ(cudaStreamCreate(&gpu.stream), cudaSuccess);
+  thrust::device_vector<double> ends(count);
+  const auto r = solve(ivps_, gpu, of::into(ends));
+  ASSERT_EQ(cudaStreamDestroy(gpu.stream), cudaSuccess);
+  EXPECT_TRUE(r.ok());
+  expect_decayed(r.y_end(0).data());
+  EXPECT_EQ(r.stats(count - 1).t_end, 1);
+}
+
+TEST_F(CudaRuntime, CopiesThatAreLongerThanThePinnedPieces) {
+  of::detail::CudaRuntime runtime(of::Cuda{});
+  runtime.pin(1000);
+  std::vector<double> sent(count);
+  std::vector<double> received(count);
+  std::iota(sent.begin(), sent.end(), 1);
+  const auto between = allocate<double>(device);
+  runtime.upload(between.get(), sent.data(), (count - 1) * sizeof(double));
+  runtime.download(received.data(), between.get(), (count - 1) * sizeof(double));
+  sent.back() = 0;
+  EXPECT_EQ(received, sent);
 }
 
 TEST_F(CudaRuntime, SpansMayBeOverAnyKindOfMemory) {

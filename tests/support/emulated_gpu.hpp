@@ -24,6 +24,7 @@ struct EmulatedGpu {
   struct Ledger {
     std::size_t bytes = 0;
     std::size_t peak_bytes = 0;
+    std::size_t downloaded_bytes = 0;
     int allocations = 0;
     int launches = 0;
     int overlapped_copies = 0;  ///< made while a kernel was in the queue
@@ -78,8 +79,15 @@ class EmulatedRuntime {
 
   void download(void* to, const void* from, std::size_t bytes) const {
     EmulatedGpu::ledger().overlapped_copies += queue_.empty() ? 0 : 1;
+    fetch(gpu_.device, to, from, bytes);
+  }
+
+  static void fetch(int /*device*/, void* to, const void* from, std::size_t bytes) {
+    EmulatedGpu::ledger().downloaded_bytes += bytes;
     std::memcpy(to, from, bytes);
   }
+
+  static void pin(std::size_t /*longest_copy*/) {}
 
   void fill(void* to, int byte, std::size_t bytes) {
     queue_.emplace_back([=] { std::memset(to, byte, bytes); });
@@ -88,17 +96,20 @@ class EmulatedRuntime {
   /// A warp of one thread. It takes no more than its share from the queue, so that every thread's workspace
   /// is used.
   struct Warp {
-    unsigned long long* queue;
+    static constexpr unsigned everyone = 1;
     std::uint64_t share;
-    std::uint64_t take_row() {
-      return share-- == 0 ? ~std::uint64_t{0} : __atomic_fetch_add(queue, 1, __ATOMIC_SEQ_CST);
+    std::uint64_t take_row(odefuse::detail::LaunchCounts& counts) {
+      return share-- == 0 ? ~std::uint64_t{0} : odefuse::detail::add_atomically(counts.taken, 1);
     }
-    static bool all(bool vote) { return vote; }
+    static unsigned ballot(unsigned /*threads*/, bool vote) { return vote ? 1 : 0; }
+    static int count(unsigned threads) { return static_cast<int>(threads); }
+    static void meet() {}
+    static const auto& anew(const auto& x) { return x; }  // NOLINT(bugprone-return-const-ref-from-parameter)
   };
 
   /// Neighbours in a warp run at the same time, on two host threads.
   template <class Launch>
-  void launch(const Launch& arguments, std::size_t threads) {
+  void launch_threads(const Launch& arguments, std::size_t threads) {
     ++EmulatedGpu::ledger().launches;
     queue_.emplace_back([=] {
       std::atomic<unsigned> next = 0;
@@ -106,10 +117,19 @@ class EmulatedRuntime {
       odefuse::detail::run_on_threads(arguments.numbering.rows > 1 ? 2 : 1, failed, [&](int /*host_thread*/) {
         for (unsigned thread = next++; thread < threads; thread = next++) {
           odefuse::detail::thread_on_host = thread;
-          odefuse::detail::run_thread(arguments, thread,
-                                      Warp{arguments.queue, arguments.numbering.rows / threads + 1});
+          odefuse::detail::Parked<decltype(arguments.config)> parked;
+          odefuse::detail::run_thread(arguments, thread, Warp{arguments.numbering.rows / threads + 1},
+                                      parked);
         }
       });
+    });
+  }
+
+  /// Backward, as no job may count on an order.
+  template <class Job>
+  void launch_each(const Job& job, std::size_t count) {
+    queue_.emplace_back([=] {
+      for (std::size_t n = count; n > 0; --n) job(n - 1);
     });
   }
 
@@ -131,7 +151,7 @@ class EmulatedRuntime {
   void drain() { queue_.clear(); }
 
   template <class Config, class Source>
-  odefuse::detail::KernelFacts describe() const {
+  odefuse::detail::KernelFacts describe_threads() const {
     return {gpu_.resident_threads, gpu_.stack_bytes};
   }
 

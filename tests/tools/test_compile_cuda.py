@@ -8,7 +8,9 @@ import pytest
 FOLDER = Path(__file__).parents[1] / "compile_fail"
 
 
-@pytest.mark.parametrize(("case", "functor"), [(0, None), (1, "Decay"), (2, "Cutoff"), (3, "Saved"), (4, "Inlined")])
+@pytest.mark.parametrize(
+    ("case", "functor"), [(0, None), (1, "Decay"), (2, "Cutoff"), (3, "Saved"), (4, "Inlined"), (6, "Sum")]
+)
 def test_host_only_functor_is_an_error_under_isystem(compile_with, root, tmp_path, case, functor):
     source = FOLDER / "host_only.cu"
     flags = ["-isystem", root / "include", "-arch=sm_90", "-ptx", "-o", tmp_path / "kernel.ptx"]

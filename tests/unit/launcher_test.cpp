@@ -1,4 +1,6 @@
 // What the CUDA backend's launcher does with a device's memory, seen on an emulated one.
+#include <thread>
+
 #include "odefuse/odefuse.hpp"
 #include "problems/cosmology.hpp"
 #include "tests/support/backends.hpp"
@@ -87,6 +89,64 @@ TEST_F(Launcher, DeviceInputsAndOutputsAreUsedInPlace) {
                                                 EmulatedGpu{});
                        }),
                        "need a capacity"));
+}
+
+TEST_F(Launcher, ResultsStayOnTheDeviceUntilTheyAreRead) {
+  modes_[7].t1 = NAN;
+  const auto expected = solve(modes_, EmulatedGpu{});
+  std::vector<of::Vec<double, b::states>> slots(expected.values().size());
+  const DeviceVector<of::Vec<double, b::states>> outputs{&slots};
+  const EmulatedGpu::Ledger& ledger = EmulatedGpu::ledger();
+  const std::size_t tables = ledger.bytes;
+  const auto r = solve(modes_, of::into(outputs), EmulatedGpu{});
+  const std::size_t before = ledger.downloaded_bytes;
+  EXPECT_FALSE(r.ok());
+  EXPECT_EQ(ledger.downloaded_bytes, before);
+  const auto read = [&] { EXPECT_EQ(r.y_end(149), expected.y_end(149)); };
+  std::thread other(read);
+  read();
+  other.join();
+  EXPECT_EQ(ledger.downloaded_bytes - before, modes_.size() * sizeof(slots[0]));
+  EXPECT_EQ(r.summary(), expected.summary());
+  EXPECT_GT(ledger.bytes, tables);
+  EXPECT_EQ(r.stats(149, 1).accepted, expected.stats(149, 1).accepted);
+  EXPECT_EQ(ledger.bytes, tables) << "every column has been read";
+}
+
+TEST_F(Launcher, PreparedSolverReusesTheMemoryOfResultsThatAreGone) {
+  modes_.resize(2);
+  std::vector<of::Vec<double, b::states>> slots(2 * 20UL);
+  const DeviceVector<of::Vec<double, b::states>> outputs{&slots};
+  const auto prepared = of::prepare<b::Mode<>>(equations_, switched_, steps_, times_, EmulatedGpu{});
+  const auto until = [&](double t1) {
+    modes_[0].t1 = t1;
+    return prepared.solve(modes_, of::into(outputs));
+  };
+  auto r = until(-9);
+  r = until(-8);
+  const int allocations = EmulatedGpu::ledger().allocations;
+  for (int n = 0; n < 3; ++n) r = until(-7);
+  EXPECT_EQ(EmulatedGpu::ledger().allocations, allocations);
+  const std::vector kept{until(-6), until(-5), until(-4)};
+  EXPECT_EQ(r.stats(0).t_end, -7);
+  for (int n = 0; n < 3; ++n) EXPECT_EQ(kept[n].stats(0).t_end, n - 6);
+}
+
+TEST_F(Launcher, OnlyTheReducersComeBackUnlessTheyRunOnTheHost) {
+  struct Count {
+    int slots = 0;
+    void add(const of::Vec<double, b::states>& /*y*/) { ++slots; }
+    void merge(const Count& other) { slots += other.slots; }
+  };
+  const auto downloaded = [&](const auto& empty) {
+    const std::size_t before = EmulatedGpu::ledger().downloaded_bytes;
+    EXPECT_TRUE(
+        of::ensemble_reduce(equations_, modes_, switched_, empty, steps_, times_, EmulatedGpu{}).ok());
+    return EmulatedGpu::ledger().downloaded_bytes - before;
+  };
+  const std::size_t values = modes_.size() * 20 * sizeof(of::Vec<double, b::states>);
+  EXPECT_LT(downloaded(of::Moments<b::states>{}), values / 10);
+  EXPECT_GT(downloaded(Count{}), values);
 }
 
 TEST_F(Launcher, PlainPointersAreLookedUpAndMustBeOnTheSolvesGpu) {

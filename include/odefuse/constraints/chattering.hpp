@@ -12,6 +12,7 @@ namespace odefuse::detail {
 
 template <class V>
 struct ChatterWindow {
+  static constexpr bool seldom_used = true;
   V start;                             ///< the time at which a run of attempts began
   PerLane<std::uint32_t, V> attempts;  ///< their count then, modulo 2^32
   V reach;                             ///< how far to look for a jump when the lane next starts, or 0

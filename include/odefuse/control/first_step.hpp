@@ -29,9 +29,9 @@ ODEFUSE_DETAIL_INLINE V choose_first_step(const System& system, const Tolerances
   const auto largest = [&](const Vec<S, N>& state, auto numerator) {
     V most = 0;
     each<N>([&](int i) {
-      const V size = max(abs(value_of(lanes.y[i])), abs(value_of(state[i])));
-      most = max(most, weigh(tolerances, i, V(abs(numerator(i)))) *
-                           rough_reciprocal(tolerances.atol(i) + tolerances.rtol * size));
+      const V size = rough_max(abs(value_of(lanes.y[i])), abs(value_of(state[i])));
+      most = rough_max(most, weigh(tolerances, i, V(abs(numerator(i)))) *
+                                 rough_reciprocal(tolerances.atol(i) + tolerances.rtol * size));
     });
     return min(most, T(Tuning::huge));
   };
@@ -50,12 +50,13 @@ ODEFUSE_DETAIL_INLINE V choose_first_step(const System& system, const Tolerances
   // The solution is modelled as a motion of `amplitude` tolerances at `rate` radians a span. Its local error
   // is one tolerance at h = span / rate / amplitude^(1 / Order).
   const V curvature =
-      min(largest(y, [&](int i) { return span * value_of(f[i]) - change(i); }) / fraction, T(Tuning::huge));
-  const V speed = max(max(largest(y, change), sqrt(curvature)), T(1 / Tuning::huge));
-  const V rate = max(curvature / speed, T(1));
-  const V amplitude = max(speed / rate, T(1));
+      min(rough_quotient(largest(y, [&](int i) { return span * value_of(f[i]) - change(i); }), fraction),
+          T(Tuning::huge));
+  const V speed = max(max(largest(y, change), rough_sqrt(curvature)), T(1 / Tuning::huge));
+  const V rate = max(rough_quotient(curvature, speed), T(1));
+  const V amplitude = max(rough_quotient(speed, rate), T(1));
   constexpr T ln2 = T(0.6931);
-  const V step = span / rate * exp(rough_log2(amplitude) * (-ln2 / Order));
+  const V step = rough_quotient(span, rate) * exp(rough_log2(amplitude) * (-ln2 / Order));
   const V chosen = select(speed > T(Tuning::least_motion), min(step, T(Tuning::longest_step) * span),
                           T(Tuning::step_at_rest) * span);
   // An event can leave a lane short of its tstop by less than the spacing of t.

@@ -41,6 +41,11 @@ struct FixedController {
                                       const Mask& hopeless) const {
     return hopeless;
   }
+
+  template <class Batch>
+  ODEFUSE_DETAIL_INLINE static auto step_is_ample(const Batch& /*batch*/) {
+    return !no_lanes<typename Batch::V>();
+  }
 };
 
 }  // namespace odefuse::detail

@@ -18,7 +18,7 @@ ODEFUSE_DETAIL_INLINE ValueOf<S> wrms_norm_squared(const Tolerances& tolerances,
   each<N>([&](int i) {
     const S e = error(i);
     parts.each([&](int k) {
-      const V size = max(abs(dual_part(a[i], k)), abs(dual_part(b[i], k)));
+      const V size = rough_max(abs(dual_part(a[i], k)), abs(dual_part(b[i], k)));
       const V ratio = weigh(tolerances, i, dual_part(e, k)) *
                       rough_reciprocal(tolerances.atol(i) + tolerances.rtol * size);
       dual_part(sum, k) += ratio * ratio;

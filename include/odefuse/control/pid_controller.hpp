@@ -89,7 +89,8 @@ struct PidController {
   template <class Batch, class V = typename Batch::V>
   ODEFUSE_DETAIL_INLINE V longest_step(Batch& batch) const {
     const V& h = batch.lanes.h;
-    return select(history_of(batch).rejections_in_a_row > 0, h, min(T(Tuning::most_stretch) * h, max_step));
+    return select(history_of(batch).rejections_in_a_row > 0, h,
+                  rough_min(T(Tuning::most_stretch) * h, max_step));
   }
 
   /// `h` is the magnitude of the attempt, and `square` its squared error norm.
@@ -98,16 +99,20 @@ struct PidController {
                                               const V& h, const V& square) const {
     auto& history = history_of(batch);
     const V error = T(0.5) * rough_log2(square) - T(Tuning::log_safety * Order);
-    const V change =
-        (gain_now * error + (gain_last * history.last_error + gain_older * history.older_error)) *
-        (T(-1) / Order);
-    const V most = select(history.rejections_in_a_row > 0, T(0), T(Tuning::log_most_growth));
-    assign_where(accept, batch.lanes.h,
-                 min(h * rough_exp2(clamp(change, T(Tuning::log_least_after_accept), most)), max_step));
-    assign_where(accept, history.older_error, history.last_error);
-    assign_where(accept, history.last_error, max(error, T(Tuning::least_remembered_error)));
-    assign_where(accept, history.rejections_in_a_row, 0);
-    if (!any(reject)) return;
+    if (maybe(accept)) {
+      const V change =
+          (gain_now * error + (gain_last * history.last_error + gain_older * history.older_error)) *
+          (T(-1) / Order);
+      const V most = select(history.rejections_in_a_row > 0, T(0), T(Tuning::log_most_growth));
+      assign_where(
+          accept, batch.lanes.h,
+          rough_min(h * rough_exp2(rough_min(rough_max(change, T(Tuning::log_least_after_accept)), most)),
+                    max_step));
+      assign_where(accept, history.older_error, history.last_error);
+      assign_where(accept, history.last_error, rough_max(error, T(Tuning::least_remembered_error)));
+      assign_where(accept, history.rejections_in_a_row, 0);
+      if (!any(reject)) return;
+    }
     const V log_factor =
         clamp(error * (T(-1) / Order), T(Tuning::log_least_after_reject), T(Tuning::log_safety));
     const V factor = select(isfinite(square), rough_exp2(log_factor), T(Tuning::factor_without_estimate));
@@ -120,6 +125,12 @@ struct PidController {
   ODEFUSE_DETAIL_INLINE Mask gives_up(Batch& batch, const Mask& active, const Mask& /*hopeless*/) const {
     return active && (batch.lanes.h <= T(Tuning::least_step) * batch.lanes.time.resolution() ||
                       history_of(batch).rejections_in_a_row >= Tuning::most_rejections);
+  }
+
+  /// From an upper bound on the resolution of time, which is quicker to find.
+  template <class Batch>
+  ODEFUSE_DETAIL_INLINE static auto step_is_ample(const Batch& batch) {
+    return batch.lanes.h > T(2 * epsilon<T> * Tuning::least_step) * abs(batch.lanes.time.t) + T(tiny<T>);
   }
 
  private:

@@ -134,6 +134,13 @@ ODEFUSE_DETAIL_INLINE bool any(const Mask& mask) {
   return lane_bits(mask) != 0;
 }
 
+/// Guards work for the lanes of `mask` that a pack had better do in any case, and a plain number skip.
+template <class Mask>
+ODEFUSE_DETAIL_INLINE bool maybe([[maybe_unused]] const Mask& mask) {
+  if constexpr (std::is_same_v<Mask, bool>) return mask;
+  return true;
+}
+
 /// The mask with no lane set.
 template <class V>
 ODEFUSE_DETAIL_INLINE MaskOf<V> no_lanes() {

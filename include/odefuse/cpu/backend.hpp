@@ -131,12 +131,12 @@ class CpuExecutor {
     });
     // An exception from a functor leaves these, in the cells that have not moved.
     for (std::uint64_t cell = 0; cell < source.count; ++cell) source.cells.status(cell) = Status::not_run;
-    CellCounts counts;
-    const SolveConfig<Integrator, CellObserver<Integrator, false>> config{integrator,
-                                                                          {{}, source.cells, &counts}};
+    unsigned long long failures = 0;
+    const SolveConfig<Integrator, CellObserver<Integrator, true>> config{integrator,
+                                                                         {{}, source.cells, &failures}};
     Monitor monitor({}, source.count);
     run_workers(config, source, {source.count}, monitor);
-    failed_cells_ += counts.failed;
+    failed_cells_ += failures;
   }
 
   /// The number of cells that have failed since the last call of this.

@@ -123,4 +123,13 @@ struct MustHaveOdefuseHd {
   }
 };
 
+/// The same for the reducer of a job of device_fold.hpp.
+template <class Job>
+__device__ void must_have_odefuse_hd([[maybe_unused]] const Job& job) {
+  if constexpr (requires { job.partials.items->add(*job.rows.values); }) {
+    job.partials.items->add(*job.rows.values);
+    job.partials.items->merge(*job.partials.items);
+  }
+}
+
 }  // namespace odefuse::detail

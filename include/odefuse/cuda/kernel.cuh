@@ -1,5 +1,5 @@
-// The kernel that solves a whole chunk, with its switches, saves and events, and the one that records a
-// functor.
+// The kernels: those that solve a whole chunk, with its switches, saves and events, one that folds results,
+// and one that records a functor.
 #pragma once
 
 #include "odefuse/cuda/callables.cuh"
@@ -17,25 +17,32 @@ namespace odefuse::detail {
 
 inline constexpr int block_size = 2 * warp_size;
 
-/// The `Warp` of `run_thread`. The host's side is parsed, and never run.
+/// The `Warp` of `run_thread`.
 struct CudaWarp {
-  unsigned long long* queue;
+  static constexpr unsigned everyone = ~0U;
 
-  ODEFUSE_HD std::uint64_t take_row() const {
+  ODEFUSE_HD static std::uint64_t take_row(LaunchCounts& counts) { return add_atomically(counts.taken, 1); }
+
+  /// `x`, but the compiler cannot tell that it is the same as before.
+  template <class X>
+  ODEFUSE_HD static const X& anew(const X& x) {
+    int zero = 0;
 #if defined(__CUDA_ARCH__)
-    return atomicAdd(queue, 1ULL);
-#else
-    return ~std::uint64_t{0};
+    asm volatile("" : "+r"(zero));
 #endif
+    return (&x)[zero];
   }
 
-  ODEFUSE_HD static bool all(bool vote) {
+  // The host's side of these is parsed, and never run.
 #if defined(__CUDA_ARCH__)
-    return __all_sync(~0U, vote) != 0;
+  ODEFUSE_HD static unsigned ballot(unsigned threads, bool vote) { return __ballot_sync(threads, vote); }
+  ODEFUSE_HD static int count(unsigned threads) { return __popc(threads); }
+  ODEFUSE_HD static void meet() { __syncwarp(); }
 #else
-    return vote;
+  ODEFUSE_HD static unsigned ballot(unsigned threads, bool /*vote*/) { return threads; }
+  ODEFUSE_HD static int count(unsigned /*threads*/) { return 0; }
+  ODEFUSE_HD static void meet() {}
 #endif
-  }
 };
 
 /// `threads` is a multiple of the warp size.
@@ -45,7 +52,23 @@ __global__ void __launch_bounds__(block_size)
   // NOLINTNEXTLINE(readability-simplify-boolean-expr)
   if (false) MustHaveOdefuseHd<typename Config::Ivp>{}.check_all(launch.config, launch.source);
   const unsigned thread = blockIdx.x * block_size + threadIdx.x;
-  if (thread < threads) run_thread(launch, thread, CudaWarp{launch.queue});
+  if (thread >= threads) return;
+  if constexpr (Parked<Config>::worth_sharing) {
+    // With an odd number of words each, the threads of a warp reach different banks.
+    __shared__ std::uint64_t words[block_size][sizeof(Parked<Config>) / sizeof(std::uint64_t) | 1];
+    run_thread(launch, thread, CudaWarp{}, *reinterpret_cast<Parked<Config>*>(words[threadIdx.x]));
+  } else {
+    Parked<Config> parked;
+    run_thread(launch, thread, CudaWarp{}, parked);
+  }
+}
+
+/// Calls `job(0)` to `job(count - 1)`.
+template <class Job>
+__global__ void __launch_bounds__(block_size)
+    each_kernel(const ODEFUSE_DETAIL_GRID_CONSTANT Job job, std::size_t count) {
+  if (false) must_have_odefuse_hd(job);  // NOLINT(readability-simplify-boolean-expr)
+  if (const std::size_t n = std::size_t{blockIdx.x} * block_size + threadIdx.x; n < count) job(n);
 }
 
 template <class Launch>

@@ -3,6 +3,7 @@
 
 #include <cuda_runtime.h>
 
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <stdexcept>
@@ -151,10 +152,53 @@ class CudaRuntime {
 
   /// Copies return when they are done, and do not wait for kernels.
   void upload(void* to, const void* from, std::size_t bytes) const {
-    copy(to, from, bytes, cudaMemcpyHostToDevice);
+    if (!goes_in_pieces(from)) {
+      start_copy(to, from, bytes, cudaMemcpyHostToDevice);
+      return finish_copy();
+    }
+    for (std::size_t done = 0; done < bytes; done += piece_bytes_) {
+      std::memcpy(pinned_piece(done), static_cast<const char*>(from) + done, piece_at(done, bytes));
+      finish_copy();
+      start_copy(static_cast<char*>(to) + done, pinned_piece(done), piece_at(done, bytes),
+                 cudaMemcpyHostToDevice);
+    }
+    finish_copy();
   }
+
   void download(void* to, const void* from, std::size_t bytes) const {
-    copy(to, from, bytes, cudaMemcpyDeviceToHost);
+    if (!goes_in_pieces(to)) {
+      start_copy(to, from, bytes, cudaMemcpyDeviceToHost);
+      return finish_copy();
+    }
+    const auto start = [&](std::size_t done) {
+      if (done < bytes)
+        start_copy(pinned_piece(done), static_cast<const char*>(from) + done, piece_at(done, bytes),
+                   cudaMemcpyDeviceToHost);
+    };
+    start(0);
+    for (std::size_t done = 0; done < bytes; done += piece_bytes_) {
+      finish_copy();
+      start(done + piece_bytes_);
+      std::memcpy(static_cast<char*>(to) + done, pinned_piece(done), piece_at(done, bytes));
+    }
+  }
+
+  /// Has copies of ordinary host memory go through two pinned pieces from now on, of which the host works on
+  /// one while the device copies the other. Only such a copy is sure to overlap a kernel.
+  void pin(std::size_t longest_copy) {
+    const std::size_t bytes = std::min(longest_copy, +most_piece_bytes);
+    if (bytes <= piece_bytes_) return;
+    char* pieces = nullptr;
+    check(cudaMallocHost(&pieces, 2 * bytes), "cudaMallocHost");
+    pinned_.reset(pieces);
+    piece_bytes_ = bytes;
+  }
+
+  /// A download that needs no runtime to be alive.
+  static void fetch(int device, void* to, const void* from, std::size_t bytes) {
+    const CudaRuntime runtime(Cuda{.device = device});
+    const Scope scope(runtime);
+    runtime.download(to, from, bytes);
   }
 
   // These join the queue of the compute stream.
@@ -164,13 +208,20 @@ class CudaRuntime {
   }
 
   template <class Config, class Source>
-  void launch(const Launch<Config, Source>& launch, std::size_t threads) const {
+  void launch_threads(const Launch<Config, Source>& launch, std::size_t threads) const {
     static_assert(sizeof launch < 32000,
                   "odefuse: the functors are too large for a kernel's arguments; move their data to a Table");
-    const auto blocks = static_cast<unsigned>((threads + block_size - 1) / block_size);
     (void)cudaGetLastError();  // An earlier error of the caller's is not this launch's.
-    solve_kernel<<<blocks, block_size, 0, compute_>>>(launch, static_cast<unsigned>(threads));
+    solve_kernel<<<blocks_for(threads), block_size, 0, compute_>>>(launch, static_cast<unsigned>(threads));
     check(cudaGetLastError(), "the kernel's launch");
+  }
+
+  template <class Job>
+  void launch_each(const Job& job, std::size_t count) const {
+    if (count == 0) return;
+    (void)cudaGetLastError();
+    each_kernel<<<blocks_for(count), block_size, 0, compute_>>>(job, count);
+    check(cudaGetLastError(), "the launch of a reduction");
   }
 
   template <class Launch>
@@ -186,23 +237,53 @@ class CudaRuntime {
   void drain() const noexcept { (void)cudaStreamSynchronize(compute_); }
 
   template <class Config, class Source>
-  KernelFacts describe() const {
-    cudaFuncAttributes kernel{};
-    int blocks = 0;
-    check(cudaFuncGetAttributes(&kernel, solve_kernel<Config, Source>), "cudaFuncGetAttributes");
-    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, solve_kernel<Config, Source>, block_size, 0),
-          "the occupancy query");
-    const std::size_t processors = attribute(cudaDevAttrMultiProcessorCount);
+  KernelFacts describe_threads() {
+    KernelFacts facts = describe(solve_kernel<Config, Source>, block_size, 0);
+    facts.resident_workers *= block_size;
+    return facts;
+  }
+
+ private:
+  static constexpr std::size_t most_piece_bytes = std::size_t{4} << 20;
+
+  /// The last answer of `describe`, as asking costs as much as a launch.
+  struct Described {
+    const void* kernel = nullptr;
+    std::size_t shared_bytes = 0;
+    std::size_t frame_bytes = 0;
+    std::size_t blocks = 0;   ///< that the device runs at once
+    std::size_t threads = 0;  ///< that it could ever hold
+  };
+
+  /// Its workers are blocks.
+  template <class Kernel>
+  KernelFacts describe(Kernel* kernel, int threads, std::size_t shared_bytes) {
+    if (known_.kernel != reinterpret_cast<const void*>(kernel) || known_.shared_bytes != shared_bytes) {
+      cudaFuncAttributes facts{};
+      int blocks = 0;
+      check(cudaFuncGetAttributes(&facts, kernel), "cudaFuncGetAttributes");
+      check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared_bytes),
+            "the occupancy query");
+      const std::size_t processors = attribute(cudaDevAttrMultiProcessorCount);
+      known_ = {reinterpret_cast<const void*>(kernel), shared_bytes, facts.localSizeBytes,
+                processors * std::max(blocks, 1),
+                processors * attribute(cudaDevAttrMaxThreadsPerMultiProcessor)};
+    }
     // The context already holds frames of the present limit, and grows them only for a kernel that needs
     // more.
     std::size_t held = 0;
     check(cudaDeviceGetLimit(&held, cudaLimitStackSize), "cudaDeviceGetLimit");
-    const std::size_t growth = kernel.localSizeBytes - std::min(held, kernel.localSizeBytes);
-    return {processors * std::max(blocks, 1) * block_size,
-            growth * processors * attribute(cudaDevAttrMaxThreadsPerMultiProcessor)};
+    return {known_.blocks, (known_.frame_bytes - std::min(held, known_.frame_bytes)) * known_.threads};
   }
 
- private:
+  static unsigned blocks_for(std::size_t threads) {
+    return static_cast<unsigned>((threads + block_size - 1) / block_size);
+  }
+
+  struct FreePinned {
+    void operator()(char* pieces) const { (void)cudaFreeHost(pieces); }
+  };
+
   /// These fail only if the runtime has shut down, or after an error that is already being reported.
   struct Destroy {
     void operator()(char* block) const { (void)cudaFree(block); }
@@ -258,15 +339,24 @@ class CudaRuntime {
     return static_cast<std::size_t>(value);
   }
 
-  void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) const {
-    check(cudaMemcpyAsync(to, from, bytes, kind, copies_.get()), "cudaMemcpyAsync");
-    check(cudaStreamSynchronize(copies_.get()), "a copy");
+  bool goes_in_pieces(const void* on_host) const { return pinned_ && !reaches(on_host); }
+  char* pinned_piece(std::size_t done) const { return pinned_.get() + done % (2 * piece_bytes_); }
+  std::size_t piece_at(std::size_t done, std::size_t bytes) const {
+    return std::min(piece_bytes_, bytes - done);
   }
+
+  void start_copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) const {
+    check(cudaMemcpyAsync(to, from, bytes, kind, copies_.get()), "cudaMemcpyAsync");
+  }
+  void finish_copy() const { check(cudaStreamSynchronize(copies_.get()), "a copy"); }
 
   int device_;
   cudaStream_t compute_;
   std::unique_ptr<std::remove_pointer_t<cudaStream_t>, Destroy> copies_;
   std::unique_ptr<std::remove_pointer_t<cudaEvent_t>, Destroy> marks_[2];
+  std::unique_ptr<char, FreePinned> pinned_;
+  std::size_t piece_bytes_ = 0;
+  Described known_;
 };
 
 template <>

@@ -5,63 +5,58 @@
 #include <cstring>
 #include <vector>
 
-#include "odefuse/gpu/budget.hpp"
 #include "odefuse/gpu/checks.hpp"
-#include "odefuse/gpu/kept_block.hpp"
+#include "odefuse/gpu/resources.hpp"
+#include "odefuse/gpu/workers.hpp"
 #include "odefuse/output/cell_observer.hpp"
 
 namespace odefuse::detail {
 
 template <class Runtime>
 class CellLauncher {
-  /// The workspace grows with the number of cells until the device is full of threads. It starts at this
+  /// The workspace grows with the number of cells until the device is full of workers. It starts at this
   /// size, so that small systems never allocate again.
   static constexpr std::size_t least_workspace_bytes = std::size_t{64} << 20;
 
  public:
-  CellLauncher(Runtime& runtime, KeptBlock& block) : runtime_(runtime), block_(block) {}
+  explicit CellLauncher(DeviceResources<Runtime>& device) : device_(device), runtime_(device.runtime) {}
 
-  /// The solve holds `shared_bytes` of the device's memory already.
   template <class Integrator, class I>
-  void launch(const Integrator& integrator, CellSource<I> source, bool asynchronous, std::size_t shared_bytes,
-              std::size_t memory_limit) {
-    using Config = SolveConfig<Integrator, CellObserver<Integrator, true>>;
+  void launch(const Integrator& integrator, CellSource<I> source, bool asynchronous) {
+    using Config = SolveConfig<Integrator, CellObserver<Integrator, false>>;
     const std::uint64_t rows = source.count;
     if (rows == 0) return;
     const std::size_t copy_bytes = bytes_to_copy(source, asynchronous);
-    const std::size_t thread_bytes = detail::thread_bytes(integrator);
-    if (rows > planned_rows_ || copy_bytes > planned_copy_bytes_ || thread_bytes > planned_thread_bytes_) {
-      const KernelFacts kernel = runtime_.template describe<Config, CellSource<I>>();
-      const std::uint64_t wanted = std::max<std::uint64_t>(rows, least_workspace_bytes / (thread_bytes + 1));
-      const Demand demand{wanted,
-                          0,
-                          thread_bytes,
-                          shared_bytes + copy_bytes + 3 * device_alignment,
-                          kernel.stack_bytes,
-                          kernel.resident_threads,
-                          wanted};
-      threads_ = fit_threads(demand, runtime_.usable_bytes() + shared_bytes + block_.bytes(), memory_limit);
+    Config config{integrator, {}};
+    const Workers<Runtime, Config, CellSource<I>> workers(runtime_, config);
+    const KernelFacts& kernel = workers.facts;
+    if (rows > planned_rows_ || copy_bytes > planned_copy_bytes_ ||
+        kernel.worker_bytes > planned_worker_bytes_) {
+      const std::size_t each = std::max<std::size_t>(kernel.worker_bytes, 1);
+      const std::size_t held = device_.held.workspace_bytes;
+      const std::uint64_t wanted = std::max<std::uint64_t>(rows, least_workspace_bytes / each);
+      const std::size_t room =
+          find_room({wanted, 0, held + copy_bytes + 3 * device_alignment, wanted, kernel},
+                    device_.free_bytes() + held, device_.memory_limit);
+      workers_ = fit_workers(kernel, wanted, room / each);
       planned_rows_ = wanted;
       planned_copy_bytes_ = copy_bytes;
-      planned_thread_bytes_ = thread_bytes;
+      planned_worker_bytes_ = kernel.worker_bytes;
+      device_.results.lend(runtime_, 0);
     }
     if (!counts_) {
-      counts_ = runtime_.allocate(sizeof(CellCounts));
-      runtime_.fill(counts_.get(), 0, sizeof(CellCounts));
+      counts_ = runtime_.allocate(sizeof(LaunchCounts));
+      runtime_.fill(counts_.get(), 0, sizeof(LaunchCounts));
     }
-    const std::size_t first_copy = device_alignment + device_aligned(threads_ * thread_bytes);
-    char* const block = block_.reserve(runtime_, first_copy + copy_bytes);
+    const std::size_t first_copy = device_aligned(workers_ * kernel.worker_bytes);
+    char* const block = device_.block.reserve(runtime_, first_copy + copy_bytes);
 
     CellSource<I> callers = source;
     if (copy_bytes > 0) copy_in(source, block + first_copy, copy_bytes);
-    Launch<Config, CellSource<I>> launch{
-        {integrator, {{}, source.cells, reinterpret_cast<CellCounts*>(counts_.get())}},
-        source,
-        {rows},
-        reinterpret_cast<unsigned long long*>(block)};
-    launch.share_out(block + device_alignment, threads_);
-    runtime_.fill(launch.queue, 0, sizeof *launch.queue);
-    runtime_.launch(launch, std::min<std::uint64_t>(threads_, whole_warps(rows)));
+    config.observer.cells = source.cells;
+    auto* counts = reinterpret_cast<LaunchCounts*>(counts_.get());
+    runtime_.fill(&counts->taken, 0, sizeof counts->taken);
+    workers.launch({config, source, {rows}, counts}, block, fit_workers(kernel, rows, workers_));
     launched_ += rows;
     if (copy_bytes > 0) copy_out(callers, block + first_copy, copy_bytes);
   }
@@ -69,9 +64,9 @@ class CellLauncher {
   std::uint64_t wait() {
     if (launched_ == 0) return 0;
     runtime_.synchronise();
-    CellCounts counts;
+    LaunchCounts counts;
     runtime_.download(&counts, counts_.get(), sizeof counts);
-    const CellCounts before = std::exchange(reported_, counts);
+    const LaunchCounts before = std::exchange(reported_, counts);
     if (counts.finished - before.finished != std::exchange(launched_, 0)) throw_unsolved();
     return counts.failed - before.failed;
   }
@@ -137,16 +132,16 @@ class CellLauncher {
     });
   }
 
+  DeviceResources<Runtime>& device_;
   Runtime& runtime_;
-  KeptBlock& block_;
   std::shared_ptr<char> counts_;
   std::vector<char> copies_;
-  CellCounts reported_;
+  LaunchCounts reported_;
   std::uint64_t launched_ = 0;  ///< cells, since the last wait
   std::uint64_t planned_rows_ = 0;
   std::size_t planned_copy_bytes_ = 0;
-  std::size_t planned_thread_bytes_ = 0;
-  std::size_t threads_ = 0;
+  std::size_t planned_worker_bytes_ = 0;
+  std::size_t workers_ = 0;
 };
 
 }  // namespace odefuse::detail

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "odefuse/backend/executor.hpp"
-#include "odefuse/gpu/budget.hpp"
 #include "odefuse/gpu/device_pointers.hpp"
+#include "odefuse/gpu/launch.hpp"
 #include "odefuse/graph/kept_recording.hpp"
 #include "odefuse/graph/replay.hpp"
 

@@ -1,76 +1,96 @@
-// What one GPU thread does. Plain C++, so that tests can run it on the host.
+// What a GPU thread does that has a trajectory to itself. Plain C++, so that tests can run it on the host.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include "odefuse/backend/numbering.hpp"
+#include "odefuse/gpu/launch.hpp"
+#include "odefuse/gpu/parked_batch.hpp"
 #include "odefuse/graph/legs.hpp"
 #include "odefuse/integrate/single_lane.hpp"
 #include "odefuse/system/signs.hpp"
 
 namespace odefuse::detail {
 
-inline constexpr int warp_size = 32;
-
-/// The workspace of one thread: its arena, the slots of its programs, and its observer's.
-template <class Config>
-std::size_t thread_bytes(const Config& config) {
-  using T = typename Config::T;
-  std::size_t bytes = arena_bytes<T, warp_size>(config.solver) + slot_bytes<T>(config.solver);
-  if constexpr (requires { config.observer; }) bytes += config.observer.template workspace_bytes<T>(1);
-  return bytes;
-}
-
-template <class Config, class Source>
-struct Launch {
-  Config config;
-  Source source;
-  Numbering numbering;
-  unsigned long long* queue;  ///< the next row that no thread has taken
-  char* arenas = nullptr;
-  std::size_t arena_bytes = 0;
-
-  /// `workspace` has `thread_bytes` for each of the `threads`, which are whole warps.
-  void share_out(char* workspace, std::size_t threads) {
-    arenas = workspace;
-    arena_bytes = detail::arena_bytes<typename Config::T, warp_size>(config.solver);
-    using T = typename Config::T;
-    char* const slots = workspace + threads * arena_bytes;
-    give_slots<T>(config.solver, slots, threads);
-    config.observer.template give_workspace<T>(slots + threads * slot_bytes<T>(config.solver), threads, 1);
-  }
+/// What it costs a warp to end one trajectory and start the next, in steps of one of its threads.
+struct RefillTuning {
+  static constexpr int beside_cheap_steps =
+      2 * warp_size;  ///< those of a small system with an explicit method
+  static constexpr int beside_other_steps = warp_size / 2;
 };
 
-/// Solves trajectories until `warp.take_row()` gives a row past the last. Each turn of the loop makes one
-/// step, after the vote `warp.all`, at which the threads that ended or started a trajectory rejoin the
-/// others. Without it nothing obliges a warp to reconverge. So a thread that has no more work stays for the
+/// The threads of the mask `busy` step on while others have halted, until the steps that those have lost
+/// would have paid for a refill. One refill then serves them all.
+template <class Warp, class Config, class Batch>
+ODEFUSE_DETAIL_INLINE void step_together(const Config& config, Batch& batch, Arena<warp_size> arena,
+                                         unsigned busy) {
+  using Leg = typename Config::Solver;
+  constexpr bool cheap = Leg::System::small && !Leg::Method::stiff && !cruises<Config, Leg, warp_size>;
+  volatile int& patience = batch.states.parked->patience;  // to keep it out of the registers
+  patience = cheap ? RefillTuning::beside_cheap_steps : RefillTuning::beside_other_steps;
+  for (unsigned stepping = busy;;) {
+    const bool running = batch.lanes.phase == Phase::running;
+    stepping = Warp::ballot(stepping, running);
+    if (stepping != busy) {
+      const int left = patience - Warp::count(busy ^ stepping);
+      if (!running || left <= 0) return;
+      patience = left;
+    }
+    detail::take_turn(config, config.solver, batch, arena, true);
+  }
+}
+
+/// Solves trajectories until `warp.take_row` gives a row past the last. The threads of a warp meet at a vote
+/// before each step, as nothing else obliges them to reconverge. So one that has no more work stays for the
 /// votes.
 template <class Config, class Source, class Warp>
-ODEFUSE_DETAIL_INLINE void run_thread(const Launch<Config, Source>& launch, unsigned thread, Warp warp) {
+ODEFUSE_DETAIL_INLINE void run_thread(const Launch<Config, Source>& launch, unsigned thread, Warp warp,
+                                      Parked<Config>& parked) {
   static_assert(Config::N * (derivatives_of<typename Config::Scalar> + 1) <= max_numbers_on_gpu,
                 "odefuse: on a GPU a system has at most 4096 numbers with their derivatives; take the "
                 "derivatives in groups");
-  using Batch = detail::Batch<Config, typename Config::T>;
-  const Config& config = launch.config;
+  using Batch = ParkedBatch<Config>;
   const int lane = static_cast<int>(thread % warp_size);
-  const Arena<warp_size> arena{launch.arenas + (thread - lane) * launch.arena_bytes, lane};
-  clear_slots<typename Config::T>(config.solver);
-  config.observer.template clear_workspace<typename Config::T>();
-  Batch batch{};
-  for (bool exhausted = false;;) {
-    if (batch.lanes.phase >= Phase::arrived) DriverOf<Config, Batch>(config, batch, 0).handle_halt();
-    while (batch.lanes.phase == Phase::vacant && !exhausted) {
-      const std::uint64_t row = warp.take_row();
-      exhausted = row >= launch.numbering.rows;
-      if (exhausted) break;
+  const Arena<warp_size> arena{launch.workspace + (thread - lane) * launch.worker_bytes, lane};
+  clear_slots<typename Config::T>(launch.config.solver);
+  launch.config.observer.template clear_workspace<typename Config::T>();
+  Batch batch(parked);
+  const auto count_if_finished = [&] {
+    if (batch.lanes.phase != Phase::vacant) return;
+    ++parked.finished;
+    if (!is_ok(parked.info.status)) add_atomically(launch.counts->failed, 1);
+  };
+  for (;;) {
+    // Read anew in each round, or the compiler would keep what it derives from it in registers.
+    const Config& config = Warp::anew(launch.config);
+    if (batch.lanes.phase >= Phase::arrived) {
+      DriverOf<Config, Batch>(config, batch, 0).handle_halt();
+      count_if_finished();
+    }
+    while (batch.lanes.phase == Phase::vacant) {
+      const std::uint64_t row = warp.take_row(*launch.counts);
+      if (row >= launch.numbering.rows) {
+        batch.lanes.phase = Phase::retired;
+        break;
+      }
       const std::uint64_t index = launch.numbering.index(row);
       DriverOf<Config, Batch>(config, batch, 0).initialise(row, index, launch.source(row, index));
+      count_if_finished();
     }
-    if (warp.all(exhausted)) return;
-    step_single_lane(config, batch, arena,
-                     [steps = 0](unsigned /*running*/) mutable { return steps++ == 0; });
+    const bool exhausted = batch.lanes.phase == Phase::retired;
+    const unsigned busy = Warp::ballot(Warp::everyone, !exhausted);
+    if (busy == 0) break;
+    if constexpr (Config::packs == 1) {
+      detail::take_up(config, config.solver, batch, arena);
+      if (!exhausted) step_together<Warp>(launch.config, batch, arena, busy);
+    } else if (!exhausted) {
+      // Threads in different legs take turns, a step at a time.
+      step_single_lane(launch.config, batch, arena,
+                       [steps = 0](unsigned /*running*/) mutable { return steps++ == 0; });
+    }
+    Warp::meet();
   }
+  if (parked.finished > 0) add_atomically(launch.counts->finished, parked.finished);
 }
 
 }  // namespace odefuse::detail

@@ -9,7 +9,8 @@ namespace odefuse::detail {
 
 /// A stepper lives for one attempt. `Lanes` is a `StepperView`: y, f and p to read, and its own state.
 /// Its `controller` argument is read for the tolerances alone.
-/// It may also have `round_size(lanes, h)`, to lower the size that follows an accepted step.
+/// It may also have `round_size(lanes, h)`, to lower the size that follows an accepted step, and leave its
+/// error norm to `estimate_error(controller, lanes)`, which is then the last to read the stages.
 template <class X, class System, class Controller, class Lanes, int Stride, class V>
 concept Stepper =
     std::constructible_from<X, const System&, Arena<Stride>&> && std::derived_from<X, Step<System, V>> &&
@@ -44,6 +45,8 @@ concept Controller =
       // Which active lanes end with the status `X::failure`, given those that cannot repeat their attempt as
       // it was.
       { controller.gives_up(batch, mask, mask) } -> std::same_as<MaskOf<V>>;
+      // Lanes that it will not end after an accepted step.
+      { controller.step_is_ample(batch) } -> std::same_as<MaskOf<V>>;
     };
 
 }  // namespace odefuse::detail

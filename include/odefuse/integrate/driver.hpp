@@ -26,7 +26,7 @@ class Driver {
   /// Puts a trajectory into a vacant lane. `h` is its first step, or 0 to leave that to the controller.
   ODEFUSE_DETAIL_INLINE void initialise(std::uint64_t row, std::uint64_t index,
                                         const typename Config::Ivp& ivp, T h = 0) {
-    info = {row, index, {}, value_of(ivp.t0), ivp.t1, ivp.t1, -1, 0, Status::not_run};
+    info = {row, index, {}, value_of(ivp.t0), ivp.t1, ivp.t1, 0, -1, 0, Status::not_run};
     set_lane(lanes.y, lane, ivp.y0);
     set_lane(lanes.p, lane, ivp.p);
     set(lanes.phase, Phase::starting);
@@ -125,16 +125,23 @@ class Driver {
  private:
   static constexpr int most_attempts_before_flush = 4096;
 
+  ODEFUSE_DETAIL_INLINE void grant(int attempts) {
+    info.attempts_granted = attempts;
+    set(lanes.work.attempts_before_flush, attempts);
+  }
+
   ODEFUSE_DETAIL_INLINE void clear_counts() {
     set(lanes.work.accepted, 0);
-    set(lanes.work.rejected, 0);
+    grant(0);
     set(lanes.work.rhs_calls, 0);
     set(lanes.work.factorisations, 0);
   }
 
   ODEFUSE_DETAIL_INLINE void flush_counts() {
-    info.stats.accepted += static_cast<int>(get(lanes.work.accepted));
-    info.stats.rejected += static_cast<int>(get(lanes.work.rejected));
+    const auto accepted = static_cast<int>(get(lanes.work.accepted));
+    info.stats.accepted += accepted;
+    info.stats.rejected +=
+        info.attempts_granted - static_cast<int>(get(lanes.work.attempts_before_flush)) - accepted;
     info.stats.rhs_calls += static_cast<int>(get(lanes.work.rhs_calls));
     info.stats.factorisations += static_cast<int>(get(lanes.work.factorisations));
     clear_counts();
@@ -180,7 +187,7 @@ class Driver {
     config.solver.visit(info.leg, [&](const auto& leg) { left += leg.controller.max_steps; });
     config.each_part([&](const auto& part) { part.extend_budget(*this, left); });
     if (left <= 0) return finish(Status::max_steps, time);
-    set(lanes.work.attempts_before_flush, min(left, int{most_attempts_before_flush}));
+    grant(static_cast<int>(min(left, int{most_attempts_before_flush})));
     set(lanes.phase, phase);
   }
 

@@ -28,6 +28,7 @@ struct Leg {
   static constexpr int legs = 1;
   static constexpr int dense_terms = Method::dense_terms;
   static constexpr bool stochastic = Method::stochastic;
+  static constexpr bool adaptive = Controller::adaptive;
   static constexpr bool has_mass = System::has_mass;
   static constexpr bool automatic = Automatic;
   static constexpr bool may_read_tables = Tables;
@@ -89,6 +90,7 @@ struct Integrator {
   static constexpr int P = IvpShape<I>::parameters;
   static constexpr int legs = Solver::legs;
   static constexpr bool reads_every_step = (Parts::reads_every_step || ...);
+  static constexpr bool sees_every_step = (Parts::sees_every_step || ...);
   static constexpr bool bounds_steps = (Parts::bounds_steps || ...);
   static constexpr bool vets_steps = (Parts::vets_steps || ...);
   static constexpr bool shortens_steps = (Parts::shortens_steps || ...);
@@ -104,6 +106,8 @@ struct SolveConfig : Base {
   template <class V>
   using States = UnionOf<typename Base::template States<V>, typename Receiver::template States<V>>;
   static constexpr bool reads_every_step = Base::reads_every_step || Receiver::reads_every_step;
+  static constexpr bool sees_every_step =
+      reads_every_step || Base::sees_every_step || Receiver::sees_every_step;
   static constexpr int packs = Base::legs * Receiver::passes;  ///< on a CPU, which has one for each
 
   Receiver observer;

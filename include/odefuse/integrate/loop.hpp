@@ -3,7 +3,7 @@
 #pragma once
 
 #include "odefuse/integrate/concepts.hpp"
-#include "odefuse/integrate/integrator.hpp"
+#include "odefuse/integrate/cruise.hpp"
 #include "odefuse/steppers/consistent_start.hpp"
 
 namespace odefuse::detail {
@@ -45,7 +45,7 @@ class Attempt {
   using State = typename Batch::State;
   using Step = typename Leg::template Stepper<V, Stride>;
   using OwnState = typename Leg::template StepperState<V>;
-  using View = StepperView<typename Batch::S, Config::N, Config::P, OwnState>;
+  using View = StepperView<State, Config::P, OwnState>;
   static constexpr bool adaptive = Leg::Controller::adaptive;
   static constexpr bool reads_some_steps = !Config::reads_every_step && Config::Output::has_output_times;
   static constexpr bool doubts_steps = adaptive && Leg::Method::doubts_steps;
@@ -66,9 +66,12 @@ class Attempt {
     const View view{lanes.y, lanes.f, lanes.p, lanes.work, state_of<OwnState>(batch.states)};
     Step step(leg.system, arena);
     step.attempt(leg.system, tolerances, view, interval, active);
+    config.each_part([&](const auto& part) { part.inspect(leg, batch, step); });
+    if constexpr (adaptive && requires { step.estimate_error(tolerances, view); })
+      step.estimate_error(tolerances, view);
 
     V non_finite = nan_unless_finite(step.y_new) + nan_unless_finite(step.f_new);
-    V error = non_finite;
+    V error = adaptive && Step::estimates_with_f_new ? nan_unless_finite(step.y_new) : non_finite;
     if constexpr (adaptive) error += select(step.solved, step.error_norm_squared, T(infinity<T>));
     // Written as error <= 1 so that a NaN rejects the step.
     const Mask passed = step.solved && error <= 1;
@@ -83,11 +86,9 @@ class Attempt {
     }
     const Mask accept = step_ok && error <= 1;
     const Mask reject = active && !accept;
-    count_where(accept, lanes.work.accepted);
-    count_where(reject, lanes.work.rejected);
+    count_where(active, lanes.work.attempts_before_flush, -1);
     const Mask running = Config::vets_steps ? active && lanes.phase == Phase::running : active;
-    lanes.set_phase(running && lanes.work.accepted + lanes.work.rejected >= lanes.work.attempts_before_flush,
-                    Phase::paused);
+    lanes.set_phase(running && lanes.work.attempts_before_flush <= 0, Phase::paused);
 
     leg.controller.template choose_next_step<Leg::Method::error_order>(batch, accept, reject, abs(interval.h),
                                                                        error);
@@ -104,14 +105,17 @@ class Attempt {
       assign_where(passed, lanes.h, min(select(verdict.next_h > 0, verdict.next_h, lanes.h), verdict.most_h));
       hopeless = hopeless && !(passed && !step_ok);
     }
-    // A step that reaches its target may be a sliver, whose size says nothing.
-    const Mask judged =
-        Config::bounds_steps ? active && !(accept && abs(interval.h) >= interval.remaining) : active;
-    if (const Mask stuck = leg.controller.gives_up(batch, judged, hopeless); any(stuck)) {
-      lanes.set_phase(stuck, Phase::ended_with(Leg::Controller::failure));
-      lanes.set_phase(stuck && !(non_finite == 0), Phase::ended_with(Status::non_finite));
+    if (maybe(!(accept & leg.controller.step_is_ample(batch)))) {
+      // A step that reaches its target may be a sliver, whose size says nothing.
+      const Mask judged =
+          Config::bounds_steps ? active && !(accept && abs(interval.h) >= interval.remaining) : active;
+      if (const Mask stuck = leg.controller.gives_up(batch, judged, hopeless); any(stuck)) {
+        lanes.set_phase(stuck, Phase::ended_with(Leg::Controller::failure));
+        lanes.set_phase(stuck && !(non_finite == 0), Phase::ended_with(Status::non_finite));
+      }
     }
     if (!any(accept)) return;
+    count_where(accept, lanes.work.accepted);
 
     StepEnd<V> end{interval, h_wanted,      accept,        no_lanes<V>(),
                    T(1),     bounds.target, no_lanes<V>(), no_lanes<V>()};
@@ -170,33 +174,54 @@ class Attempt {
     auto& lanes = batch.lanes;
     TimeState<V>& time = lanes.time;
     const Vec<V, 2> sum = add_compensated(end.interval.t, end.interval.t_low, V(end.theta * end.interval.h));
-    const Mask reached = end.theta * abs(end.interval.h) >= end.interval.remaining ||
-                         time.direction * ((end.t - sum[0]) - sum[1]) <= 0;
-    if constexpr (Config::bounds_steps) end.landed = reached && end.t != time.next_tstop;
-    end.arrived = Config::bounds_steps ? reached && !end.landed : reached;
-    end.t = select(reached, end.t, sum[0]);
+    const V travelled = end.theta * abs(end.interval.h);
+    const V target = end.t;
+    V t_low = sum[1];
+    end.t = sum[0];
+    if (maybe(2 * travelled >= end.interval.remaining)) {
+      const Mask reached =
+          travelled >= end.interval.remaining || time.direction * ((target - sum[0]) - sum[1]) <= 0;
+      if constexpr (Config::bounds_steps) end.landed = reached && target != time.next_tstop;
+      end.arrived = Config::bounds_steps ? reached && !end.landed : reached;
+      assign_where(reached, end.t, target);
+      assign_where(reached, t_low, 0);
+      lanes.set_phase(end.accepted && end.arrived, Phase::arrived);
+    }
     config.observer.on_step(batch, step, end, y);
     assign_where(end.accepted, time.t, end.t);
-    assign_where(end.accepted, time.t_low, select(reached, T(0), sum[1]));
+    assign_where(end.accepted, time.t_low, t_low);
     assign_where(end.accepted, lanes.y, y);
     assign_where(end.accepted, lanes.f, f);
-    lanes.set_phase(end.accepted && end.arrived, Phase::arrived);
   }
 };
+
+/// Comes before the steps of a leg, each time that it takes up a batch.
+template <class Config, class Leg, class Batch, int Stride>
+ODEFUSE_DETAIL_INLINE void take_up(const Config& config, const Leg& leg, Batch& batch, Arena<Stride> arena) {
+  // On a CPU, trajectories in other legs may have used the arena since the last time.
+  [[maybe_unused]] auto& own = state_of<typename Leg::template StepperState<typename Batch::V>>(batch.states);
+  if constexpr (Stride == 1 && Config::packs > 1 && requires { own.lose_arena(); }) own.lose_arena();
+  const auto starting = batch.lanes.phase == Phase::starting;
+  if (any(starting)) detail::start_lanes(config, leg, batch, arena, starting);
+}
+
+/// One turn of the loop, for lanes that are running.
+template <class Config, class Leg, class Batch, int Stride, class Mask>
+ODEFUSE_DETAIL_INLINE void take_turn(const Config& config, const Leg& leg, Batch& batch, Arena<Stride> arena,
+                                     const Mask& active) {
+  if constexpr (cruises<Config, Leg, Stride>) detail::cruise(config, leg, batch, arena);
+  Attempt<Config, Leg, Batch, Stride>::run(config, leg, batch, arena, active);
+}
 
 /// Steps while `keep_going(running lanes)` says so.
 template <class Config, class Leg, class Batch, int Stride, class KeepGoing>
 ODEFUSE_DETAIL_INLINE void integrate(const Config& config, const Leg& leg, Batch& batch, Arena<Stride> arena,
                                      KeepGoing keep_going) {
-  // Unless this is a GPU thread, trajectories in other legs may have used the arena since the last call.
-  [[maybe_unused]] auto& own = state_of<typename Leg::template StepperState<typename Batch::V>>(batch.states);
-  if constexpr (Stride == 1 && Config::packs > 1 && requires { own.lose_arena(); }) own.lose_arena();
-  const auto starting = batch.lanes.phase == Phase::starting;
-  if (any(starting)) detail::start_lanes(config, leg, batch, arena, starting);
+  detail::take_up(config, leg, batch, arena);
   for (;;) {
     const auto active = batch.lanes.phase == Phase::running;
     if (!any(active) || !keep_going(lane_bits(active))) return;
-    Attempt<Config, Leg, Batch, Stride>::run(config, leg, batch, arena, active);
+    detail::take_turn(config, leg, batch, arena, active);
   }
 }
 

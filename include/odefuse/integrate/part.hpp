@@ -55,6 +55,7 @@ struct Part {
   template <class V>
   using States = StateList<>;
   static constexpr bool reads_every_step = false;  ///< whether it needs every step's interpolant
+  static constexpr bool sees_every_step = false;   ///< whether it needs the hooks of every step, at least
   static constexpr bool bounds_steps = false;
   static constexpr bool vets_steps = false;
   static constexpr bool shortens_steps = false;
@@ -107,6 +108,8 @@ struct Part {
                                          const auto& /*start*/) const {}
   ODEFUSE_DETAIL_INLINE void bound_step(const auto& /*leg*/, auto& /*batch*/, const auto& /*active*/,
                                         auto& /*bounds*/) const {}
+  /// Reads the stages of an attempt. Unless a later hook does too, they are then no longer held in registers.
+  ODEFUSE_DETAIL_INLINE void inspect(const auto& /*leg*/, auto& /*batch*/, const auto& /*step*/) const {}
   /// May reject an attempt, or correct its result.
   ODEFUSE_DETAIL_INLINE void vet(const auto& /*leg*/, auto& /*batch*/, auto& /*step*/,
                                  const auto& /*interval*/, auto& /*verdict*/) const {}

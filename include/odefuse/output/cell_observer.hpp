@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "odefuse/core/atomic.hpp"
 #include "odefuse/output/resumable.hpp"
 #include "odefuse/switching/switch.hpp"
 
@@ -71,25 +72,13 @@ struct CellSource {
   }
 };
 
-struct CellCounts {
-  unsigned long long failed = 0;
-  unsigned long long finished = 0;  ///< on a GPU only, where it shows that the kernel did its work
-};
-
-ODEFUSE_DETAIL_INLINE void increment_atomically(unsigned long long& counter) {
-#if defined(__CUDA_ARCH__)
-  atomicAdd(&counter, 1ULL);
-#else
-  __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED);
-#endif
-}
-
-template <class Integrator, bool CountsFinished>
+/// A GPU's kernel counts the failures itself.
+template <class Integrator, bool CountsFailures>
 struct CellObserver : ResumableObserver {
   static constexpr bool flagged = has_flagged_switch<typename Integrator::Solver>;
 
   CellArrays<typename Integrator::Ivp> cells;
-  CellCounts* counts;
+  unsigned long long* failures;
 
   ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& /*ivp*/, bool& /*valid*/) const {
     driver.set(driver.lanes.h, cells.step(driver.info.row));
@@ -105,8 +94,7 @@ struct CellObserver : ResumableObserver {
     if (cells.t_end.data != nullptr) cells.t_end(info.row) = info.stats.t_end;
     if (cells.stats.data != nullptr) store(cells.stats(info.row), info.stats);
     if constexpr (flagged) cells.switches(info.row) = driver.template state<SwitchFlags>().bits[driver.lane];
-    if (!is_ok(info.status)) increment_atomically(counts->failed);
-    if constexpr (CountsFinished) increment_atomically(counts->finished);
+    if (CountsFailures && !is_ok(info.status)) add_atomically(*failures, 1);
   }
 };
 

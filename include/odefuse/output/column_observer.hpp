@@ -12,6 +12,7 @@ namespace odefuse::detail {
 
 template <class V>
 struct OutputCursor {
+  static constexpr bool seldom_used = true;
   V next_save;  ///< moved inside the span; NaN, which is never due, if there is none
   PerLane<SlotCursor, V> slots;
   PerLane<std::int32_t, V> path_rows;
@@ -38,6 +39,7 @@ struct ColumnObserver : Observer {
   static constexpr int path_terms = Path == PathKind::dense ? Integrator::Solver::dense_terms : 0;
   static constexpr int path_width = PathRow{N, path_terms}.width();
   static constexpr bool reads_every_step = Path == PathKind::dense;
+  static constexpr bool sees_every_step = Path != PathKind::none || !stores_slots;
 
   SaveTimes when;
   SaveProjection what;
@@ -58,7 +60,7 @@ struct ColumnObserver : Observer {
   ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& ivp, bool& valid) const {
     auto& cursor = driver.template state<OutputCursor>();
     const std::uint64_t row = driver.info.row;
-    cursor.slots[driver.lane] = {};
+    if constexpr (has_output_times) cursor.slots[driver.lane] = {};
     cursor.path_rows[driver.lane] = 0;
     cursor.notes[driver.lane] = 0;
     std::uint32_t negative = 0;
@@ -183,14 +185,16 @@ struct ColumnObserver : Observer {
 
   ODEFUSE_DETAIL_INLINE void on_finish(auto& driver) const {
     const TrajectoryInfo<S>& info = driver.info;
+    auto& cursor = cursor_of(driver.batch);
     if constexpr (!has_output_times) {
+      cursor.slots[driver.lane] = {};
       if (is_ok(info.status)) write_slot(driver.batch, driver.lane, info.stats.t_end, driver.lanes.y);
     }
-    const auto& cursor = cursor_of(driver.batch);
     const std::int32_t first = cursor.slots[driver.lane].first_saved();
     const std::int32_t saved = cursor.slots[driver.lane].saved;
     if constexpr (stores_slots) {
       const auto blank = [values = slots_of(info.row)](std::int32_t from, std::int32_t to) {
+        ODEFUSE_DETAIL_ROLLED
         for (auto j = from; j < to; ++j) each<M>([&](int i) { values[j][i] = missing<S>(); });
       };
       blank(0, first);

@@ -35,6 +35,9 @@ struct ResultAccess {
 ///
 /// A result cannot be changed, and copies share their data. A bad trajectory `i`, slot or leg throws
 /// `std::out_of_range`.
+///
+/// If `into` sent the saved values to a GPU's memory, the rest may be there too. An accessor other than `ok`
+/// then fetches what it reads, for all trajectories, and throws `std::runtime_error` if that fails.
 template <class T, int N, int M = N>
 class Result {
   using Column = detail::Column;
@@ -47,6 +50,7 @@ class Result {
 
   /// Whether every trajectory reached its end or was stopped by an event.
   bool ok() const {
+    if (storage().on_device) return storage().on_device->failed == 0;
     for (std::size_t i = 0; i < size(); ++i) {
       if (!detail::is_ok(status(i))) return false;
     }
@@ -152,7 +156,7 @@ class Result {
   template <class X>
   const X* row(int column, std::size_t i) const {
     check("trajectory ", i, size());
-    return reinterpret_cast<const X*>(storage().at(column, i));
+    return reinterpret_cast<const X*>(storage().read(column, i));
   }
 
   const detail::Record<T>& record(std::size_t i) const { return *row<detail::Record<T>>(Column::records, i); }

@@ -7,6 +7,7 @@
 
 #include "odefuse/host/memory.hpp"
 #include "odefuse/output/columns.hpp"
+#include "odefuse/results/device_columns.hpp"
 #include "odefuse/results/jacobian_route.hpp"
 #include "odefuse/results/memory_plan.hpp"
 #include "odefuse/switching/switch.hpp"
@@ -99,6 +100,7 @@ struct Storage {
   char* column[Column::count] = {};
   Block owned[Column::count];
   std::unique_ptr<std::vector<char>[]> paths;  ///< where they grow
+  std::unique_ptr<DeviceColumns> on_device;    ///< if a GPU has kept the columns
 
   Storage() = default;
 
@@ -118,6 +120,12 @@ struct Storage {
   }
 
   char* at(int c, std::uint64_t row) const { return column[c] + row * shape.bytes[c]; }
+
+  /// The same for a finished solve, whose column may still have to be fetched.
+  const char* read(int c, std::uint64_t row) const {
+    if (on_device) on_device->fetch(c, column[c]);
+    return at(c, row);
+  }
 
   /// All ones is NaN in every number and `not_run` in a status.
   void blank(int c, std::uint64_t first, std::uint64_t count) const {

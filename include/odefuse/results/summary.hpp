@@ -1,8 +1,6 @@
 // The account of an ensemble's failures, in words.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cstdint>
 #include <string>
 
@@ -10,11 +8,11 @@
 
 namespace odefuse::detail {
 
-/// Trivially copyable, so that processes can exchange theirs.
+/// Trivially copyable, so that processes can exchange theirs, and a GPU can keep one.
 class Tally {
  public:
   template <class S>
-  void add(std::uint64_t index, const Record<S>& record, std::size_t slots) {
+  ODEFUSE_HD void add(std::uint64_t index, const Record<S>& record, std::size_t slots) {
     ++counts_[position(record.status)];
     const NamedTrajectory example{index,
                                   static_cast<double>(value_of(record.stats.t_end)),
@@ -29,10 +27,10 @@ class Tally {
       partial_.add(example);
   }
 
-  void add_not_run(std::uint64_t count) { counts_.back() += count; }
+  void add_not_run(std::uint64_t count) { counts_[statuses - 1] += count; }
 
-  void merge(const Tally& other) {
-    for (std::size_t s = 0; s < counts_.size(); ++s) counts_[s] += other.counts_[s];
+  ODEFUSE_HD void merge(const Tally& other) {
+    for (std::size_t s = 0; s < statuses; ++s) counts_[s] += other.counts_[s];
     failures_.merge(other.failures_);
     limited_.merge(other.limited_);
     pivoted_.merge(other.pivoted_);
@@ -50,10 +48,10 @@ class Tally {
             ? concat(failures_.count, " of ", total(), " trajectories failed")
             : concat("The solve was cancelled after ", good(), " of ", total(), " trajectories");
     const char* separator = ": ";
-    for (std::size_t s = 0; s < counts_.size(); ++s) {
+    for (std::size_t s = 0; s < statuses; ++s) {
       if (counts_[s] == 0) continue;
       lines += concat(separator, counts_[s], " ",
-                      to_string(s + 1 < counts_.size() ? static_cast<Status>(s) : Status::not_run));
+                      to_string(s + 1 < statuses ? static_cast<Status>(s) : Status::not_run));
       separator = ", ";
     }
     lines += ".\n";
@@ -86,31 +84,35 @@ class Tally {
  private:
   /// A count, and the cases with the lowest indices.
   struct Cases {
+    static constexpr std::size_t most_kept = 5;
     std::uint64_t count = 0;
-    std::array<NamedTrajectory, 5> first{};
+    NamedTrajectory first[most_kept] = {};
 
-    std::size_t kept() const { return std::min<std::uint64_t>(count, first.size()); }
+    ODEFUSE_HD std::size_t kept() const { return min(count, +most_kept); }
 
-    void add(NamedTrajectory example) {
+    ODEFUSE_HD void add(NamedTrajectory example) {
       for (std::size_t n = 0; n < kept(); ++n) {
-        if (example.index < first[n].index) std::swap(example, first[n]);
+        if (example.index > first[n].index) continue;
+        const NamedTrajectory later = first[n];
+        first[n] = example;
+        example = later;
       }
-      if (count < first.size()) first[count] = example;
+      if (count < most_kept) first[count] = example;
       ++count;
     }
 
-    void merge(const Cases& other) {
+    ODEFUSE_HD void merge(const Cases& other) {
       for (std::size_t n = 0; n < other.kept(); ++n) add(other.first[n]);
       count += other.count - other.kept();
     }
   };
 
   static constexpr std::size_t statuses = static_cast<std::size_t>(last_failure) + 2;  ///< with `not_run`
-  static std::size_t position(Status status) {
-    return std::min(static_cast<std::size_t>(status), statuses - 1);
+  ODEFUSE_HD static std::size_t position(Status status) {
+    return min(static_cast<std::size_t>(status), statuses - 1);
   }
 
-  std::array<std::uint64_t, statuses> counts_{};
+  std::uint64_t counts_[statuses] = {};
   Cases failures_;
   Cases limited_;
   Cases pivoted_;

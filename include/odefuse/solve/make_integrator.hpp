@@ -126,7 +126,8 @@ ODEFUSE_DETAIL_COLD ODEFUSE_HD auto make_integrator(const F& f, const Spec& spec
       SolverMaker<I, F, std::remove_cvref_t<decltype(steps)>, decltype(signs),
                   (count_of_kind<Kind::Tolerances, Options...> > 0), Setup>(f, steps, signs, setup)
           .template make<0>(spec);
-  constexpr int legs = decltype(solver.tree)::legs;
+  using Tree = decltype(solver.tree);
+  constexpr int legs = Tree::legs;
   static_assert(legs <= max_legs, "odefuse: a solver has at most 32 legs");
   const auto events = make_events<I>(join_all(make_event<I>(setup, options)..., solver.triggers), limits);
   const auto halting =
@@ -140,8 +141,8 @@ ODEFUSE_DETAIL_COLD ODEFUSE_HD auto make_integrator(const F& f, const Spec& spec
                make_row_landing(solver.tree, options...), make_step_limits<I>(setup, options...),
                make_tolerance_choice<I>(steps, setup, options...),
                make_step_choice<std::remove_cvref_t<decltype(steps)>>(setup, options...),
-               tuple_of(StiffnessTest{}, ChatterTest{}), solver.rules,
-               part_if<decltype(solver.tree)::has_mass>(AlgebraicRestarts<ScalarOf<I>>{})));
+               part_if<Tree::adaptive>(StiffnessTest{}), part_if<Tree::adaptive>(ChatterTest{}), solver.rules,
+               part_if<Tree::has_mass>(AlgebraicRestarts<ScalarOf<I>>{})));
 }
 
 }  // namespace odefuse::detail

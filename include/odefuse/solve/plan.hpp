@@ -55,6 +55,7 @@ class Plan {
   }
 
   Runner& executor() { return executor_; }
+  const SolveConfig<Core, Output>& config() const { return config_; }
   const Core& integrator() const { return config_; }
   Output& observer() { return config_.observer; }
   const std::shared_ptr<const std::vector<double>>& times() const { return times_; }
@@ -103,7 +104,7 @@ class Plan {
   void run(const Task<Source>& task, const Numbering& numbering, Storage& storage, Monitor& monitor) {
     if (monitor.watched()) storage.blank(Column::records, 0, numbering.rows);
     executor_.run(config_, task.source, task.job(numbering), storage, monitor);
-    if (monitor.abandon) clear_unfinished<Scalar>(storage, numbering.rows);
+    if (monitor.abandon && !storage.on_device) clear_unfinished<Scalar>(storage, numbering.rows);
   }
 
   template <class Source>

@@ -25,15 +25,13 @@ struct ReductionTuning {
   static constexpr std::size_t least_values_for_threads = 4096;
 };
 
-/// Each batch is cut into the same parts however many threads fold them, so sums do not depend on that
-/// number.
+/// Folds the batches on the host. Each is cut into the same parts however many threads fold them, so sums do
+/// not depend on that number.
 template <class Planned, class Source, class R>
-Reduced<R> reduce(Planned& plan, const Task<Source>& task, const R& empty,
-                  const RankPartition& partition = {}) {
+void fold_on_host(Planned& plan, const Task<Source>& task, const R& empty, const RankPartition& partition,
+                  Reduced<R>& reduced, Monitor& monitor) {
   using S = typename Planned::Scalar;
   using Tuning = ReductionTuning;
-  static_assert(Reducer<R, typename Planned::Slot>,
-                "odefuse: a reducer must be copyable, with add(const Vec&) for a slot and merge(other)");
   const OutputShape& shape = plan.shape();
   const std::uint64_t rows = partition.size(task.count());
   const std::uint64_t batch =
@@ -47,7 +45,6 @@ Reduced<R> reduce(Planned& plan, const Task<Source>& task, const R& empty,
   std::vector<R> partial(parts * slots, empty);
   std::vector<Tally> tallies(parts);
   Storage storage(shape, batch);
-  Monitor monitor(task.progress, rows);
   const auto* records = reinterpret_cast<const Record<S>*>(storage.column[Column::records]);
   const auto* values = reinterpret_cast<const typename Planned::Slot*>(storage.column[Column::values]);
 
@@ -81,14 +78,33 @@ Reduced<R> reduce(Planned& plan, const Task<Source>& task, const R& empty,
                        fold(piece / slot_groups, piece % slot_groups);
                    });
   }
-  monitor.finish();
 
-  Reduced<R> reduced{std::vector<R>(slots, empty), {}, shape};
   reduced.tally.add_not_run(rows - first);
   for (std::size_t part = 0; part < parts; ++part) {
     reduced.tally.merge(tallies[part]);
     for (std::size_t j = 0; j < slots; ++j) reduced.slots[j].merge(partial[part * slots + j]);
   }
+}
+
+template <class Planned, class Source, class R>
+Reduced<R> reduce(Planned& plan, const Task<Source>& task, const R& empty,
+                  const RankPartition& partition = {}) {
+  static_assert(Reducer<R, typename Planned::Slot>,
+                "odefuse: a reducer must be copyable, with add(const Vec&) for a slot and merge(other)");
+  const std::uint64_t rows = partition.size(task.count());
+  require_memory(plan.shape().slots * sizeof(R), "the reducers", "save fewer times");
+  Reduced<R> reduced{std::vector<R>(plan.shape().slots, empty), {}, plan.shape()};
+  Monitor monitor(task.progress, rows);
+  bool folded = false;
+  if constexpr (Planned::Runner::on_gpu && reduces_on_device<R>) {
+    static_assert(std::is_trivially_copyable_v<R>,
+                  "odefuse: on a device, a reducer must be trivially copyable");
+    detail::check_slot<typename Planned::Slot>(empty);
+    folded = plan.executor().fold(plan.config(), task.source, task.job({rows, 0, partition}), empty,
+                                  reduced.slots, reduced.tally, monitor);
+  }
+  if (!folded) fold_on_host(plan, task, empty, partition, reduced, monitor);
+  monitor.finish();
   return reduced;
 }
 
@@ -131,8 +147,8 @@ class Reduction {
 };
 
 /// Solves an ensemble without storing it. Each slot of each trajectory that is ok is added to that slot's
-/// copy of the `Reducer` `empty`, so memory does not grow with the ensemble. Reducers run on the host, also
-/// when a GPU solves.
+/// copy of the `Reducer` `empty`, so memory does not grow with the ensemble. After a GPU's solve a
+/// reducer runs there if it `reduces_on_device`, and otherwise on the host.
 ///
 /// The other arguments and the errors are those of `ensemble_solve`. `into`, `save_steps` and `save_dense` do
 /// not compile.

@@ -11,6 +11,7 @@ namespace odefuse::detail {
 
 /// What a lane is doing. From `arrived` on it has halted, and waits for the driver.
 struct Phase {
+  static constexpr int retired = -1;  ///< on a GPU, when there is no more work
   static constexpr int vacant = 0;
   static constexpr int waiting = 1;   ///< for a lane in the pack of its new leg
   static constexpr int starting = 2;  ///< its slope is not yet known
@@ -30,14 +31,11 @@ struct Phase {
 template <class V>
 struct WorkCounts {
   V accepted;
-  V rejected;
   V rhs_calls;
   V factorisations;
-  V attempts_before_flush;
+  V attempts_before_flush;  ///< it counts down, and so tells of the rejected ones too
 
-  auto fields(auto visit) {
-    return visit(accepted, rejected, rhs_calls, factorisations, attempts_before_flush);
-  }
+  auto fields(auto visit) { return visit(accepted, rhs_calls, factorisations, attempts_before_flush); }
 };
 
 template <class S, int N, int P, class V = ValueOf<S>>
@@ -64,6 +62,7 @@ struct TrajectoryInfo {
   RealOf<S> t0;
   S t1;
   S next_tstop;
+  int attempts_granted;       ///< what `attempts_before_flush` started from
   int leg;                    ///< -1 before the first
   int stability_limited_leg;  ///< 1 + an explicit leg whose steps stability limited, or 0
   Status status;

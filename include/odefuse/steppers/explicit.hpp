@@ -25,6 +25,7 @@ class ExplicitStep : public Step<System, V> {
  public:
   using State = typename Base::State;
   static constexpr int dense_terms = Method::dense_terms;
+  static constexpr bool estimates_with_f_new = Method::tableau.error[last] != 0;
 
   ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int /*sparse_entries*/) {
     return Stages::arena_bytes;
@@ -33,7 +34,7 @@ class ExplicitStep : public Step<System, V> {
   ODEFUSE_DETAIL_INLINE ExplicitStep(const System& system, Arena<Stride>& arena) : Base(system), k_(arena) {}
 
   template <class Controller, class Lanes>
-  ODEFUSE_DETAIL_INLINE void attempt(const System& system, [[maybe_unused]] const Controller& controller,
+  ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Controller& /*controller*/,
                                      const Lanes& lanes, const StepInterval<V>& interval,
                                      const Mask& active) {
     h_ = interval.h;
@@ -45,10 +46,12 @@ class ExplicitStep : public Step<System, V> {
     count_where(active, lanes.work.rhs_calls, last);
     this->solved = active;
     this->retry = no_lanes<V>();
-    if constexpr (Controller::adaptive) {
-      this->error_norm_squared = wrms_norm_squared(
-          controller, lanes.y, this->y_new, [&](int i) { return h_ * combine<ErrorRow<Method>>(k_, i); });
-    }
+  }
+
+  template <class Controller, class Lanes>
+  ODEFUSE_DETAIL_INLINE void estimate_error(const Controller& controller, const Lanes& lanes) {
+    this->error_norm_squared = wrms_norm_squared(
+        controller, lanes.y, this->y_new, [&](int i) { return h_ * combine<ErrorRow<Method>>(k_, i); });
   }
 
   /// An interpolant of the error estimate's order is as accurate as that, wherever the method is stable.

@@ -12,10 +12,10 @@
 namespace odefuse::detail {
 
 /// All that a stepper sees of its lanes. `Own` is what its method keeps from step to step.
-template <class S, int N, int P, class Own>
+template <class State, int P, class Own, class S = typename State::value_type>
 struct StepperView {
-  const Vec<S, N>& y;
-  const Vec<S, N>& f;
+  const State& y;
+  const State& f;
   const Vec<S, P>& p;
   WorkCounts<ValueOf<S>>& work;
   Own& own;
@@ -35,7 +35,8 @@ struct Step {
   using Mask = MaskOf<V>;
   using State = Vec<S, System::N>;
 
-  static constexpr int kept_stages = 0;  ///< by reverse mode, which reads them as `stage(j, i)`
+  static constexpr int kept_stages = 0;                ///< by reverse mode, which reads them as `stage(j, i)`
+  static constexpr bool estimates_with_f_new = false;  ///< so that the error is not finite unless that is
 
   State y_new;
   State f_new;           ///< the slope y' there

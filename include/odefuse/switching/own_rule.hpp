@@ -46,6 +46,8 @@ struct OwnRule : Part {
   template <class V>
   using States = StateList<State<V>>;
 
+  static constexpr bool sees_every_step = true;
+
   FunctorRef<Rule> rule;
 
   ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const I& /*ivp*/, bool& /*valid*/) const {

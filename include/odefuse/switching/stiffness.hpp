@@ -62,20 +62,28 @@ ODEFUSE_DETAIL_INLINE V scaled_spectral_radius(const Leg& leg, const auto& toler
 }
 
 template <class V>
-struct StiffnessVotes {
+struct StiffnessCountdown {
   V steps_to_test;
+
+  auto fields(auto visit) { return visit(steps_to_test); }
+};
+
+template <class V>
+struct StiffnessVotes {
+  static constexpr bool seldom_used = true;
   V tests;           ///< in this leg
   V positive_tests;  ///< those that found an explicit step limited by stability
   V votes;           ///< for the other side of an `auto_switch`
   V votes_needed;    ///< to leave its explicit side
+  V evidence;        ///< the vote of the last explicit attempt that was due for a test
 
-  auto fields(auto visit) { return visit(steps_to_test, tests, positive_tests, votes, votes_needed); }
+  auto fields(auto visit) { return visit(tests, positive_tests, votes, votes_needed, evidence); }
 };
 
 struct StiffnessTest : Part {
   using Tuning = StiffnessTuning;
   template <class V>
-  using States = StateList<StiffnessVotes<V>>;
+  using States = StateList<StiffnessCountdown<V>, StiffnessVotes<V>>;
 
   ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& /*ivp*/, bool& /*valid*/) const {
     driver.set(driver.template state<StiffnessVotes>().votes_needed, Tuning::votes_for_stiff);
@@ -84,7 +92,7 @@ struct StiffnessTest : Part {
   template <class Leg>
   ODEFUSE_DETAIL_INLINE void enter_leg(auto& driver, const Leg& /*leg*/) const {
     auto& own = driver.template state<StiffnessVotes>();
-    driver.set(own.steps_to_test, period<Leg>);
+    driver.set(driver.template state<StiffnessCountdown>().steps_to_test, period<Leg>);
     driver.set(own.tests, 0);
     driver.set(own.positive_tests, 0);
     driver.set(own.votes, 0);
@@ -96,37 +104,53 @@ struct StiffnessTest : Part {
       driver.info.stability_limited_leg = driver.info.leg + 1;
   }
 
+  template <class Leg, class Batch, class V = typename Batch::V>
+  ODEFUSE_DETAIL_INLINE void inspect([[maybe_unused]] const Leg& leg, [[maybe_unused]] Batch& batch,
+                                     [[maybe_unused]] const auto& step) const {
+    if constexpr (Leg::Controller::adaptive && Leg::Method::estimates_stiffness) {
+      using T = RealOf<V>;
+      const auto due = step.solved && state_of<StiffnessCountdown<V>>(batch.states).steps_to_test <= 1;
+      if (!any(due)) return;
+      // A state whose error is not controlled limits the step all the same.
+      const auto& weighted = leg.controller.tolerances(batch);
+      const auto& tolerances = unweighted(weighted);
+      const auto beyond = [&](double fraction) {
+        return step.stability_limited(tolerances, T(fraction * Leg::Method::stability_limit));
+      };
+      auto mild = no_lanes<V>();
+      if constexpr (Leg::automatic) {
+        mild = beyond(Tuning::mildly_stiff_above);
+        if (any(due && mild)) mild = mild && step.slope_is_steady(tolerances, T(Tuning::steady_within));
+      }
+      state_of<StiffnessVotes<V>>(batch.states).evidence =
+          select(beyond(Tuning::stiff_above), T(1), select(mild, T(Tuning::mild_vote), T(0)));
+    }
+  }
+
   template <class Leg, class V>
   ODEFUSE_DETAIL_INLINE void after_step([[maybe_unused]] const Leg& leg, [[maybe_unused]] auto& batch,
                                         [[maybe_unused]] const auto& step,
                                         [[maybe_unused]] const StepEnd<V>& end) const {
     if constexpr (Leg::Controller::adaptive && (Leg::automatic || Leg::Method::estimates_stiffness)) {
       auto& own = state_of<StiffnessVotes<V>>(batch.states);
-      count_where(end.accepted, own.steps_to_test, -1);
-      const auto due = end.accepted && own.steps_to_test <= 0;
+      V& steps_to_test = state_of<StiffnessCountdown<V>>(batch.states).steps_to_test;
+      count_where(end.accepted, steps_to_test, -1);
+      const auto due = end.accepted && steps_to_test <= 0;
       if (!any(due)) return;
-      assign_where(due, own.steps_to_test, period<Leg>);
+      assign_where(due, steps_to_test, period<Leg>);
       count_where(due, own.tests);
-      // A state whose error is not controlled limits the step all the same.
-      const auto& weighted = leg.controller.tolerances(batch);
-      const auto& tolerances = unweighted(weighted);
-      const auto stiff = is_stiff(leg, tolerances, batch.lanes, step, due, end.interval.h);
+      V evidence = own.evidence;
+      if constexpr (!Leg::Method::estimates_stiffness)
+        evidence = select(has_large_radius(leg, batch, due, end.interval.h), RealOf<V>(1), RealOf<V>(0));
       if constexpr (Leg::automatic) {
         constexpr bool on_stiff_side = Leg::Method::stiff;
-        auto mild = no_lanes<V>();
-        if constexpr (Leg::Method::estimates_stiffness) {
-          using T = RealOf<V>;
-          mild = step.stability_limited(tolerances,
-                                        T(Tuning::mildly_stiff_above * Leg::Method::stability_limit));
-          if (any(due && mild)) mild = mild && step.slope_is_steady(tolerances, T(Tuning::steady_within));
-        }
-        const auto leave = vote<on_stiff_side>(own, due, stiff, mild) && batch.lanes.phase == Phase::running;
+        const auto leave = vote<on_stiff_side>(own, due, evidence) && batch.lanes.phase == Phase::running;
         auto& flags = state_of<SwitchFlags<V>>(batch.states);
         each_lane(leave,
                   [&](int lane) { flags.set(lane, Leg::index - (on_stiff_side ? 1 : 0), !on_stiff_side); });
         batch.lanes.set_phase(leave, Phase::restarting);
       } else {
-        count_where(due && stiff, own.positive_tests);
+        count_where(due && evidence == 1, own.positive_tests);
       }
     }
   }
@@ -138,39 +162,30 @@ struct StiffnessTest : Part {
                                                      : Tuning::period_on_explicit_side;
 
   template <class Leg, class V>
-  ODEFUSE_DETAIL_INLINE static MaskOf<V> is_stiff([[maybe_unused]] const Leg& leg, const auto& tolerances,
-                                                  [[maybe_unused]] const auto& lanes,
-                                                  [[maybe_unused]] const auto& step,
-                                                  [[maybe_unused]] const MaskOf<V>& due,
-                                                  [[maybe_unused]] const V& h) {
-    using T = RealOf<V>;
-    if constexpr (Leg::Method::estimates_stiffness) {
-      return step.stability_limited(tolerances, T(Tuning::stiff_above * Leg::Method::stability_limit));
-    } else {
-      V radius;
-      call_noinline([&] { radius = detail::scaled_spectral_radius(leg, tolerances, lanes, due, h); });
-      return !(radius <
-               T(Leg::Method::stiff ? Tuning::nonstiff_below : Tuning::stiff_above) * leg.explicit_limit);
-    }
+  ODEFUSE_DETAIL_INLINE static MaskOf<V> has_large_radius(const Leg& leg, auto& batch, const MaskOf<V>& due,
+                                                          const V& h) {
+    const auto& weighted = leg.controller.tolerances(batch);
+    V radius;
+    call_noinline(
+        [&] { radius = detail::scaled_spectral_radius(leg, unweighted(weighted), batch.lanes, due, h); });
+    return !(radius < RealOf<V>(Leg::Method::stiff ? Tuning::nonstiff_below : Tuning::stiff_above) *
+                          leg.explicit_limit);
   }
 
   /// Returns the lanes that should change sides.
   template <bool OnStiffSide, class V>
   ODEFUSE_DETAIL_INLINE static MaskOf<V> vote(StiffnessVotes<V>& own, const MaskOf<V>& due,
-                                              const MaskOf<V>& stiff,
-                                              [[maybe_unused]] const MaskOf<V>& mild) {
+                                              const V& evidence) {
     using T = RealOf<V>;
     if constexpr (OnStiffSide) {
-      assign_where(due, own.votes, select(stiff, T(0), own.votes + 1));
+      assign_where(due, own.votes, select(evidence > 0, T(0), own.votes + 1));
       const auto leave = due && own.votes >= Tuning::votes_for_nonstiff;
       assign_where(
           leave, own.votes_needed,
           select(own.tests <= Tuning::short_visit, 2 * own.votes_needed, T(Tuning::votes_for_stiff)));
       return leave;
     } else {
-      assign_where(due, own.votes,
-                   select(stiff, own.votes + 1,
-                          select(mild, own.votes + T(Tuning::mild_vote), max(own.votes - 1, T(0)))));
+      assign_where(due, own.votes, select(evidence > 0, own.votes + evidence, max(own.votes - 1, T(0))));
       return due && own.votes >= own.votes_needed;
     }
   }

@@ -75,6 +75,7 @@ struct Switch {
   static constexpr int index = Index;
   static constexpr int legs = Early::legs + Late::legs;
   static constexpr bool stochastic = Early::stochastic || Late::stochastic;
+  static constexpr bool adaptive = Early::adaptive || Late::adaptive;  ///< in any leg
   static constexpr bool has_mass = Early::has_mass || Late::has_mass;
   static constexpr int dense_terms =
       Early::dense_terms > Late::dense_terms ? Early::dense_terms : Late::dense_terms;

@@ -1,0 +1,31 @@
+// The arguments of a kernel that solves a chunk.
+#pragma once
+
+#include <cstddef>
+
+#include "odefuse/backend/numbering.hpp"
+#include "odefuse/core/atomic.hpp"
+#include "odefuse/core/status.hpp"
+
+namespace odefuse::detail {
+
+inline constexpr int warp_size = 32;
+
+/// What the threads of a launch count together.
+struct LaunchCounts {
+  unsigned long long taken = 0;     ///< rows, which makes this the queue
+  unsigned long long finished = 0;  ///< so that a kernel that did nothing cannot pass for a success
+  unsigned long long failed = 0;
+};
+
+template <class Config, class Source>
+struct Launch {
+  Config config;
+  Source source;
+  Numbering numbering;
+  LaunchCounts* counts;
+  char* workspace = nullptr;
+  std::size_t worker_bytes = 0;  ///< from the start of one worker's workspace to that of the next
+};
+
+}  // namespace odefuse::detail
