@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "odefuse/gpu/launcher.hpp"
+#include "tests/support/emulated_team.hpp"
 
 struct EmulatedGpu {
   using OptionKind = odefuse::detail::Kind::Backend;
@@ -41,6 +42,9 @@ struct EmulatedGpu {
 /// Like a real stream, it runs what is queued only when it is waited for, so a missing wait shows.
 class EmulatedRuntime {
  public:
+  template <int Size>
+  using Team = EmulatedTeam;
+
   struct Scope {
     explicit Scope(const EmulatedRuntime& /*runtime*/) {}
   };
@@ -104,7 +108,6 @@ class EmulatedRuntime {
     static unsigned ballot(unsigned /*threads*/, bool vote) { return vote ? 1 : 0; }
     static int count(unsigned threads) { return static_cast<int>(threads); }
     static void meet() {}
-    static const auto& anew(const auto& x) { return x; }  // NOLINT(bugprone-return-const-ref-from-parameter)
   };
 
   /// Neighbours in a warp run at the same time, on two host threads.
@@ -122,6 +125,19 @@ class EmulatedRuntime {
                                       parked);
         }
       });
+    });
+  }
+
+  /// The last team takes every trajectory.
+  template <class Launch>
+  void launch_teams(const Launch& arguments, const odefuse::detail::TeamLayout& layout, unsigned teams,
+                    std::size_t shared_bytes) {
+    ++EmulatedGpu::ledger().launches;
+    queue_.emplace_back([=] {
+      const auto shared = odefuse::detail::allocate_block(shared_bytes + 1);
+      std::memset(shared.get(), 0x55, shared_bytes);
+      EmulatedTeam::run(
+          [&] { odefuse::detail::run_team_member(arguments, layout, teams - 1, shared.get()); });
     });
   }
 
@@ -155,6 +171,11 @@ class EmulatedRuntime {
     return {gpu_.resident_threads, gpu_.stack_bytes};
   }
 
+  template <class Config, class Source>
+  odefuse::detail::KernelFacts describe_teams(std::size_t /*shared_bytes*/) const {
+    return {gpu_.resident_threads / odefuse::detail::warp_size, gpu_.stack_bytes};
+  }
+
  private:
   void run_until(std::size_t count) {
     for (; done_ < count; ++done_) {
@@ -169,8 +190,16 @@ class EmulatedRuntime {
   std::size_t marks_[2] = {};
 };
 
+/// Host threads are slow to meet, so only `one_warp` brings a team, unless all solves are to have one.
+#if defined(ODEFUSE_TEST_TEAMS)
+inline constexpr int least_emulated_team_states = 1;
+#else
+inline constexpr int least_emulated_team_states = odefuse::detail::max_states + 1;
+#endif
+
 template <>
-class odefuse::detail::Executor<EmulatedGpu> : public Launcher<EmulatedGpu, EmulatedRuntime> {
+class odefuse::detail::Executor<EmulatedGpu>
+    : public Launcher<EmulatedGpu, EmulatedRuntime, least_emulated_team_states> {
  public:
   using Launcher::Launcher;
 };

@@ -14,12 +14,27 @@
 #define THIS_NAMESPACE on_cpu
 #endif
 
+#if defined(__CUDACC__) && defined(ODEFUSE_TEST_TEAMS)
+/// `Cuda` with a team for each trajectory, however small.
+struct CudaInTeams : of::Cuda {};
+
+template <>
+class of::detail::Executor<CudaInTeams> : public Launcher<CudaInTeams, CudaRuntime, 1> {
+ public:
+  using Launcher::Launcher;
+};
+#endif
+
 // Each backend's definitions have a namespace of their own, as one program links them all.
 inline namespace THIS_NAMESPACE {
 
 #if defined(__CUDACC__)
 using ThisTag = OnCuda;
+#if defined(ODEFUSE_TEST_TEAMS)
+inline CudaInTeams backend(int /*threads*/ = 2) { return {}; }
+#else
 inline of::Cuda backend(int /*threads*/ = 2) { return {}; }
+#endif
 #elif defined(ODEFUSE_TEST_EMULATED)
 using ThisTag = OnEmulatedGpu;
 inline EmulatedGpu backend(int threads = 2) { return {.resident_threads = 32U * threads}; }

@@ -21,7 +21,7 @@ struct StageColumn {
 template <class View, class Method = typename std::remove_cvref_t<decltype(View::leg)>::Method>
 class StagePairs {
   using V = typename View::V;
-  using Storage = Rows<V, View::N, 2 * Method::stages, View::System::small, View::stride>;
+  using Storage = Rows<Vec<V, View::N>, 2 * Method::stages, View::System::small, View::stride>;
 
  public:
   template <int First>

@@ -5,7 +5,7 @@
 //   on_device(subject, range)                     to vet one of the caller's arrays and say where it is,
 //   hold(functor)                                 to vet and keep a functor of the user's,
 //   graph_of<T, N, P>(f)                          to record a right-hand side,
-//   record<T, N, P>(f, request)                   to analyse it too,
+//   record<T, N, P, Team>(f, request)             to analyse it too,
 //   record_again(system, occasion)                to make that true of what it now reads through pointers,
 //   keep()                                        to get ready for many runs,
 //   plan(config, source, job)                     to add its workspace to the plan,
@@ -13,8 +13,9 @@
 //   advance(integrator, cells, asynchronous)      to start work on the caller's arrays, and
 //   wait()                                        to finish that, and count the cells that failed.
 // For tables it has `on_gpu`, `memory_space(backend)` and `upload_table(backend, data, bytes)`; for
-// reductions `reduction_bytes` and `host_threads()`; and on a GPU, for MPI, `make_current(backend)`. The
-// scratch of `stride` threads is interleaved.
+// reductions `reduction_bytes` and `host_threads()`; and on a GPU `fold` for those and
+// `make_current(backend)` for MPI. `Team<N, wanted>` works on a trajectory, and the scratch of `stride`
+// threads that are alone is interleaved.
 #pragma once
 
 #include <memory>
@@ -29,6 +30,9 @@ namespace odefuse::detail {
 
 template <class Backend>
 class Executor;
+
+/// Whether a GPU is to give each trajectory a team.
+enum class Teamwork : std::uint8_t { never, if_large, always };
 
 /// What a recording is checked for.
 enum class Occasion : std::uint8_t { solve, advance, advance_async };

@@ -53,10 +53,11 @@ struct ChatterTest : Part {
         bool stuck = abs(driver.get(lanes.time.next_tstop) - driver.now()) >
                      T(hopeless_budgets) * static_cast<T>(controller.max_steps) * mean_step;
         const auto& tolerances = controller.tolerances(driver.batch);
-        each<Leg::System::N>([&](int i) {
+        each_own<decltype(lanes.y)>([&](int i) {
           const T tolerance = driver.get(tolerances.atol(i) + tolerances.rtol * abs(value_of(lanes.y[i])));
           stuck = stuck && mean_step * abs(driver.get(value_of(lanes.f[i]))) < T(most_motion) * tolerance;
         });
+        team_all<typename Leg::Team>(stuck);
         if (!stuck) return;
         driver.set(window.reach, T(steps_ahead) * max(mean_step, driver.get(lanes.h)));
         if (driver.get(lanes.phase) == Phase::paused) driver.set(driver.lanes.phase, Phase::starting);
@@ -104,7 +105,7 @@ struct ChatterTest : Part {
       const V s = n == 0 ? high : T(0.5) * (low + high);
       decltype(lanes.y) y;
       decltype(lanes.y) f;
-      each<Leg::System::N>([&](int i) { y[i] = lanes.y[i] + s * lanes.f[i]; });
+      each_own<decltype(lanes.y)>([&](int i) { y[i] = lanes.y[i] + s * lanes.f[i]; });
       leg.system.evaluate_slope(stuck, lanes.time.rhs_time(), y, lanes.p, lanes.f, f);
       const V change = sqrt(wrms_norm_squared(
           tolerances, lanes.y, lanes.y, [&](int i) { return reach * (f[i] - lanes.f[i]); }, DualParts<1>{0}));

@@ -69,13 +69,15 @@ struct NonNegativity : Part {
   ODEFUSE_DETAIL_INLINE void vet(const Leg& leg, auto& batch, auto& step, const StepInterval<V>& interval,
                                  Verdict<V>& verdict) const {
     using T = RealOf<V>;
+    using Team = typename Leg::Team;
     auto& lanes = batch.lanes;
     ClippedAmounts<V>& debt = state_of<ClippedAmounts<V>>(batch.states);
     if constexpr (!Leg::Controller::adaptive) verdict.next_h = min(2 * lanes.h, leg.controller.step);
     V largest = debt.largest;
-    each<N>([&](int i) {
+    each_own<decltype(lanes.y)>([&](int i) {
       if (signs.has(i)) largest = max(largest, value_of(lanes.y[i]));
     });
+    team_max<Team>(largest);
     assign_where(verdict.ok, debt.largest, largest);
     if constexpr (Leg::Method::stochastic) return;  // Its stepper has cut off what was negative.
     MaskOf<V> changed = follow_to_zero(leg, batch, step, interval.h, verdict);
@@ -87,7 +89,7 @@ struct NonNegativity : Part {
       V deepest = 0;
       V pushed = 0;
       auto too_far = no_lanes<V>();
-      each<N>([&](int i) {
+      each_own<decltype(lanes.y)>([&](int i) {
         if (!signs.has(i)) return;
         const V& before = value_of(lanes.y[i]);
         const V& after = value_of(step.y_new[i]);
@@ -102,6 +104,10 @@ struct NonNegativity : Part {
         assign_where(pushes, pushed, max(pushed, depth));
         too_far = too_far || deep;
       });
+      team_max<Team>(deepest);
+      team_min<Team>(cut);
+      team_max<Team>(pushed);
+      team_any<Team>(too_far);
       assign_where(too_far, verdict.next_h, max(cut, T(Tuning::least_cut)) * abs(interval.h));
       assign_where(negative && !too_far, debt.added, debt.added + deepest);
       assign_where(negative && !too_far, debt.pushed, select(pushed > 0, debt.pushed + pushed, T(0)));
@@ -139,7 +145,7 @@ struct NonNegativity : Part {
     using T = RealOf<V>;
     const auto& lanes = batch.lanes;
     auto ended = no_lanes<V>();
-    each<N>([&](int i) {
+    each_own<decltype(lanes.y)>([&](int i) {
       V& y = dual_part(step.y_new[i], 0);
       const V fall = -h * value_of(step.f_new[i]);
       const auto fast = verdict.ok && y > 0 && fall > y;
@@ -161,6 +167,8 @@ struct NonNegativity : Part {
       assign_where(gone, y, 0);
       ended = ended || gone;
     });
+    team_min<typename Leg::Team>(verdict.most_h);
+    team_any<typename Leg::Team>(ended);
     return ended;
   }
 };

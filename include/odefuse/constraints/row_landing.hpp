@@ -29,6 +29,12 @@ struct NextRow {
   PerLane<std::int32_t, V> landings;
 
   auto fields(auto visit) { return visit(time, t_min, t_max, task, landings); }
+
+  /// Has the right-hand side called only on that `side` of `row`.
+  ODEFUSE_DETAIL_INLINE void keep_off(int lane, RealOf<V> row, RealOf<V> side) {
+    set_lane(t_min, lane, side > 0 ? just_beyond(row, side) : lane_of(t_min, lane));
+    set_lane(t_max, lane, side > 0 ? lane_of(t_max, lane) : just_beyond(row, side));
+  }
 };
 
 struct RowLanding : Part {
@@ -149,8 +155,7 @@ struct RowLanding : Part {
     assign_where(due, own.t_max, +infinity<T>);
     each_lane(on_row, [&](int lane) {
       const T direction = lane_of(lanes.time.direction, lane);
-      set_lane(direction > 0 ? own.t_min : own.t_max, lane,
-               just_beyond(lane_of(lanes.time.t, lane), direction));
+      own.keep_off(lane, lane_of(lanes.time.t, lane), direction);
     });
     const V t = clamp(clamp(lanes.time.t, own.t_min, own.t_max), lanes.time.t_min, lanes.time.t_max);
     typename Batch::State f{};
@@ -177,10 +182,8 @@ struct RowLanding : Part {
                         time.direction * own.time};
     const bool may_branch = leg.system.watch_rows(search, due, t, y, batch.lanes.p, wants_slope, f);
     const V row = time.direction * search.nearest;
-    each_lane(due && row != own.time, [&](int lane) {
-      const T direction = lane_of(time.direction, lane);
-      set_lane(direction > 0 ? own.t_max : own.t_min, lane, just_beyond(lane_of(row, lane), -direction));
-    });
+    each_lane(due && row != own.time,
+              [&](int lane) { own.keep_off(lane, lane_of(row, lane), -lane_of(time.direction, lane)); });
     assign_where(due, own.time, row);
     return may_branch;
   }

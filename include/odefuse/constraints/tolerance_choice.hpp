@@ -7,10 +7,10 @@
 namespace odefuse::detail {
 
 /// `Shared` is the controller whose tolerances the user's function starts from.
-template <int N, class Choose, class Shared>
+template <int N, class Team, class Choose, class Shared>
 struct ToleranceChoice : Part {
   template <class V>
-  using States = StateList<LaneTolerances<V, N>>;
+  using States = StateList<LaneTolerances<V, N, Team>>;
 
   FunctorRef<Choose> choose;
   Shared shared;
@@ -18,14 +18,19 @@ struct ToleranceChoice : Part {
   template <class Driver>
   ODEFUSE_DETAIL_INLINE void initialise(Driver& driver, const auto& ivp, bool& valid) const {
     if (!valid) return;
-    // A float may have rounded the shared rtol to just below the finest.
-    Tolerances<N> chosen{max(static_cast<double>(shared.rtol), finest_rtol<typename Driver::T>), {}, {}};
-    each<N>([&](int i) {
-      chosen.atol[i] = shared.atol(i);
-      chosen.weight[i] = 1;
-    });
-    (*choose)(ivp, chosen);
-    valid = state_of<LaneTolerances<typename Driver::V, N>>(driver.batch.states).set(driver.lane, chosen);
+    auto&& chosen = common_variable<Tolerances<N>, Team>();
+    if (leads<Team>()) {
+      // A float may have rounded the shared rtol to just below the finest.
+      chosen.rtol = max(static_cast<double>(shared.rtol), finest_rtol<typename Driver::T>);
+      each<N>([&](int i) {
+        chosen.atol[i] = shared.atol(i);
+        chosen.weight[i] = 1;
+      });
+      (*choose)(ivp, chosen);
+    }
+    Team::meet();
+    valid =
+        state_of<LaneTolerances<typename Driver::V, N, Team>>(driver.batch.states).set(driver.lane, chosen);
   }
 };
 

@@ -19,20 +19,22 @@ struct FirstStepTuning {
 };
 
 /// Costs one call of the right-hand side. `Order` is the power of h in the method's error estimate.
-template <int Order, class System, class Tolerances, class S, int N, int P, class V>
+template <int Order, class System, class Tolerances, class State, int P,
+          class V = ValueOf<typename State::value_type>>
 ODEFUSE_DETAIL_INLINE V choose_first_step(const System& system, const Tolerances& tolerances,
-                                          const LaneState<S, N, P, V>& lanes, const MaskOf<V>& active) {
+                                          const LaneState<State, P>& lanes, const MaskOf<V>& active) {
   using T = RealOf<V>;
   using Tuning = FirstStepTuning;
   const V remaining = abs(lanes.time.distance_to(lanes.time.next_tstop));
   const V span = select(isfinite(remaining), remaining, max(abs(lanes.time.t), T(1)));
-  const auto largest = [&](const Vec<S, N>& state, auto numerator) {
+  const auto largest = [&](const State& state, auto numerator) {
     V most = 0;
-    each<N>([&](int i) {
+    each_own<State>([&](int i) {
       const V size = rough_max(abs(value_of(lanes.y[i])), abs(value_of(state[i])));
       most = rough_max(most, weigh(tolerances, i, V(abs(numerator(i)))) *
                                  rough_reciprocal(tolerances.atol(i) + tolerances.rtol * size));
     });
+    team_max<TeamOf<State>>(most);
     return min(most, T(Tuning::huge));
   };
   const auto change = [&](int i) { return span * value_of(lanes.f[i]); };
@@ -42,9 +44,9 @@ ODEFUSE_DETAIL_INLINE V choose_first_step(const System& system, const Tolerances
       min(T(Tuning::probe_change) * max(size, T(1)) * rough_reciprocal(max(largest(lanes.y, change), T(1))),
           T(Tuning::longest_probe));
   const StepInterval<V> probe = lanes.time.interval(fraction * span, span);
-  Vec<S, N> y;
-  Vec<S, N> f;
-  each<N>([&](int i) { y[i] = lanes.y[i] + probe.h * lanes.f[i]; });
+  State y;
+  State f;
+  each_own<State>([&](int i) { y[i] = lanes.y[i] + probe.h * lanes.f[i]; });
   system.evaluate_slope(active, probe.at(T(1)), y, lanes.p, lanes.f, f);
 
   // The solution is modelled as a motion of `amplitude` tolerances at `rate` radians a span. Its local error

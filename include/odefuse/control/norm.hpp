@@ -8,14 +8,15 @@ namespace odefuse::detail {
 
 /// The mean of (weight(i) error(i) / (atol(i) + rtol max(|a[i]|, |b[i]|)))^2. With dual numbers it is the
 /// largest of these means, as the values and each derivative are held to the tolerance by themselves.
-template <class Tolerances, class S, int N, class Error, int Count = derivatives_of<S> + 1>
-ODEFUSE_DETAIL_INLINE ValueOf<S> wrms_norm_squared(const Tolerances& tolerances, const Vec<S, N>& a,
-                                                   const Vec<S, N>& b, Error error,
+template <class Tolerances, class Vector, class Error, class S = typename Vector::value_type,
+          int Count = derivatives_of<S> + 1>
+ODEFUSE_DETAIL_INLINE ValueOf<S> wrms_norm_squared(const Tolerances& tolerances, const Vector& a,
+                                                   const Vector& b, Error error,
                                                    DualParts<Count> parts = {}) {
   using V = ValueOf<S>;
   using T = RealOf<S>;
   S sum = T(0);
-  each<N>([&](int i) {
+  each_own<Vector>([&](int i) {
     const S e = error(i);
     parts.each([&](int k) {
       const V size = rough_max(abs(dual_part(a[i], k)), abs(dual_part(b[i], k)));
@@ -24,12 +25,13 @@ ODEFUSE_DETAIL_INLINE ValueOf<S> wrms_norm_squared(const Tolerances& tolerances,
       dual_part(sum, k) += ratio * ratio;
     });
   });
+  parts.each([&](int k) { team_sum<TeamOf<Vector>>(dual_part(sum, k)); });
   V worst = dual_part(sum, parts.first);
   each<Count - 1>([&](int k) {
     const V& square = dual_part(sum, parts.first + k + 1);
     worst = max(worst, square) + nan_unless_finite(square);
   });
-  return worst * (T(1) / N);
+  return worst * (T(1) / Vector::size());
 }
 
 }  // namespace odefuse::detail

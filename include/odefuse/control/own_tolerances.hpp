@@ -1,7 +1,7 @@
 // Tolerances that differ from trajectory to trajectory.
 #pragma once
 
-#include "odefuse/core/math.hpp"
+#include "odefuse/core/team.hpp"
 
 namespace odefuse {
 
@@ -19,11 +19,11 @@ namespace detail {
 template <class T>
 inline constexpr double finest_rtol = sizeof(T) == 4 ? 2.4e-7 : 4.5e-16;
 
-template <class V, int N>
+template <class V, int N, class Team>
 struct LaneTolerances {
   V rtol;
-  Vec<V, N> atols;
-  Vec<V, N> weights;  ///< times sqrt(N / the number that are not 0)
+  VectorOf<V, N, Team> atols;
+  VectorOf<V, N, Team> weights;  ///< times sqrt(N / the number that are not 0)
 
   auto fields(auto visit) { return visit(rtol, atols, weights); }
 
@@ -35,29 +35,30 @@ struct LaneTolerances {
     each<N>([&](int i) { counted += given.weight[i] > 0 ? 1 : 0; });
     const double factor = sqrt(double{N} / max(counted, 1));
     set_lane(rtol, lane, static_cast<T>(given.rtol));
-    each<N>([&](int i) {
+    each_own<decltype(atols)>([&](int i) {
       const auto atol = static_cast<T>(given.atol[i]);
       const auto weight = static_cast<T>(factor * given.weight[i]);
       valid = valid && atol >= 0 && isfinite(atol) && weight >= 0 && isfinite(weight);
       set_lane(atols[i], lane, max(atol, tiny<T>));
       set_lane(weights[i], lane, weight);
     });
+    team_all<Team>(valid);
     return valid && counted > 0;
   }
 };
 
 /// Stands for the controller wherever its tolerances are read.
-template <class V, int N>
+template <class V, class Own>
 struct UnweightedTolerances {
   static constexpr bool adaptive = true;
   V rtol;
-  const LaneTolerances<V, N>& own;
+  const Own& own;
 
   ODEFUSE_DETAIL_INLINE const V& atol(int i) const { return own.atols[i]; }
 };
 
-template <class V, int N>
-struct WeightedTolerances : UnweightedTolerances<V, N> {
+template <class V, class Own>
+struct WeightedTolerances : UnweightedTolerances<V, Own> {
   ODEFUSE_DETAIL_INLINE const V& weight(int i) const { return this->own.weights[i]; }
 };
 
@@ -67,9 +68,9 @@ ODEFUSE_DETAIL_INLINE const Shared& unweighted(const Shared& tolerances) {
   return tolerances;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
-template <class V, int N>
-ODEFUSE_DETAIL_INLINE const UnweightedTolerances<V, N>& unweighted(
-    const WeightedTolerances<V, N>& tolerances) {
+template <class V, class Own>
+ODEFUSE_DETAIL_INLINE const UnweightedTolerances<V, Own>& unweighted(
+    const WeightedTolerances<V, Own>& tolerances) {
   return tolerances;
 }
 

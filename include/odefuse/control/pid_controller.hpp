@@ -63,8 +63,9 @@ struct PidController {
     if constexpr (OwnCount == 0) {
       return (*this);
     } else {
-      const auto& own = state_of<LaneTolerances<V, OwnCount>>(batch.states);
-      return WeightedTolerances<V, OwnCount>{{own.rtol, own}};
+      using Own = LaneTolerances<V, OwnCount, TeamOf<typename Batch::State>>;
+      const Own& own = state_of<Own>(batch.states);
+      return WeightedTolerances<V, Own>{{own.rtol, own}};
     }
   }
 

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "odefuse/core/number.hpp"
+#include "odefuse/core/team.hpp"
 
 namespace odefuse::detail {
 
@@ -54,14 +54,18 @@ class Buffer {
   std::conditional_t<Local, Vec<X, Count>, Strided<X, Stride>> items_{};
 };
 
-/// `Count` vectors of `N` numbers: the stages of a step. A shared block holds dual numbers part by part, as
-/// threads that are in different legs can share it only if all its elements have one size.
-template <class X, int N, int Count, bool Local, int Stride>
+/// `Count` of a `Vector`: the stages of a step. A shared block holds dual numbers part by part, as threads
+/// that are in different legs can share it only if all its elements have one size.
+template <class Vector, int Count, bool Local, int Stride>
 class Rows {
+  using X = typename Vector::value_type;
+  static constexpr int N = Vector::size();
   static constexpr bool contiguous = Local || Stride == 1;
   static constexpr int parts = derivatives_of<X> + 1;
-  using Storage = std::conditional_t<contiguous, Buffer<Vec<X, N>, Count, Local, Stride>,
-                                     Buffer<ValueOf<X>, N * Count * parts, false, Stride>>;
+  using Storage =
+      std::conditional_t<contiguous,
+                         Buffer<std::conditional_t<Local, Vector, Vec<X, N>>, Count, Local, Stride>,
+                         Buffer<ValueOf<X>, N * Count * parts, false, Stride>>;
 
  public:
   static constexpr std::size_t arena_bytes = Storage::arena_bytes;
@@ -78,13 +82,13 @@ class Rows {
     }
   }
 
-  /// Lets `write(Vec&)` produce a row, in place where the layout allows.
+  /// Lets `write(Vector&)` produce a row, in place where the layout allows.
   template <class Write>
   ODEFUSE_DETAIL_INLINE void fill(int row, Write write) {
-    if constexpr (contiguous) {
+    if constexpr (Local || (contiguous && is_vec<Vector>)) {
       write(items_[row]);
     } else {
-      Vec<X, N> values;
+      Vector values;
       write(values);
       set(row, values);
     }
@@ -98,8 +102,8 @@ class Rows {
     }
   }
 
-  ODEFUSE_DETAIL_INLINE void set(int row, const Vec<X, N>& values) {
-    each<N>([&](int i) { set(row, i, values[i]); });
+  ODEFUSE_DETAIL_INLINE void set(int row, const Vector& values) {
+    each_own<Vector>([&](int i) { set(row, i, values[i]); });
   }
 
  private:

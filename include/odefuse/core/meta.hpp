@@ -73,6 +73,23 @@ ODEFUSE_DETAIL_INLINE void call_noinline_if(const Body& body) {
   }
 }
 
+/// On a GPU the compiler takes `x` as new from here on. It would otherwise compute all that follows from it
+/// before a loop, and hold that in registers throughout.
+template <class X>
+ODEFUSE_DETAIL_INLINE void renew([[maybe_unused]] X& x) {
+#if defined(__CUDA_ARCH__)
+  if constexpr (std::is_same_v<X, double>) {
+    asm volatile("" : "+d"(x));
+  } else if constexpr (std::is_same_v<X, float>) {
+    asm volatile("" : "+f"(x));
+  } else if constexpr (std::is_integral_v<X>) {
+    int word = x;
+    asm volatile("" : "+r"(word));
+    x = static_cast<X>(word);
+  }
+#endif
+}
+
 /// An argument for a rare `call_noinline` path: a copy of a small value, so that the original can stay in
 /// registers, and a large one itself.
 template <bool Small, class X>

@@ -36,6 +36,8 @@ class CpuExecutor {
  public:
   static constexpr bool on_gpu = false;
   static constexpr int stride = 1;
+  template <int States, Teamwork Wanted>
+  using Team = Alone;
   static constexpr std::size_t reduction_bytes = std::size_t{32} << 20;
 
   explicit CpuExecutor(const Cpu& cpu) : threads_(cpu.threads) {
@@ -74,7 +76,7 @@ class CpuExecutor {
     return {Int<N>{}, Int<P>{}, f};
   }
 
-  template <class T, int N, int P, class F>
+  template <class T, int N, int P, class Team, class F>
   RecordedPlan<T, 1> record(const F& f, const AnalysisRequest& request) {
     const auto kept = std::make_shared<KeptRecording<T, N>>(request, AnalysisTuning::max_program_cost);
     const Analysis<T>& analysis = kept->template update<P>(f);
@@ -150,7 +152,7 @@ class CpuExecutor {
 
   template <class T>
   static RecordedPlan<T, 1> plan_in_place(const Analysis<T>& analysis, void* keeper) {
-    RecordedPlan<T, 1> plan = analysis.template plan<1>(plan_of(*analysis.lu, in_place), in_place);
+    auto plan = analysis.template plan<RecordedPlan<T, 1>>(plan_of(*analysis.lu, in_place), in_place);
     plan.keeper = keeper;
     return plan;
   }
@@ -220,7 +222,7 @@ class CpuExecutor {
       mine.observer.template give_workspace<Value<Config>>(memory + before_own, 1, held);
       mine.observer.template clear_workspace<Value<Config>>();
       give_slots<Value<Config>>(mine.solver, memory + before_slots, 1);
-      clear_slots<Value<Config>>(mine.solver);
+      clear_slots<Value<Config>, 1, Config::P>(mine.solver);
       (new (memory) Thread(mine, source, numbering, queue, memory + layout.worker))
           ->run(monitor, thread == 0 && threads > 1 ? &recruiter : nullptr);
     });

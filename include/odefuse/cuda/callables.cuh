@@ -112,8 +112,8 @@ struct MustHaveOdefuseHd {
     of_state(condition.test);
     of_state(condition.action);
   }
-  template <class Times, class Action>
-  __device__ void check(const Tstops<I, Times, Action>& tstops) {
+  template <class Team, class Times, class Action>
+  __device__ void check(const Tstops<I, Team, Times, Action>& tstops) {
     of_ivp(tstops.times);
     of_state(tstops.action);
   }

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "odefuse/cuda/callables.cuh"
+#include "odefuse/cuda/team.cuh"
 #include "odefuse/gpu/device_recording.hpp"
+#include "odefuse/gpu/team_member.hpp"
 #include "odefuse/gpu/thread.hpp"
 
 // It spares each thread a copy of the arguments, and exists from compute capability 7.0 on.
@@ -22,16 +24,6 @@ struct CudaWarp {
   static constexpr unsigned everyone = ~0U;
 
   ODEFUSE_HD static std::uint64_t take_row(LaunchCounts& counts) { return add_atomically(counts.taken, 1); }
-
-  /// `x`, but the compiler cannot tell that it is the same as before.
-  template <class X>
-  ODEFUSE_HD static const X& anew(const X& x) {
-    int zero = 0;
-#if defined(__CUDA_ARCH__)
-    asm volatile("" : "+r"(zero));
-#endif
-    return (&x)[zero];
-  }
 
   // The host's side of these is parsed, and never run.
 #if defined(__CUDA_ARCH__)
@@ -53,14 +45,23 @@ __global__ void __launch_bounds__(block_size)
   if (false) MustHaveOdefuseHd<typename Config::Ivp>{}.check_all(launch.config, launch.source);
   const unsigned thread = blockIdx.x * block_size + threadIdx.x;
   if (thread >= threads) return;
-  if constexpr (Parked<Config>::worth_sharing) {
-    // With an odd number of words each, the threads of a warp reach different banks.
-    __shared__ std::uint64_t words[block_size][sizeof(Parked<Config>) / sizeof(std::uint64_t) | 1];
-    run_thread(launch, thread, CudaWarp{}, *reinterpret_cast<Parked<Config>*>(words[threadIdx.x]));
+  if constexpr (parks_in_shared_memory<Config>) {
+    __shared__ std::uint64_t words[block_size * parked_words<Config>];
+    run_thread(launch, thread, CudaWarp{}, parked_at<Config>(words, static_cast<int>(threadIdx.x)));
   } else {
     Parked<Config> parked;
     run_thread(launch, thread, CudaWarp{}, parked);
   }
+}
+
+/// Each block is a team.
+template <class Config, class Source>
+__global__ void __launch_bounds__(Config::Team::size, 1)
+    team_solve_kernel(const ODEFUSE_DETAIL_GRID_CONSTANT Launch<Config, Source> launch, TeamLayout layout) {
+  // NOLINTNEXTLINE(readability-simplify-boolean-expr)
+  if (false) MustHaveOdefuseHd<typename Config::Ivp>{}.check_all(launch.config, launch.source);
+  extern __shared__ uint4 odefuse_team_memory[];
+  run_team_member(launch, layout, blockIdx.x, reinterpret_cast<char*>(odefuse_team_memory));
 }
 
 /// Calls `job(0)` to `job(count - 1)`.

@@ -73,6 +73,9 @@ class CudaRuntime {
   };
 
  public:
+  template <int Size>
+  using Team = CudaTeam<Size>;
+
   /// Makes the backend's device the current one while it lives. Every use of a runtime needs one.
   class Scope {
    public:
@@ -170,15 +173,15 @@ class CudaRuntime {
       start_copy(to, from, bytes, cudaMemcpyDeviceToHost);
       return finish_copy();
     }
-    const auto start = [&](std::size_t done) {
+    const auto request = [&](std::size_t done) {
       if (done < bytes)
         start_copy(pinned_piece(done), static_cast<const char*>(from) + done, piece_at(done, bytes),
                    cudaMemcpyDeviceToHost);
     };
-    start(0);
+    request(0);
     for (std::size_t done = 0; done < bytes; done += piece_bytes_) {
       finish_copy();
-      start(done + piece_bytes_);
+      request(done + piece_bytes_);
       std::memcpy(static_cast<char*>(to) + done, pinned_piece(done), piece_at(done, bytes));
     }
   }
@@ -209,26 +212,26 @@ class CudaRuntime {
 
   template <class Config, class Source>
   void launch_threads(const Launch<Config, Source>& launch, std::size_t threads) const {
-    static_assert(sizeof launch < 32000,
-                  "odefuse: the functors are too large for a kernel's arguments; move their data to a Table");
-    (void)cudaGetLastError();  // An earlier error of the caller's is not this launch's.
-    solve_kernel<<<blocks_for(threads), block_size, 0, compute_>>>(launch, static_cast<unsigned>(threads));
-    check(cudaGetLastError(), "the kernel's launch");
+    start("the kernel's launch", solve_kernel<Config, Source>, blocks_for(threads), block_size, 0, launch,
+          static_cast<unsigned>(threads));
+  }
+
+  template <class Config, class Source>
+  void launch_teams(const Launch<Config, Source>& launch, const TeamLayout& layout, std::size_t teams,
+                    std::size_t shared_bytes) const {
+    start("the kernel's launch", team_solve_kernel<Config, Source>, teams, Config::Team::size, shared_bytes,
+          launch, layout);
   }
 
   template <class Job>
   void launch_each(const Job& job, std::size_t count) const {
-    if (count == 0) return;
-    (void)cudaGetLastError();
-    each_kernel<<<blocks_for(count), block_size, 0, compute_>>>(job, count);
-    check(cudaGetLastError(), "the launch of a reduction");
+    if (count > 0)
+      start("the launch of a reduction", each_kernel<Job>, blocks_for(count), block_size, 0, job, count);
   }
 
   template <class Launch>
   void launch_tape(const Launch& launch, std::size_t paths) const {
-    (void)cudaGetLastError();
-    tape_kernel<<<static_cast<unsigned>(paths), 1, 0, compute_>>>(launch);
-    check(cudaGetLastError(), "the recording kernel's launch");
+    start("the recording kernel's launch", tape_kernel<Launch>, paths, 1, 0, launch);
   }
 
   void mark(int which) const { check(cudaEventRecord(marks_[which].get(), compute_), "cudaEventRecord"); }
@@ -241,6 +244,11 @@ class CudaRuntime {
     KernelFacts facts = describe(solve_kernel<Config, Source>, block_size, 0);
     facts.resident_workers *= block_size;
     return facts;
+  }
+
+  template <class Config, class Source>
+  KernelFacts describe_teams(std::size_t shared_bytes) {
+    return describe(team_solve_kernel<Config, Source>, Config::Team::size, shared_bytes);
   }
 
  private:
@@ -276,8 +284,16 @@ class CudaRuntime {
     return {known_.blocks, (known_.frame_bytes - std::min(held, known_.frame_bytes)) * known_.threads};
   }
 
-  static unsigned blocks_for(std::size_t threads) {
-    return static_cast<unsigned>((threads + block_size - 1) / block_size);
+  static std::size_t blocks_for(std::size_t threads) { return (threads + block_size - 1) / block_size; }
+
+  template <class Kernel, class... Arguments>
+  void start(const char* what, Kernel* kernel, std::size_t blocks, int threads, std::size_t shared_bytes,
+             const Arguments&... arguments) const {
+    static_assert((sizeof arguments + ...) < 32000,
+                  "odefuse: the functors are too large for a kernel's arguments; move their data to a Table");
+    (void)cudaGetLastError();  // An earlier error of the caller's is not this launch's.
+    kernel<<<static_cast<unsigned>(blocks), threads, shared_bytes, compute_>>>(arguments...);
+    check(cudaGetLastError(), what);
   }
 
   struct FreePinned {

@@ -12,7 +12,7 @@ ODEFUSE_DETAIL_INLINE void take_action(Driver& driver, const FunctorRef<Action>&
   driver.config.each_part([&](const auto& part) { part.before_action(driver, &action); });
   auto y = lane_of(driver.lanes.y, driver.lane);
   const auto p = lane_of(driver.lanes.p, driver.lane);
-  (*action)(time, y, p);
+  change_whole(y, [&](auto& all) { (*action)(time, all, p); });
   if (!all_finite(y)) return driver.finish(Status::non_finite, time);
   set_lane(driver.lanes.y, driver.lane, y);
   driver.config.each_part([&](const auto& part) { part.after_action(driver); });

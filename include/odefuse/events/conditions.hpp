@@ -83,17 +83,18 @@ struct EventState {
 };
 
 /// A comparison counts as 1 while false and -1 once true. A condition that `Leg` does not watch counts as 1.
-template <class Leg, class Conditions, class V, class S, int N, int P>
+template <class Leg, class Conditions, class V, class State, class S, int P>
 ODEFUSE_DETAIL_INLINE Vec<V, Conditions::size> evaluate_conditions(const Conditions& conditions,
                                                                    const MaskOf<V>& active, const V& t,
-                                                                   const Vec<S, N>& y, const Vec<S, P>& p) {
+                                                                   const State& y, const Vec<S, P>& p) {
+  const auto& all = whole(y);
   Vec<V, Conditions::size> values;
   each_item(conditions, [&](const auto& condition, auto e) {
     using Watched = std::remove_cvref_t<decltype(condition)>;
     S value = 1;
     if constexpr (Watched::watched_in(Leg::index)) {
       call_lanes<Watched::generic>(
-          active, S(t), y, p, value,
+          active, S(t), all, p, value,
           [&](const auto& time, const auto& state, const auto& parameters, auto& out) {
             using Out = std::remove_cvref_t<decltype(out)>;
             if constexpr (Watched::comparison) {
@@ -124,7 +125,7 @@ ODEFUSE_DETAIL_INLINE StepInterval<V> condition_interval(const TimeState<V>& tim
 /// y + span slope, with the derivatives of `y` as they were.
 template <class State, class V>
 ODEFUSE_DETAIL_INLINE State moved_along(State y, const State& slope, const V& span) {
-  each<State::size()>([&](int i) { dual_part(y[i], 0) += span * value_of(slope[i]); });
+  each_own<State>([&](int i) { dual_part(y[i], 0) += span * value_of(slope[i]); });
   return y;
 }
 

@@ -150,8 +150,8 @@ struct Events : Part {
               if constexpr (Watched::switches) {
                 sides |= 1U << condition.action.last;
               } else if constexpr (!Watched::stops) {
-                (*condition.action)(root, y,
-                                    static_cast<const decltype(I::p)&>(lane_of(driver.lanes.p, driver.lane)));
+                const auto p = lane_of(driver.lanes.p, driver.lane);
+                change_whole(y, [&](auto& all) { (*condition.action)(root, all, p); });
               }
             });
     });
@@ -211,13 +211,14 @@ struct Events : Part {
     if constexpr (derivatives_of<S> > 0) {
       auto y = lane_of(driver.lanes.y, driver.lane);
       auto p = lane_of(driver.lanes.p, driver.lane);
-      const S value = test(time, y, p);
-      each<IvpShape<I>::states>([&](int i) { y[i].grad[0] = driver.get(value_of(driver.lanes.f[i])); });
+      const auto given = [&]() -> const decltype(I::y0)& { return whole(y); };
+      const S value = test(time, given(), p);
+      each_own<decltype(y)>([&](int i) { y[i].grad[0] = driver.get(value_of(driver.lanes.f[i])); });
       each<IvpShape<I>::parameters>([&](int i) { p[i].grad[0] = 0; });
-      const S moving = test(S::variable(driver.now(), 0), y, p);
-      each<IvpShape<I>::states>([&](int i) { y[i].grad[0] = 0; });
+      const S moving = test(S::variable(driver.now(), 0), given(), p);
+      each_own<decltype(y)>([&](int i) { y[i].grad[0] = 0; });
       // The condition may read a table that has derivatives of its own.
-      const S still = test(time, y, p);
+      const S still = test(time, given(), p);
       const T rate = moving.grad[0] - still.grad[0];
       each<derivatives_of<S>>([&](int k) { time.grad[k] = value.grad[k] == 0 ? 0 : -value.grad[k] / rate; });
     }

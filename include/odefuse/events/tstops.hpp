@@ -14,29 +14,34 @@ struct UnsortedTimes {
   ODEFUSE_DETAIL_INLINE const double* end() const { return times + count; }
 };
 
-template <class I, class V>
+/// A team keeps only the address, as its trajectory stays where it is.
+template <class I, class V, class Team>
 struct KeptIvp {
-  PerLane<I, V> ivp;
+  PerLane<std::conditional_t<is_team<Team>, const I*, I>, V> ivp;
   auto fields(auto visit) { return visit(ivp); }
 };
 
 /// `Times` is an ascending `TimeList`, any other range of numbers, or a `FunctorRef` of the `Ivp`. `Action`
 /// is a `FunctorRef`, or `Nothing` for a jump.
-template <class I, class Times, class Action>
+template <class I, class Team, class Times, class Action>
 struct Tstops : Part {
   using S = ScalarOf<I>;
   using T = RealOf<S>;
   static constexpr bool own_times = requires(Times times) { *times; };
 
   template <class V>
-  using States = std::conditional_t<own_times, StateList<KeptIvp<I, V>>, StateList<>>;
+  using States = std::conditional_t<own_times, StateList<KeptIvp<I, V, Team>>, StateList<>>;
 
   Times times;
   Action action;
 
   template <class Driver>
   ODEFUSE_DETAIL_INLINE void initialise(Driver& driver, [[maybe_unused]] const I& ivp, bool& valid) const {
-    if constexpr (own_times) kept_ivp(driver) = ivp;
+    if constexpr (own_times && is_team<Team>) {
+      kept_ivp(driver) = &ivp;
+    } else if constexpr (own_times) {
+      kept_ivp(driver) = ivp;
+    }
     if (valid) each_time_near(driver, driver.now(), [&](const S& time) { valid = valid && !isnan(time); });
   }
 
@@ -61,8 +66,10 @@ struct Tstops : Part {
     each_time_near(driver, driver.now(), [&](const S& due) {
       if (due != driver.now()) return;
       visit(due, Occurrence::change, [&]([[maybe_unused]] auto& y, std::uint32_t& /*sides*/) {
-        if constexpr (!std::is_same_v<Action, Nothing>)
-          (*action)(due, y, static_cast<const decltype(I::p)&>(lane_of(driver.lanes.p, driver.lane)));
+        if constexpr (!std::is_same_v<Action, Nothing>) {
+          const auto p = lane_of(driver.lanes.p, driver.lane);
+          change_whole(y, [&](auto& all) { (*action)(due, all, p); });
+        }
       });
     });
   }
@@ -78,8 +85,8 @@ struct Tstops : Part {
 
  private:
   template <class Driver>
-  ODEFUSE_DETAIL_INLINE static I& kept_ivp(Driver& driver) {
-    return state_of<KeptIvp<I, typename Driver::V>>(driver.batch.states).ivp[driver.lane];
+  ODEFUSE_DETAIL_INLINE static auto& kept_ivp(Driver& driver) {
+    return state_of<KeptIvp<I, typename Driver::V, Team>>(driver.batch.states).ivp[driver.lane];
   }
 
   /// Calls `body(time)` for the times at `t` and the nearest one on each side, and perhaps for others.
@@ -90,6 +97,8 @@ struct Tstops : Part {
         body(S(times.times[j]));
         if (times.times[j] > t) return;
       }
+    } else if constexpr (own_times && is_team<Team>) {
+      each_of((*times)(*kept_ivp(driver)), body);
     } else if constexpr (own_times) {
       each_of((*times)(static_cast<const I&>(kept_ivp(driver))), body);
     } else {

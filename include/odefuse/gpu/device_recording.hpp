@@ -20,14 +20,25 @@ struct TapeLaunch {
   TapeJob job;
 };
 
+inline constexpr std::size_t most_shared_call_bytes = 40 << 10;
+
 /// What the one thread of block `number` does.
 template <class T, int N, int P, class F>
 ODEFUSE_DETAIL_INLINE void run_tape(const TapeLaunch<T, N, P, F>& launch, unsigned number) {
   Tape tape(launch.job, number, Program<T>::slot_of_p + P + N);
   Tape::current() = &tape;
-  Vec<Recorded<T>, N> dy{};
-  call_on_inputs<P>(launch.f, dy);
-  for (int i = 0; i < N; ++i) tape.append({TapeEntry::output, node_of(dy[i]), 0, 0});
+  using Call = RecordedCall<T, N, P>;
+  // On the stack, the driver would reserve it for every thread that the device could hold.
+  constexpr bool shared = compiling_for_gpu && sizeof(Call) <= most_shared_call_bytes;
+#if defined(__CUDA_ARCH__)
+  __shared__ std::uint64_t words[shared ? sizeof(Call) / sizeof(std::uint64_t) + 1 : 1];
+#else
+  std::uint64_t* const words = nullptr;
+#endif
+  std::conditional_t<shared, Nothing, Call> own;
+  Call& call = *static_cast<Call*>(shared ? static_cast<void*>(words) : &own);
+  call.make(launch.f);
+  for (int i = 0; i < N; ++i) tape.append({TapeEntry::output, node_of(call.dy[i]), 0, 0});
   tape.finish(TapeSegment::End::returns);
   Tape::current() = nullptr;
 }
@@ -69,10 +80,10 @@ class DeviceLists {
   std::size_t bytes_ = 0;
 };
 
-template <class Runtime, class T, int N, int P>
+template <class Runtime, class T, int N, int P, class Team = Alone>
 class DeviceRecording {
  public:
-  using Plan = RecordedPlan<T, warp_size>;
+  using Plan = RecordedPlan<T, warp_size, ListedPlanOf<N, Team>>;
 
   DeviceRecording(Runtime& runtime, const AnalysisRequest& request)
       : runtime_(runtime),
@@ -192,16 +203,16 @@ class DeviceRecording {
   /// The host's constants may not be the device's, so its programs are of no use.
   template <class F>
   Plan find_pattern(const F& f) {
-    const Analysis<T>& analysis = kept_.template update<P>(f);
+    const auto& analysis = kept_.template update<P>(f);
     Plan plan{};
-    static_cast<ListedPlan&>(plan) = analysis.template plan<warp_size>(lend(*analysis.lu), in_place);
+    static_cast<ListedPlan&>(plan) = analysis.template plan<Plan>(lend(*analysis.lu), in_place);
     plan.keeper = this;
     count_bytes();
     return plan;
   }
 
   Plan analyse(const Replay<T>& replay) {
-    const Analysis<T>& analysis = kept_.template update<P>(replay);
+    const auto& analysis = kept_.template update<P>(replay);
     const std::vector<KnownPath> paths = replay.known_paths();
 
     const ListedPlan lists = lend(*analysis.lu);
@@ -215,10 +226,11 @@ class DeviceRecording {
     runtime_.fill(check.changes, 0, sizeof(Changes));
     Plan plan = programs_.upload(runtime_, [&](const auto& place) {
       check.known = place(paths);
-      return analysis.template plan<warp_size>(lists, place);
+      return analysis.template plan<Plan>(lists, place);
     });
     check_ = check;
-    paths_ = plan.jacobian.slot_count > 0 ? paths.size() : 0;
+    paths_ = plan.jacobian.slot_count + plan.values.slot_count > 0 ? paths.size() : 0;
+    plan.may_branch = replay.branches();
     plan.changes = check.changes;
     plan.keeper = this;
     count_bytes();
@@ -243,7 +255,7 @@ class DeviceRecording {
   }
 
   Runtime& runtime_;
-  KeptRecording<T, N> kept_;
+  KeptRecording<T, N, is_team<Team>> kept_;
   std::shared_ptr<char> changes_;
   DeviceLists<Runtime> programs_;
   std::vector<Lent> lent_;

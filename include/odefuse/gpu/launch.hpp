@@ -5,7 +5,8 @@
 
 #include "odefuse/backend/numbering.hpp"
 #include "odefuse/core/atomic.hpp"
-#include "odefuse/core/status.hpp"
+#include "odefuse/core/limits.hpp"
+#include "odefuse/core/number.hpp"
 
 namespace odefuse::detail {
 
@@ -20,6 +21,10 @@ struct LaunchCounts {
 
 template <class Config, class Source>
 struct Launch {
+  static_assert(Config::N * (derivatives_of<typename Config::Scalar> + 1) <= max_numbers_on_gpu,
+                "odefuse: on a GPU a system has at most 4096 numbers with their derivatives; take the "
+                "derivatives in groups");
+
   Config config;
   Source source;
   Numbering numbering;

@@ -13,7 +13,7 @@
 
 namespace odefuse::detail {
 
-template <class Backend, class Runtime>
+template <class Backend, class Runtime, int LeastTeamStates = TeamTuning::least_states>
 class Launcher {
   using Scope = typename Runtime::Scope;
 
@@ -21,6 +21,11 @@ class Launcher {
   static constexpr bool on_gpu = true;
   static constexpr int stride = warp_size;
   static constexpr std::size_t reduction_bytes = std::size_t{1} << 30;
+
+  template <int States, Teamwork Wanted>
+  using Team = std::conditional_t<Wanted == Teamwork::always ||
+                                      (Wanted == Teamwork::if_large && States >= LeastTeamStates),
+                                  typename Runtime::template Team<team_size(States)>, Alone>;
 
   explicit Launcher(const Backend& backend) : device_{Runtime(backend), backend.memory_limit} {}
 
@@ -76,10 +81,10 @@ class Launcher {
     return FunctorRef<F>(f);
   }
 
-  template <class T, int N, int P, class F>
-  RecordedPlan<T, warp_size> record(const F& f, const AnalysisRequest& request) {
+  template <class T, int N, int P, class Members, class F>
+  auto record(const F& f, const AnalysisRequest& request) {
     const Scope scope(runtime_);
-    const auto kept = std::make_shared<DeviceRecording<Runtime, T, N, P>>(runtime_, request);
+    const auto kept = std::make_shared<DeviceRecording<Runtime, T, N, P, Members>>(runtime_, request);
     arrays_.push_back(kept);
     const auto plan = kept->record(f);
     add_workspace(device_.held, "the recorded right-hand side", kept->most_bytes());
@@ -95,8 +100,9 @@ class Launcher {
   template <class System>
   void record_again(System& system, Occasion occasion) {
     const Scope scope(runtime_);
-    auto& kept =
-        *static_cast<DeviceRecording<Runtime, typename System::T, System::N, System::P>*>(system.plan.keeper);
+    auto& kept = *static_cast<
+        DeviceRecording<Runtime, typename System::T, System::N, System::P, typename System::Team>*>(
+        system.plan.keeper);
     const std::size_t before = kept.most_bytes();
     kept.update(*system.f, system.plan, occasion);
     if (kept.most_bytes() > before)

@@ -1,4 +1,4 @@
-// The batch of a GPU thread. What a small system needs only where its lane halts is parked in shared memory,
+// The batch of a GPU thread. What it needs only where its lane halts is parked in shared memory,
 // which leaves the registers to its steps.
 #pragma once
 
@@ -25,11 +25,22 @@ struct Parked {
   StatesUsed<Config, true> states;
   unsigned finished;  ///< trajectories of this thread
   int patience;
-
-  /// Duals and long vectors would fill shared memory, and their steps spill in any case.
-  static constexpr bool worth_sharing =
-      Config::N * (derivatives_of<typename Config::Scalar> + 1) <= small_size;
 };
+
+/// With an odd number of words for each, the threads of a warp reach different banks.
+template <class Config>
+inline constexpr std::size_t parked_words = sizeof(Parked<Config>) / sizeof(std::uint64_t) | 1;
+
+template <class Config>
+ODEFUSE_DETAIL_INLINE Parked<Config>& parked_at(std::uint64_t* words, int thread) {
+  return *reinterpret_cast<Parked<Config>*>(words + thread * parked_words<Config>);
+}
+
+/// For a thread that is alone. A larger system has a stack in any case, and more words would leave room for
+/// fewer threads than its registers do.
+template <class Config>
+inline constexpr bool parks_in_shared_memory =
+    is_small<Vec<typename Config::Scalar, Config::N>> && parked_words<Config> <= 48;
 
 template <class Config>
 struct SplitStates : StatesUsed<Config, false> {

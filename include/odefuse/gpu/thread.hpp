@@ -46,13 +46,10 @@ ODEFUSE_DETAIL_INLINE void step_together(const Config& config, Batch& batch, Are
 template <class Config, class Source, class Warp>
 ODEFUSE_DETAIL_INLINE void run_thread(const Launch<Config, Source>& launch, unsigned thread, Warp warp,
                                       Parked<Config>& parked) {
-  static_assert(Config::N * (derivatives_of<typename Config::Scalar> + 1) <= max_numbers_on_gpu,
-                "odefuse: on a GPU a system has at most 4096 numbers with their derivatives; take the "
-                "derivatives in groups");
   using Batch = ParkedBatch<Config>;
   const int lane = static_cast<int>(thread % warp_size);
   const Arena<warp_size> arena{launch.workspace + (thread - lane) * launch.worker_bytes, lane};
-  clear_slots<typename Config::T>(launch.config.solver);
+  clear_slots<typename Config::T, warp_size, Config::P>(launch.config.solver);
   launch.config.observer.template clear_workspace<typename Config::T>();
   Batch batch(parked);
   const auto count_if_finished = [&] {
@@ -61,8 +58,9 @@ ODEFUSE_DETAIL_INLINE void run_thread(const Launch<Config, Source>& launch, unsi
     if (!is_ok(parked.info.status)) add_atomically(launch.counts->failed, 1);
   };
   for (;;) {
-    // Read anew in each round, or the compiler would keep what it derives from it in registers.
-    const Config& config = Warp::anew(launch.config);
+    int zero = 0;
+    renew(zero);
+    const Config& config = (&launch.config)[zero];
     if (batch.lanes.phase >= Phase::arrived) {
       DriverOf<Config, Batch>(config, batch, 0).handle_halt();
       count_if_finished();

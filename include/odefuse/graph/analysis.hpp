@@ -1,4 +1,4 @@
-// What a stiff leg makes of its right-hand side: a recording, the lists of its LU, and programs.
+// What a leg makes of its right-hand side: a recording, the lists of its LU, and programs.
 #pragma once
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 
 #include "odefuse/graph/compile.hpp"
 #include "odefuse/graph/differentiate.hpp"
+#include "odefuse/graph/passes.hpp"
 #include "odefuse/graph/recording.hpp"
 #include "odefuse/host/lu_lists.hpp"
 #include "odefuse/system/recorded_plan.hpp"
@@ -26,12 +27,17 @@ struct AnalysisTuning {
 struct AnalysisRequest {
   bool iterates;                 ///< whether the method calls f several times at one t
   std::vector<int> mass_places;  ///< row N + column, for entries that the LU must have beside the Jacobian's
+  bool stiff = true;             ///< only a team records an explicit leg
+  int team_size = 1;
+  int stage_times = 0;  ///< that a team foresees
 
   bool operator==(const AnalysisRequest&) const = default;
 };
 
-template <class T>
+template <class T, bool ForTeam = false>
 class Analysis {
+  using Lists = std::conditional_t<ForTeam, PassLists<T>, ProgramLists<T>>;
+
  public:
   Recording<T> recording;
   AnalysisRequest request;
@@ -42,26 +48,27 @@ class Analysis {
   Analysis(Recording<T> recorded, AnalysisRequest wanted, double max_program_cost, ListsFor lists_for)
       : recording(std::move(recorded)), request(std::move(wanted)), why_dense_(recording.why_not) {
     std::vector<GraphEntry> entries;
-    if (!recording.outputs.empty()) entries = differentiate();
+    if (!recording.outputs.empty() && request.stiff) entries = differentiate();
     if (!entries.empty()) add_mass_places(entries);
     lu = lists_for(entries);
-    if (entries.empty()) return;
-    compile_jacobian(entries);
-    if (!recording.may_throw) compile_values(request.iterates, max_program_cost);
+    if (!entries.empty()) compile_jacobian(entries);
+    if ((ForTeam ? !recording.outputs.empty() : !entries.empty()) && !recording.may_throw)
+      compile_values(max_program_cost);
   }
 
   /// `lists` are those of `lu`, and `place(list)` says where the backend reads any other.
-  template <int Stride, class Place>
-  RecordedPlan<T, Stride> plan(ListedPlan lists, Place place) const {
+  template <class Plan, class Place>
+  Plan plan(const ListedPlan& lists, Place place) const {
     const TableRead* tables = place(recording.graph.tables);
-    const Program<T> values = values_.view(tables, place);
-    lists.why_dense = why_dense_;
-    return {lists,
-            values,
-            values_suit_duals_ ? values : Program<T>{},
-            jacobian_.view(tables, place),
-            rate_.view(tables, place),
-            !recording.graph.tables.empty()};
+    Plan plan{};
+    static_cast<ListedPlan&>(plan) = lists;
+    plan.why_dense = why_dense_;
+    plan.values = values_.view(tables, place);
+    if (values_suit_duals_) plan.dual_values = plan.values;
+    plan.jacobian = jacobian_.view(tables, place);
+    plan.rate = rate_.view(tables, place);
+    plan.reads_tables = !recording.graph.tables.empty();
+    return plan;
   }
 
   std::size_t bytes() const {
@@ -71,6 +78,15 @@ class Analysis {
 
  private:
   int states() const { return static_cast<int>(recording.outputs.size()); }
+
+  Lists compile(const std::vector<ProgramOutput>& outputs, [[maybe_unused]] bool for_matrix,
+                [[maybe_unused]] int stage_times = 0) const {
+    if constexpr (ForTeam) {
+      return PassCompiler<T>(recording.graph, outputs, for_matrix, request.team_size, stage_times).lists;
+    } else {
+      return ProgramCompiler<T>(recording.graph, outputs).lists;
+    }
+  }
 
   /// Makes the program for df/dt, and returns the entries of -df/dy.
   std::vector<GraphEntry> differentiate() {
@@ -82,10 +98,11 @@ class Analysis {
     why_dense_ = WhyDense::no_entries;
     if (by_state.entries.empty()) return {};
     why_dense_ = WhyDense::fill;
-    std::vector<ProgramOutput> outputs;
-    outputs.reserve(by_time.entries.size());
-    for (const GraphEntry& entry : by_time.entries) outputs.push_back({entry.node, entry.row});
-    rate_ = ProgramCompiler<T>(graph, outputs).lists;
+    std::vector<ProgramOutput> outputs(ForTeam ? states() : 0);
+    for (int i = 0; i < std::ssize(outputs); ++i) outputs[i] = {graph.zero, i};
+    for (const GraphEntry& entry : by_time.entries)
+      (ForTeam ? outputs[entry.row] : outputs.emplace_back()) = {entry.node, entry.row};
+    rate_ = compile(outputs, false);
     if (!rate_.suits_duals()) rate_ = {};
     return std::move(by_state.entries);
   }
@@ -113,33 +130,43 @@ class Analysis {
         outputs[lu->list(LuPhase::entries)[n].entry].node = entries[n].node;
       }
     }
-    jacobian_ = ProgramCompiler<T>(recording.graph, outputs).lists;
+    jacobian_ = compile(outputs, true);
   }
 
-  /// Interprets f from a program only if caching its terms in p and t outweighs the cost of interpreting.
-  void compile_values(bool iterates, double max_program_cost) {
-    const Graph<T>& graph = recording.graph;
-    const std::vector<char> needed = graph.ancestors(recording.outputs);
-    double compiled = 0;
-    for (int id = 0; id < graph.nodes.size(); ++id) {
-      if (needed[id] != 0 && graph.nodes[id].operand_count() > 0)
-        compiled += ProgramTuning::cost(graph.nodes[id].operation);
-    }
+  /// A team always runs f from a program, as only so can its members share the work.
+  void compile_values([[maybe_unused]] double max_program_cost) {
     std::vector<ProgramOutput> outputs(states());
     for (int i = 0; i < states(); ++i) outputs[i] = {recording.outputs[i], i};
-    ProgramLists<T> lists = ProgramCompiler<T>(graph, outputs).lists;
-    const auto cost = [&](int stage) { return static_cast<double>(lists.stage[stage].cost); };
-    const double listed = graph.zero * ProgramTuning::listed_cost + cost(Program<T>::of_y) +
-                          cost(Program<T>::of_t) / (iterates ? AnalysisTuning::calls_per_stage_time : 1);
-    if (listed < max_program_cost * compiled) values_ = std::move(lists);
+    values_ = compile(outputs, false, request.stage_times);
+    if constexpr (!ForTeam) {
+      if (!(listed_cost() < max_program_cost * compiled_cost())) values_ = {};
+    }
     values_suit_duals_ = values_.suits_duals();
+  }
+
+  double compiled_cost() const {
+    const Graph<T>& graph = recording.graph;
+    const std::vector<char> needed = graph.ancestors(recording.outputs);
+    double cost = 0;
+    for (int id = 0; id < graph.nodes.size(); ++id) {
+      if (needed[id] != 0 && graph.nodes[id].operand_count() > 0)
+        cost += ProgramTuning::cost(graph.nodes[id].operation);
+    }
+    return cost;
+  }
+
+  /// A program gains by caching its terms in p and t, and loses by being interpreted.
+  double listed_cost() const {
+    const auto cost = [&](int stage) { return static_cast<double>(values_.stage[stage].cost); };
+    return recording.graph.zero * ProgramTuning::listed_cost + cost(Program<T>::of_y) +
+           cost(Program<T>::of_t) / (request.iterates ? AnalysisTuning::calls_per_stage_time : 1);
   }
 
   WhyDense why_dense_;
   bool values_suit_duals_ = false;
-  ProgramLists<T> values_;
-  ProgramLists<T> jacobian_;
-  ProgramLists<T> rate_;
+  Lists values_;
+  Lists jacobian_;
+  Lists rate_;
 };
 
 }  // namespace odefuse::detail

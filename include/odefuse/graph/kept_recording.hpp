@@ -12,7 +12,7 @@
 namespace odefuse::detail {
 
 /// Holds one leg's analysis, and redoes it when data behind the functor's pointers change.
-template <class T, int N>
+template <class T, int N, bool ForTeam = false>
 class KeptRecording {
  public:
   KeptRecording(AnalysisRequest request, double max_program_cost)
@@ -20,7 +20,7 @@ class KeptRecording {
 
   /// Records `f`, and analyses it unless this leg or a recent solve has met the same graph.
   template <int P, class F>
-  const Analysis<T>& update(const F& f) {
+  const Analysis<T, ForTeam>& update(const F& f) {
     if (!analysis_ || !analysis_->recording.template describes<N, P>(f)) analysis_ = find_or_make<P>(f);
     if (!analysis_->lu->ops.empty() &&
         std::count(retained_lists_.begin(), retained_lists_.end(), analysis_->lu) == 0)
@@ -29,7 +29,7 @@ class KeptRecording {
   }
 
  private:
-  using Shared = std::shared_ptr<const Analysis<T>>;
+  using Shared = std::shared_ptr<const Analysis<T, ForTeam>>;
   using Recent = std::array<Shared, AnalysisTuning::remembered>;
 
   template <int P, class F>
@@ -44,7 +44,7 @@ class KeptRecording {
       if (candidate && candidate->request == request_ && candidate->recording.template describes<N, P>(f))
         return candidate;
     }
-    Shared made = std::make_shared<const Analysis<T>>(
+    Shared made = std::make_shared<const Analysis<T, ForTeam>>(
         Recording<T>(Int<N>{}, Int<P>{}, f), request_, max_program_cost_,
         [&](const std::vector<GraphEntry>& entries) { return lists_for(entries, candidates[0]); });
     lock.lock();
@@ -67,7 +67,9 @@ class KeptRecording {
     for (const auto& lists : retained_lists_) {
       if (fits(*lists)) return lists;
     }
-    return recent && fits(*recent->lu) ? recent->lu : std::make_shared<const LuLists>(*pattern);
+    return recent && fits(*recent->lu)
+               ? recent->lu
+               : std::make_shared<const LuLists>(*pattern, std::bool_constant<ForTeam>{});
   }
 
   AnalysisRequest request_;

@@ -27,39 +27,38 @@ ODEFUSE_DETAIL_INLINE void each_recorded_system(Tree& tree, [[maybe_unused]] Bod
   }
 }
 
+/// Calls `body(program, null pointer to its number type)` for each that lanes of `V` need.
+ODEFUSE_DETAIL_MAY_CALL_HOST template <class V, class Tree, class Body>
+ODEFUSE_DETAIL_INLINE void each_program_of(Tree& tree, Body body) {
+  detail::each_recorded_system(tree, [&]<class System>(System& system) {
+    system.plan.template each_program<V, Over<typename System::Scalar, V>>(system.plan, body);
+  });
+}
+
 /// For one thread.
 template <class V, class Tree>
 std::size_t slot_bytes(const Tree& tree) {
   std::size_t bytes = 0;
-  detail::each_recorded_system(tree, [&]<class System>(const System& system) {
-    system.plan.template each_program<V, Over<typename System::Scalar, V>>(
-        system.plan,
-        [&]<class X>(const auto& program, X* /*number*/) { bytes += sizeof(X) * program.slot_count; });
-  });
+  each_program_of<V>(
+      tree, [&]<class X>(const auto& program, X* /*number*/) { bytes += sizeof(X) * program.slot_count; });
   return bytes;
 }
 
 /// `memory` has `slot_bytes` for each of the `threads` that share this copy of a solver.
 template <class V, class Tree>
 void give_slots(Tree& tree, char* memory, std::size_t threads) {
-  detail::each_recorded_system(tree, [&]<class System>(System& system) {
-    system.plan.template each_program<V, Over<typename System::Scalar, V>>(
-        system.plan, [&]<class X>(auto& program, X* /*number*/) {
-          program.slots = memory;
-          memory += sizeof(X) * program.slot_count * threads;
-        });
+  each_program_of<V>(tree, [&]<class X>(auto& program, X* /*number*/) {
+    program.slots = memory;
+    memory += sizeof(X) * program.slot_count * threads;
   });
 }
 
 /// Makes this thread's programs forget the p and t of an earlier run.
-template <class V, class Tree>
+template <class V, int Stride, int Parameters, class Tree>
 ODEFUSE_DETAIL_INLINE void clear_slots(const Tree& tree) {
-  detail::each_recorded_system(tree, [&]<class System>(const System& system) {
-    system.plan.template each_program<V, Over<typename System::Scalar, V>>(
-        system.plan, [&]<class X>(const auto& program, X* /*number*/) {
-          const auto slots = slots_of<X, decltype(System::plan)::stride>(program);
-          for (int i = 0; i < program.slot_of_p + System::P; ++i) slots[i] = 0;
-        });
+  each_program_of<V>(tree, []<class X>(const auto& program, X* /*number*/) {
+    const auto slots = slots_of<X, Stride>(program);
+    for (int i = 0; i < program.slot_of_p + Parameters; ++i) slots[i] = 0;
   });
 }
 

@@ -246,18 +246,24 @@ struct scalars::Recorded {
   double word_ = 0;
 };
 
-/// The one place where the user's function is compiled for `Recorded` numbers.
-ODEFUSE_DETAIL_MAY_CALL_HOST template <int P, class F, class T, int N>
-ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void call_on_inputs(const F& f, Vec<Recorded<T>, N>& dy) {
-  struct {
-    Recorded<T> t = Recorded<T>::at(Program<T>::slot_of_t);
-    Vec<Recorded<T>, P> p;
-    Vec<Recorded<T>, N> y;
-  } inputs;
-  for (int i = 0; i < P; ++i) inputs.p[i] = Recorded<T>::at(Program<T>::slot_of_p + i);
-  for (int i = 0; i < N; ++i) inputs.y[i] = Recorded<T>::at(Program<T>::slot_of_p + P + i);
-  const auto& given = inputs;
-  f(given.t, given.y, given.p, dy);
-}
+/// The arguments of a right-hand side that is being recorded.
+template <class T, int N, int P>
+struct RecordedCall {
+  Recorded<T> t;
+  Vec<Recorded<T>, P> p;
+  Vec<Recorded<T>, N> y;
+  Vec<Recorded<T>, N> dy;
+
+  /// The one place where the user's function is compiled for `Recorded` numbers.
+  ODEFUSE_DETAIL_MAY_CALL_HOST template <class F>
+  ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void make(const F& f) {
+    t = Recorded<T>::at(Program<T>::slot_of_t);
+    for (int i = 0; i < P; ++i) p[i] = Recorded<T>::at(Program<T>::slot_of_p + i);
+    for (int i = 0; i < N; ++i) y[i] = Recorded<T>::at(Program<T>::slot_of_p + P + i);
+    for (Recorded<T>& slope : dy) slope = {};
+    const RecordedCall& given = *this;
+    f(given.t, given.y, given.p, dy);
+  }
+};
 
 }  // namespace odefuse::detail

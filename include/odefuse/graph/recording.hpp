@@ -92,7 +92,9 @@ class Recording {
   template <int N, int P, class F>
   static bool call(const F& f, Vec<Recorded<T>, N>& dy) {
     try {
-      call_on_inputs<P>(f, dy);
+      RecordedCall<T, N, P> arguments;
+      arguments.make(f);
+      dy = arguments.dy;
     } catch (...) {
       return false;
     }

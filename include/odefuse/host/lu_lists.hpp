@@ -10,7 +10,7 @@
 #include <tuple>
 #include <vector>
 
-#include "odefuse/linalg/sparse_lu.hpp"
+#include "odefuse/host/lu_levels.hpp"
 
 namespace odefuse::detail {
 
@@ -59,14 +59,20 @@ struct LuLists {
 
   LuLists() = default;
 
-  template <int N>
-  explicit LuLists(const Pattern<N>& pattern) {
+  template <int N, bool ForTeam = false>
+  explicit LuLists(const Pattern<N>& pattern, std::bool_constant<ForTeam> /*for_team*/ = {}) {
     const auto analysis = std::make_unique<Symbolic<N>>(pattern);
     if (!analysis->beats_dense()) return;
     shape = {analysis->shape()};
     ops.resize(shape.start[LuPhase::count]);
     analysis->write(ops.data());
-    gather_sums<N>();
+    if constexpr (ForTeam) {
+      gather_levels<N>();
+    } else {
+      gather_sums<N>();
+    }
+    ops.resize(shape.start[LuPhase::factor]);
+    ops.shrink_to_fit();
   }
 
   std::span<const LuInstruction> list(int which) const {
@@ -91,8 +97,7 @@ struct LuLists {
     std::vector<int> place(shape.entry_count);
     int placed = 0;
     for (const int which : {LuPhase::lower, LuPhase::upper}) {
-      const GroupedSums<&LuInstruction::first> groups(list(which), N,
-                                                      [](const LuInstruction&) { return true; });
+      const auto groups = substitution(which, N);
       for (const int row : groups.order) {
         if (which == LuPhase::upper && groups.terms(row).empty()) continue;
         begin_sum(groups.terms(row).size(), 1 + groups.terms(row).size());
@@ -105,21 +110,55 @@ struct LuLists {
       }
       (which == LuPhase::lower ? shape.lower_end : shape.upper_end) = end_list();
     }
-    gather_factor<N>(place);
+    gather_factor(place);
     shape.factor_end = end_list();
     for (int run = 0; run < shape.upper_end; run += sums[run + 1]) sums.push_back(run);
     shape.places_end = end_list();
-    ops.resize(shape.start[LuPhase::factor]);
-    ops.shrink_to_fit();
-    for (LuInstruction& op : ops) op.entry = place[op.entry];
+    for (LuInstruction& op : std::span(ops).first(shape.start[LuPhase::factor])) op.entry = place[op.entry];
   }
 
-  template <int N>
   ODEFUSE_DETAIL_COLD void gather_factor(const std::vector<int>& place) {
+    each_elimination([&](int entry, int pivot, std::span<const LuInstruction> terms) {
+      begin_sum(terms.size(), 2 + 2 * terms.size());
+      sums.insert(sums.end(), {place[entry], pivot == ListedShape::no_pivot ? pivot : place[pivot]});
+      for (const LuInstruction& op : terms) sums.insert(sums.end(), {place[op.first], place[op.second]});
+    });
+  }
+
+  /// Replaces the last three lists by a team's levels.
+  template <int N>
+  ODEFUSE_DETAIL_COLD void gather_levels() {
+    for (const int which : {LuPhase::lower, LuPhase::upper}) {
+      const auto groups = substitution(which, N);
+      LevelWriter levels(N, false);
+      for (const int row : groups.order) {
+        LevelSum sum{row,
+                     which == LuPhase::lower ? list(LuPhase::diagonal)[row].entry : ListedShape::no_pivot};
+        for (const LuInstruction& op : groups.terms(row)) sum.terms.emplace_back(op.entry, op.second);
+        levels.add(std::move(sum));
+      }
+      shape.upper_end = levels.append_to(sums);
+    }
+    LevelWriter levels(shape.entry_count, true);
+    each_elimination([&](int entry, int pivot, std::span<const LuInstruction> terms) {
+      LevelSum sum{entry, pivot};
+      for (const LuInstruction& op : terms) sum.terms.emplace_back(op.first, op.second);
+      levels.add(std::move(sum));
+    });
+    shape.factor_end = levels.append_to(sums);
+  }
+
+  GroupedSums<&LuInstruction::first> substitution(int which, int rows) const {
+    return {list(which), rows, [](const LuInstruction&) { return true; }};
+  }
+
+  /// Calls `body(entry, its pivot, its updates)` for each entry that changes, after those that it reads.
+  template <class Body>
+  ODEFUSE_DETAIL_COLD void each_elimination(Body body) const {
     std::vector<int> pivot(shape.entry_count, ListedShape::no_pivot);
-    for (const LuInstruction& op : list(LuPhase::diagonal)) pivot[op.entry] = place[op.entry];
+    for (const LuInstruction& op : list(LuPhase::diagonal)) pivot[op.entry] = op.entry;
     for (const LuInstruction& op : list(LuPhase::upper))
-      pivot[op.entry] = place[list(LuPhase::diagonal)[op.first].entry];
+      pivot[op.entry] = list(LuPhase::diagonal)[op.first].entry;
     // L is left unscaled.
     std::vector<LuInstruction> needed;
     for (const LuInstruction& op : list(LuPhase::factor)) {
@@ -128,11 +167,8 @@ struct LuLists {
     const GroupedSums<&LuInstruction::entry> groups(
         needed, shape.entry_count, [](const LuInstruction& op) { return op.kind == Elimination::update; });
     for (const int entry : groups.order) {
-      if (groups.terms(entry).empty() && pivot[entry] == ListedShape::no_pivot) continue;
-      begin_sum(groups.terms(entry).size(), 2 + 2 * groups.terms(entry).size());
-      sums.insert(sums.end(), {place[entry], pivot[entry]});
-      for (const LuInstruction& op : groups.terms(entry))
-        sums.insert(sums.end(), {place[op.first], place[op.second]});
+      if (!groups.terms(entry).empty() || pivot[entry] != ListedShape::no_pivot)
+        body(entry, pivot[entry], groups.terms(entry));
     }
   }
 

@@ -17,6 +17,7 @@ struct Leg {
   using Method = Scheme;
   using System = Equations;
   using Controller = StepController;
+  using Team = typename System::Team;
   template <class V, int Stride>
   using Stepper = typename Method::template Stepper<System, V, Stride>;
   template <class V>
@@ -81,6 +82,7 @@ template <class I, class SolverTree, class... Parts>
 struct Integrator {
   using Ivp = I;
   using Solver = SolverTree;
+  using Team = typename Solver::Team;
   using Scalar = ScalarOf<I>;
   using T = RealOf<Scalar>;
   template <class V>
@@ -127,9 +129,9 @@ template <class Config, class Value>
 struct Batch {
   using V = Value;
   using S = Over<typename Config::Scalar, V>;
-  using State = Vec<S, Config::N>;
+  using State = VectorOf<S, Config::N, typename Config::Team>;
 
-  LaneState<S, Config::N, Config::P> lanes;
+  LaneState<State, Config::P> lanes;
   StateSet<typename Config::template States<V>> states;
   PerLane<TrajectoryInfo<typename Config::Scalar>, V> info;
 

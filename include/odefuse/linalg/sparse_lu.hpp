@@ -28,6 +28,7 @@ enum class WhyDense : std::uint8_t { fill, branches, integer, index, no_entries,
 
 /// Lists that were made at run time, for the factors L U with a unit U. Without any, the matrix is dense.
 struct ListedPlan {
+  using Team = Alone;
   static constexpr int tangents = 4;
   ListedShape shape;
   const LuInstruction* ops = nullptr;
@@ -138,6 +139,7 @@ struct ListedPlan {
 /// Lists that are constants: `Lists::shape` and `Lists::ops.item`.
 template <class Lists>
 struct UnrolledPlan {
+  using Team = Alone;
   static constexpr int colour_count = Lists::shape.colours;
   static constexpr int stored_entries = Lists::shape.entry_count;
   static constexpr int tangents = colour_count <= 12 ? colour_count : 4;
@@ -218,7 +220,8 @@ inline constexpr bool is_unrolled<UnrolledPlan<Lists>> = true;
 template <int N, class SparsePlan, class Entries, class V>
 ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor(const SparsePlan& plan, Entries& a, const V& inv_gamma_h) {
   using T = RealOf<V>;
-  Vec<V, N> before;
+  using Team = typename SparsePlan::Team;
+  VectorOf<V, N, Team> before;
   plan.template walk<LuPhase::diagonal>(
       [&](LuInstruction op) { before[op.first] = abs(a[op.entry]) + abs(inv_gamma_h); });
   plan.eliminate(a);
@@ -228,6 +231,8 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor(const SparsePlan& plan, Entries& a
     largest_inverse = max(largest_inverse, abs(a[op.entry]));
     least_ratio = min(least_ratio, abs(a[op.entry]) * before[op.first]);
   });
+  team_max<Team>(largest_inverse);
+  team_min<Team>(least_ratio);
   return largest_inverse * abs(inv_gamma_h) < T(1 / root_epsilon<T>) && least_ratio > T(root_epsilon<T>);
 }
 
@@ -236,7 +241,8 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor(const SparsePlan& plan, Entries& a
 template <int N, class V, class SparsePlan, class Entries, class Shift>
 ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor_unscaled(const SparsePlan& plan, Entries& a, Shift shift) {
   using T = RealOf<V>;
-  Vec<V, N> before;
+  using Team = typename SparsePlan::Team;
+  VectorOf<V, N, Team> before;
   plan.template walk<LuPhase::diagonal>(
       [&](LuInstruction op) { before[op.first] = abs(a[op.entry]) + abs(shift(op.first)); });
   plan.eliminate(a);
@@ -246,6 +252,7 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor_unscaled(const SparsePlan& plan, E
     sound = sound && shrinking < T(1 / root_epsilon<T>) &&
             (shrinking > T(root_epsilon<T>) || before[op.first] == 0);
   });
+  team_all<Team>(sound);
   return sound;
 }
 

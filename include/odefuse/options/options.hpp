@@ -224,7 +224,12 @@ ODEFUSE_HD auto own_tolerances(Choose choose) {
   return detail::move_into<detail::Setting<detail::Kind::Tolerances, Choose>>(choose);
 }
 
-/// Solves on plain numbers, without SIMD. That is faster for a single trajectory, and rounds differently.
-inline constexpr detail::Setting<detail::Kind::Lanes, detail::Nothing> one_lane{};
+/// On the CPU, solves on plain numbers, without SIMD. That is faster for a single trajectory, and rounds
+/// differently. On a GPU, gives each trajectory one thread, however many states it has.
+inline constexpr detail::Setting<detail::Kind::Lanes, detail::Int<1>> one_lane{};
+
+/// On a GPU, gives each trajectory a warp, as is the default from 32 states on. The CPU ignores it. It does
+/// not compile with an `sde`, a gradient or `one_lane`.
+inline constexpr detail::Setting<detail::Kind::Lanes, detail::Int<32>> one_warp{};
 
 }  // namespace odefuse

@@ -65,10 +65,18 @@ struct CellSource {
   ScalarOf<I> t1;
 
   ODEFUSE_DETAIL_INLINE I operator()(std::uint64_t row, std::uint64_t /*index*/) const {
-    I ivp{t0, t1};
-    each<IvpShape<I>::states>([&](int i) { ivp.y0[i] = cells.y(row, i); });
-    each<IvpShape<I>::parameters>([&](int i) { ivp.p[i] = cells.p(row, i); });
+    I ivp;
+    fill<Alone>(row, ivp);
     return ivp;
+  }
+
+  template <class Team>
+  ODEFUSE_DETAIL_INLINE void fill(std::uint64_t row, I& ivp) const {
+    each_own<VectorOf<ScalarOf<I>, IvpShape<I>::states, Team>>([&](int i) { ivp.y0[i] = cells.y(row, i); });
+    if (!leads<Team>()) return;
+    ivp.t0 = t0;
+    ivp.t1 = t1;
+    each<IvpShape<I>::parameters>([&](int i) { ivp.p[i] = cells.p(row, i); });
   }
 };
 
@@ -88,7 +96,10 @@ struct CellObserver : ResumableObserver {
 
   ODEFUSE_DETAIL_INLINE void on_finish(auto& driver) const {
     const auto& info = driver.info;
-    each<Integrator::N>([&](int i) { cells.y(info.row, i) = lane_of(driver.lanes.y[i], driver.lane); });
+    each_own<decltype(driver.lanes.y)>(
+        [&](int i) { cells.y(info.row, i) = lane_of(driver.lanes.y[i], driver.lane); });
+    Integrator::Team::meet();  // All have read the cell's step and switches.
+    if (!leads<typename Integrator::Team>()) return;
     cells.step(info.row) = next_step(driver);
     cells.status(info.row) = info.status;
     if (cells.t_end.data != nullptr) cells.t_end(info.row) = info.stats.t_end;

@@ -27,10 +27,12 @@ template <class Integrator, class SaveTimes, class SaveProjection, int Width, Pa
 struct ColumnObserver : Observer {
   using S = typename Integrator::Scalar;
   using T = RealOf<S>;
+  using Team = typename Integrator::Team;
   template <class V>
   using States = StateList<OutputCursor<V>>;
   static constexpr int N = Integrator::N;
   static constexpr int M = Width;
+  using State = VectorOf<S, N, Team>;
   static constexpr int legs = Integrator::legs;
   static constexpr bool has_output_times = !std::is_same_v<SaveTimes, Nothing>;
   static constexpr bool own_grid = has_output_times && !std::is_same_v<SaveTimes, TimeList<T>>;
@@ -67,9 +69,14 @@ struct ColumnObserver : Observer {
     each<N>([&](int i) { negative |= ivp.y0[i] < 0 ? 1U << (i % 32) : 0; });
     cursor.started_negative[driver.lane] = negative;
     if constexpr (legs > 1) {
-      for (int leg = 0; leg < legs; ++leg) store(leg_stats(row, leg), {.t_end = missing<S>()});
+      for (int leg = 0; leads<Team>() && leg < legs; ++leg)
+        store(leg_stats(row, leg), {.t_end = missing<S>()});
     }
-    if constexpr (own_grid) valid = when.fill(ivp, out.template at<T>(Column::times, row, slots())) && valid;
+    if constexpr (own_grid) {
+      if (leads<Team>()) valid = when.fill(ivp, out.template at<T>(Column::times, row, slots())) && valid;
+      Team::meet();
+      team_all<Team>(valid);
+    }
     if (!valid) return;
     if constexpr (has_output_times) {
       cursor.slots[driver.lane] = find_slots(save_times(row), driver.info.t0, value_of(driver.info.t1));
@@ -148,8 +155,9 @@ struct ColumnObserver : Observer {
     if (position >= log_capacity) return log_capacity == 0;
     auto& entry =
         out.template at<LoggedEvent<S, N>>(Column::event_log, driver.info.row, log_capacity)[position];
+    write_state(entry.y.data(), driver.lanes.y, driver.lane);
+    if (!leads<Team>()) return true;
     entry.t = time;
-    entry.y = lane_of(driver.lanes.y, driver.lane);
     entry.event = event;
     return true;
   }
@@ -164,7 +172,8 @@ struct ColumnObserver : Observer {
 
   // A leg's share of the work is the trajectory's total on leaving it, less that on entering.
   ODEFUSE_DETAIL_INLINE void enter_leg([[maybe_unused]] auto& driver, const auto& /*leg*/) const {
-    if constexpr (legs > 1) add_counts(leg_stats(driver.info.row, driver.info.leg), driver.info.stats, -1);
+    if (legs > 1 && leads<Team>())
+      add_counts(leg_stats(driver.info.row, driver.info.leg), driver.info.stats, -1);
   }
 
   ODEFUSE_DETAIL_INLINE void leave_leg(auto& driver, [[maybe_unused]] const S& time) const {
@@ -176,7 +185,7 @@ struct ColumnObserver : Observer {
           cursor_of(driver.batch).notes[driver.lane] |= Note::pivoted;
       }
     });
-    if constexpr (legs > 1) {
+    if (legs > 1 && leads<Team>()) {
       Stats<S>& share = leg_stats(driver.info.row, driver.info.leg);
       add_counts(share, driver.info.stats, 1);
       share.t_end = share.rhs_calls == 0 && driver.info.t0 == driver.info.t1 ? missing<S>() : time;
@@ -195,16 +204,17 @@ struct ColumnObserver : Observer {
     if constexpr (stores_slots) {
       const auto blank = [values = slots_of(info.row)](std::int32_t from, std::int32_t to) {
         ODEFUSE_DETAIL_ROLLED
-        for (auto j = from; j < to; ++j) each<M>([&](int i) { values[j][i] = missing<S>(); });
+        for (auto j = from; j < to; ++j)
+          each_own<VectorOf<S, M, Team>>([&](int i) { values[j][i] = missing<S>(); });
       };
       blank(0, first);
       blank(first + saved, slots());
     }
-    auto& end_state = *out.template at<Vec<S, N>>(Column::end_states, info.row);
-    each<N>([&](int i) { end_state[i] = lane_of(driver.lanes.y[i], driver.lane); });
+    write_state(out.template at<S>(Column::end_states, info.row, N), driver.lanes.y, driver.lane);
     // Found first, as a branch between the record's stores keeps a GPU from merging them.
     const std::uint8_t notes =
         cursor.notes[driver.lane] | (!is_ok(info.status) && reached_zero(driver) ? Note::reached_zero : 0);
+    if (!leads<Team>()) return;
     auto& record = *out.template at<Record<S>>(Column::records, info.row);
     store(record.stats, info.stats);
     record.first_saved = first;
@@ -220,6 +230,10 @@ struct ColumnObserver : Observer {
   template <class Batch>
   ODEFUSE_DETAIL_INLINE static auto& cursor_of(Batch& batch) {
     return state_of<OutputCursor<typename Batch::V>>(batch.states);
+  }
+
+  ODEFUSE_DETAIL_INLINE static void write_state(S* to, const auto& y, int lane) {
+    each_own<State>([&](int i) { to[i] = lane_of(y[i], lane); });
   }
 
   ODEFUSE_DETAIL_INLINE Vec<S, M>* slots_of(std::uint64_t row) const {
@@ -275,7 +289,7 @@ struct ColumnObserver : Observer {
     if constexpr (Path != PathKind::none) {
       each_lane(lanes, [&](int lane) {
         S* row = path_row(batch.info[lane].row, cursor_of(batch).path_rows[lane] - 1);
-        each<N>([&](int i) { row[PathRow::state + i] = lane_of(batch.lanes.y[i], lane); });
+        write_state(row + PathRow::state, batch.lanes.y, lane);
       });
     }
   }
@@ -286,7 +300,7 @@ struct ColumnObserver : Observer {
     if (driver.info.stats.accepted + driver.info.stats.rejected == 0) return false;
     const T ahead = T(soon) * (driver.now() - driver.info.t0);
     bool reached = false;
-    each<N>([&](int i) {
+    each_own<State>([&](int i) {
       const T y = driver.get(value_of(driver.lanes.y[i]));
       const T slope = driver.get(value_of(driver.lanes.f[i]));
       const bool below =
@@ -294,6 +308,7 @@ struct ColumnObserver : Observer {
       reached =
           reached || (below && (cursor_of(driver.batch).started_negative[driver.lane] >> (i % 32) & 1U) == 0);
     });
+    team_any<Team>(reached);
     return reached;
   }
 
@@ -303,9 +318,9 @@ struct ColumnObserver : Observer {
     S* row = path_row(batch.info[lane].row, rows);
     if (row == nullptr) return row;
     ++rows;
-    for (int i = 0; i < path_width; ++i) row[i] = 0;
-    row[PathRow::time] = t;
-    each<N>([&](int i) { row[PathRow::state + i] = lane_of(y[i], lane); });
+    each_shared<Team>(0, path_width, [&](int i) { row[i] = i == PathRow::time ? t : 0; });
+    Team::meet();
+    write_state(row + PathRow::state, y, lane);
     return row;
   }
 
@@ -325,8 +340,8 @@ struct ColumnObserver : Observer {
       const auto put = [&](int position, const Over<S, V>& x) {
         each_lane(end.accepted, [&](int lane) { rows[lane][position] = lane_of(x, lane); });
       };
-      put(layout.step(), end.interval.h);
-      for (int i = 0; i < N; ++i) put(layout.full_state() + i, step.y_new[i]);
+      if (leads<Team>()) put(layout.step(), end.interval.h);
+      each_own<State, 0>([&](int i) { put(layout.full_state() + i, step.y_new[i]); });
       for (int term = 0; term < Stepper::dense_terms; ++term) {
         Vec<V, Stepper::dense_terms> basis{};
         basis[term] = 1;

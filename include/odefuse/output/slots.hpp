@@ -64,20 +64,33 @@ struct Components {
 template <class Slot, class S, class State, class Parameters>
 ODEFUSE_DETAIL_INLINE void project(Nothing /*what*/, Slot& slot, const S& /*t*/, const State& y,
                                    const Parameters& /*p*/, int lane) {
-  each<State::size()>([&](int i) { slot[i] = lane_of(y[i], lane); });
+  each_own<State>([&](int i) { slot[i] = lane_of(y[i], lane); });
 }
 
 template <int... Index, class Slot, class S, class State, class Parameters>
 ODEFUSE_DETAIL_INLINE void project(Components<Index...> /*what*/, Slot& slot, const S& /*t*/, const State& y,
                                    const Parameters& /*p*/, int lane) {
-  slot = {lane_of(y[Index], lane)...};
+  const auto& all = whole(y);
+  if (leads<TeamOf<State>>()) slot = {lane_of(all[Index], lane)...};
+}
+
+/// `lane_of`, without a copy of plain numbers.
+template <class State>
+ODEFUSE_DETAIL_INLINE decltype(auto) in_lane(const State& y, [[maybe_unused]] int lane) {
+  if constexpr (lanes_of<State> == 1) {
+    return y;
+  } else {
+    return lane_of(y, lane);
+  }
 }
 
 template <class Function, class Slot, class S, class State, class Parameters>
 ODEFUSE_DETAIL_INLINE void project(const FunctorRef<Function>& what, Slot& slot, const S& t, const State& y,
                                    const Parameters& p, int lane) {
-  call_noinline([&] {
-    const auto values = (*what)(t, lane_of(y, lane), lane_of(p, lane));
+  const auto& all = whole(y);
+  if (!leads<TeamOf<State>>()) return;
+  call_noinline([&what, &slot, &all, t, parameters = lane_of(p, lane), lane] {
+    const auto values = (*what)(t, in_lane(all, lane), parameters);
     if constexpr (Numeric<std::remove_const_t<decltype(values)>>) {
       slot[0] = static_cast<S>(values);
     } else {

@@ -51,7 +51,7 @@ JacobianRoute jacobian_route([[maybe_unused]] const System& system) {
       if (system.plan.jacobian.slot_count > 0) route = {"the recorded graph", nullptr, route.entries};
     }
     if constexpr (!is_unrolled<decltype(system.plan)>)
-      route.why_dense = system.plan.sparse() ? nullptr : explain(system.plan.why_dense);
+      route.why_dense = route.entries > 0 ? nullptr : explain(system.plan.why_dense);
   } else if (!System::has_jacobian && System::N > max_tiny_matrix) {
     route.why_dense = System::generic
                           ? "with_dense_jacobian asked for that"

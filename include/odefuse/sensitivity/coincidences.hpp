@@ -32,18 +32,19 @@ ODEFUSE_DETAIL_INLINE bool times_differ(auto& driver, const S& time, bool at_sta
   return parted;
 }
 
-template <class I>
+template <class I, class Team>
 struct Coincidences : Part {
   using S = ScalarOf<I>;
   using T = RealOf<S>;
-  static constexpr int N = IvpShape<I>::states;
+  using Vector = VectorOf<S, IvpShape<I>::states, Team>;
+  using Slope = Like<Vector, T>;
 
   /// The derivatives after the halt are those of y + slope dt/dp, for the time t from which the lane goes on.
   struct Outcome {
     bool examined;  ///< whether this halt has been; it may call `halt_at` several times
     bool pending;
-    Vec<S, N> y;
-    Vec<T, N> slope;
+    Vector y;
+    Slope slope;
   };
   template <class V>
   struct State {
@@ -79,7 +80,7 @@ struct Coincidences : Part {
     outcome.examined = false;
     if (!outcome.pending) return;
     outcome.pending = false;
-    each<N>([&](int i) {
+    each_own<Vector>([&](int i) {
       S y = outcome.y[i] + outcome.slope[i] * time;
       y.value = driver.get(value_of(driver.lanes.y[i]));
       set_lane(driver.lanes.y[i], driver.lane, y);
@@ -102,7 +103,7 @@ struct Coincidences : Part {
     ODEFUSE_DETAIL_INLINE void each(const auto& visit) const { each_occurrence_at(driver, at_start, visit); }
 
     ODEFUSE_DETAIL_INLINE void find(Outcome& outcome) const {
-      Vec<S, N> expected = lane_of(driver.lanes.y, driver.lane);
+      Vector expected = lane_of(driver.lanes.y, driver.lane);
       std::uint32_t sides = 0;
       each([&](const S& /*time*/, Occurrence /*what*/, const auto& apply) { apply(expected, sides); });
       outcome.pending = true;
@@ -115,35 +116,36 @@ struct Coincidences : Part {
       for (int k = 0; k < derivatives_of<S>; ++k) {
         bool same = false;
         for (T side = 1; side >= -1 && !same && !algebraic; side -= 2) {
-          const Vec<S, N> y = apply_in_time_order(k, side, outcome.slope);
+          const Vector y = apply_in_time_order(k, side, outcome.slope);
           same = true;
-          for (int i = 0; i < N; ++i) {
+          each_own<Vector>([&](int i) {
             same = same && abs(y[i].value - expected[i].value) <= root_epsilon<T> * abs(expected[i].value);
             outcome.y[i].grad[k] = y[i].grad[k];
-          }
+          });
+          team_all<Team>(same);
         }
-        for (int i = 0; i < N && !same; ++i) outcome.y[i].grad[k] = not_a_number<T>;
+        if (!same) each_own<Vector>([&](int i) { outcome.y[i].grad[k] = not_a_number<T>; });
       }
     }
 
     /// For seed `k`, with an epsilon of the sign `side`. `slope` becomes the one after the halt, or 0 after
     /// an end.
-    ODEFUSE_DETAIL_INLINE Vec<S, N> apply_in_time_order(int k, T side, Vec<T, N>& slope) const {
+    ODEFUSE_DETAIL_INLINE Vector apply_in_time_order(int k, T side, Slope& slope) const {
       const T onward = side * driver.get(driver.lanes.time.direction);
-      Vec<S, N> y = lane_of(driver.lanes.y, driver.lane);
+      Vector y = lane_of(driver.lanes.y, driver.lane);
       std::uint32_t sides = 0;
       T widest = at_start ? abs(time.grad[k]) : 0;
       T tau = at_start ? time.grad[k] : 0;
       // Before the start only the sides change.
       each([&](const S& when, Occurrence what, const auto& apply) {
-        Vec<S, N> scratch = y;
+        Vector scratch = y;
         if (what == Occurrence::earlier || (at_start && onward * when.grad[k] < onward * tau))
           apply(scratch, sides);
         if (what != Occurrence::earlier) widest = max(widest, abs(when.grad[k]));
       });
       widest = widest > 0 ? widest : 1;
       const T epsilon_k = side * parting(k, widest);
-      for (int i = 0; i < N; ++i) slope[i] = driver.get(value_of(driver.lanes.f[i]));
+      each_own<Vector>([&](int i) { slope[i] = driver.get(value_of(driver.lanes.f[i])); });
       for (bool first = true;; first = false) {
         T next = infinity<T>;
         each([&](const S& when, Occurrence what, const auto& /*apply*/) {
@@ -157,7 +159,7 @@ struct Coincidences : Part {
         // The second pass starts from a slope on the right side of a root.
         for (int pass = 0; pass < 2 && (at_start || !first) && gap != 0; ++pass)
           take_slope(y, k, epsilon_k, tau, gap / 2, sides, slope);
-        for (int i = 0; i < N; ++i) y[i].grad[k] += slope[i] * (last ? -tau : gap);
+        each_own<Vector>([&](int i) { y[i].grad[k] += slope[i] * (last ? -tau : gap); });
         if (last) return y;
         tau = onward * next;
         bool ended = false;
@@ -167,7 +169,7 @@ struct Coincidences : Part {
           ended = ended || what == Occurrence::end;
         });
         if (!ended) continue;
-        slope = Vec<T, N>{};
+        slope = Slope{};
         return y;
       }
     }
@@ -189,12 +191,13 @@ struct Coincidences : Part {
     }
 
     /// The slope at t + epsilon (tau + further), where `y` has its derivative at tau.
-    ODEFUSE_DETAIL_INLINE void take_slope(const Vec<S, N>& y, int k, T epsilon_k, T tau, T further,
-                                          std::uint32_t sides, Vec<T, N>& slope) const {
-      Vec<S, N> moved;
-      Vec<S, N> f;
+    ODEFUSE_DETAIL_INLINE void take_slope(const Vector& y, int k, T epsilon_k, T tau, T further,
+                                          std::uint32_t sides, Slope& slope) const {
+      Vector moved;
+      Vector f;
       auto p = lane_of(driver.lanes.p, driver.lane);
-      for (int i = 0; i < N; ++i) moved[i] = y[i].value + epsilon_k * (y[i].grad[k] + further * slope[i]);
+      each_own<Vector>(
+          [&](int i) { moved[i] = y[i].value + epsilon_k * (y[i].grad[k] + further * slope[i]); });
       for (S& parameter : p) parameter = parameter.value + epsilon_k * parameter.grad[k];
       const T t1 = value_of(driver.info.t1);
       const T t =
@@ -202,9 +205,9 @@ struct Coincidences : Part {
       const auto& solver = driver.config.solver;
       solver.visit(leg_on_sides<std::remove_cvref_t<decltype(solver)>>(sides), [&](const auto& leg) {
         leg.system.signs.clip(moved);
-        leg.system.evaluate_slope(true, t, moved, p, Vec<S, N>{}, f);
+        leg.system.evaluate_slope(true, t, moved, p, Vector{}, f);
       });
-      for (int i = 0; i < N; ++i) slope[i] = f[i].value;
+      each_own<Vector>([&](int i) { slope[i] = f[i].value; });
     }
   };
 };

@@ -15,17 +15,16 @@ template <class Leg, class Batch, class V>
 ODEFUSE_DETAIL_INLINE void refine_slope_at_halt([[maybe_unused]] const Leg& leg, Batch& batch,
                                                 [[maybe_unused]] const auto& step,
                                                 [[maybe_unused]] const StepEnd<V>& end) {
-  [[maybe_unused]] constexpr int N = Leg::System::N;
   [[maybe_unused]] auto& lanes = batch.lanes;
   if constexpr (requires { Leg::Method::infers_slope; }) {
     if (const auto arrived = end.accepted && end.arrived && !end.shortened; any(arrived)) {
       decltype(lanes.f) defect;
       leg.system.evaluate_slope(arrived, lanes.time.rhs_time(), lanes.y, lanes.p, lanes.f, defect);
       count_where(arrived, lanes.work.rhs_calls);
-      each<N>([&](int i) { defect[i] -= lanes.f[i]; });
+      each_own<typename Batch::State>([&](int i) { defect[i] -= lanes.f[i]; });
       leg.system.mass.multiply(defect);
       step.matrix.filter(leg.system, defect);
-      each<N>([&](int i) {
+      each_own<typename Batch::State>([&](int i) {
         assign_where(arrived && isfinite(value_of(defect[i])), dual_part(lanes.f[i], 0),
                      value_of(lanes.f[i]) + value_of(defect[i]));
       });

@@ -39,10 +39,10 @@ struct EventsWithJumps : Events<I, Each...> {
       const V back = -find_root_offset<Leg>(batch.lanes, end, y, slope);
       Vector defect =
           slope_beside(leg.system, batch.lanes, end.shortened, end.interval.at(end.theta), y, slope, back);
-      each<Vector::size()>([&](int i) { defect[i] -= slope[i]; });
+      each_own<Vector>([&](int i) { defect[i] -= slope[i]; });
       leg.system.mass.multiply(defect);
       if constexpr (Leg::Method::stiff) step.matrix.filter(leg.system, defect);
-      each<Vector::size()>([&](int i) { slope[i] += defect[i]; });
+      each_own<Vector>([&](int i) { slope[i] += defect[i]; });
       // A restart that is still on the old side has to leave it at this slope.
       assign_where(end.shortened, state_of<RootOffset<V>>(batch.states).span,
                    find_root_offset<Leg>(batch.lanes, end, y, slope));
@@ -59,7 +59,7 @@ struct EventsWithJumps : Events<I, Each...> {
     V& offset = state_of<RootOffset<V>>(batch.states).span;
     const Vector beside =
         slope_beside(leg.system, lanes, starting, lanes.time.rhs_time(), lanes.y, f, offset);
-    each<Vector::size()>([&](int i) {
+    each_own<Vector>([&](int i) {
       V& y = lanes.y[i].value;
       const V most = T(2 * epsilon<T>) * abs(y);
       assign_where(starting && isfinite(f[i].value), y, y + clamp(offset * f[i].value, -most, most));

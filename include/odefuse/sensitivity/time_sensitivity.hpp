@@ -9,7 +9,6 @@ namespace odefuse::detail {
 template <class I>
 struct TimeSensitivity : Part {
   using S = ScalarOf<I>;
-  static constexpr int N = IvpShape<I>::states;
 
   template <class V>
   struct State {
@@ -24,7 +23,7 @@ struct TimeSensitivity : Part {
     bool varies = false;
     each<derivatives_of<S>>([&](int k) { varies = varies || ivp.t0.grad[k] != ivp.t1.grad[k]; });
     driver.set(driver.template state<State>().span_varies, varies ? 1 : 0);
-    each<N>([&](int i) {
+    each_own<decltype(driver.lanes.y)>([&](int i) {
       set_lane(driver.lanes.f[i], driver.lane, S(0));
     });  // An empty span may never take its slope.
   }
@@ -34,7 +33,7 @@ struct TimeSensitivity : Part {
   }
 
   ODEFUSE_DETAIL_INLINE void halt_at(auto& driver, const S& time) const {
-    each<N>([&](int i) {
+    each_own<decltype(driver.lanes.y)>([&](int i) {
       auto& y = driver.lanes.y[i];
       set_lane(y, driver.lane,
                lane_of(y, driver.lane) + driver.get(value_of(driver.lanes.f[i])) * (time - time.value));
@@ -60,7 +59,8 @@ struct TimeSensitivity : Part {
                                            auto& f) const {
     auto& lanes = batch.lanes;
     auto& dt = state_of<State<typename Batch::V>>(batch.states).t_start_sensitivity;
-    each<N>([&](int i) { assign_where(starting, lanes.y[i], lanes.y[i] - value_of(f[i]) * dt); });
+    each_own<decltype(lanes.y)>(
+        [&](int i) { assign_where(starting, lanes.y[i], lanes.y[i] - value_of(f[i]) * dt); });
     assign_where(starting, dt, 0);
     leg.system.evaluate_slope(starting, lanes.time.rhs_time(), lanes.y, lanes.p, f, f);
     count_where(starting, lanes.work.rhs_calls);

@@ -83,20 +83,25 @@ std::vector<int> places_of_mass([[maybe_unused]] const Matrix& matrix) {
   return places;
 }
 
-/// The compiler does not know the pattern of a full mass matrix.
-template <class I, class F, class Matrix, class Executor>
-auto find_sparse_plan([[maybe_unused]] const F& f, [[maybe_unused]] bool iterates,
-                      [[maybe_unused]] const Matrix& mass, [[maybe_unused]] Executor& executor) {
-  if constexpr (std::is_same_v<SparsePlanFor<I, F>, ListedPlan> ||
-                (is_unrolled<SparsePlanFor<I, F>> && is_full_mass<Matrix>)) {
-    return executor.template record<RealOf<ScalarOf<I>>, IvpShape<I>::states, IvpShape<I>::parameters>(
-        f, {iterates, places_of_mass(mass)});
+/// A team works from the graph in every leg. The compiler does not know the pattern of a full mass matrix.
+template <class I, class Method, class Team, class F, class Matrix, class Executor>
+auto find_sparse_plan([[maybe_unused]] const F& f, [[maybe_unused]] const Matrix& mass,
+                      [[maybe_unused]] Executor& executor) {
+  [[maybe_unused]] const auto record = [&](auto& recorder) {
+    return recorder.template record<RealOf<ScalarOf<I>>, IvpShape<I>::states, IvpShape<I>::parameters, Team>(
+        f, {Method::iterates, places_of_mass(mass), Method::stiff, Team::size, Method::stage_times});
+  };
+  if constexpr (is_team<Team> && RhsFor<F, I, TestScalar<I>>) {
+    return record(executor);
+  } else if constexpr (std::is_same_v<SparsePlanFor<I, F>, ListedPlan> ||
+                       (is_unrolled<SparsePlanFor<I, F>> && is_full_mass<Matrix>)) {
+    return record(executor);
   } else {
     return SparsePlanFor<I, F>{};
   }
 }
 
-template <class I, class Jacobian, int Count, class Matrix, class Executor>
+template <class I, class Team, class Jacobian, int Count, class Matrix, class Executor>
 ODEFUSE_DETAIL_COLD auto upload_own_pattern(const SparseJacobian<Jacobian, Count>& own, const Matrix& mass,
                                             Executor& executor) {
   using T = RealOf<ScalarOf<I>>;
@@ -115,22 +120,25 @@ ODEFUSE_DETAIL_COLD auto upload_own_pattern(const SparseJacobian<Jacobian, Count
     pattern->row[places[k] / N].add(places[k] % N);
   }
   for (const int place : places_of_mass(mass)) pattern->row[place / N].add(place % N);
-  LuLists lists = N > max_tiny_matrix ? LuLists(*pattern) : LuLists();
+  LuLists lists = N > max_tiny_matrix ? LuLists(*pattern, std::bool_constant<is_team<Team>>{}) : LuLists();
   const auto entries = lists.list(LuPhase::entries);
   for (int k = 0; k < Count && !entries.empty(); ++k) {
     const auto before = [&](const LuInstruction& op) { return op.first * N + op.second < places[k]; };
     places[Count + k] = std::partition_point(entries.begin(), entries.end(), before)->entry;
   }
   const int* uploaded = executor.upload("sparsity lists", std::move(places));
-  OwnSparsePlan<std::conditional_t<(N > max_tiny_matrix), ListedPlan, NoSparsePlan>, Jacobian, Count> made{
-      {}, {executor.hold(own.values), uploaded, uploaded + Count}};
+  OwnSparsePlan<std::conditional_t<(N > max_tiny_matrix), ListedPlanOf<N, Team>, NoSparsePlan>, Jacobian,
+                Count>
+      made{{}, {executor.hold(own.values), uploaded, uploaded + Count}};
   if constexpr (N > max_tiny_matrix)
-    made.plan = plan_of(lists, [&](const auto& list) { return executor.upload("sparsity lists", list); });
+    static_cast<ListedPlan&>(made.plan) =
+        plan_of(lists, [&](const auto& list) { return executor.upload("sparsity lists", list); });
   return made;
 }
 
-template <class Executor>
+template <class Executor, class Members>
 struct HostSetup : ThrowingChecks {
+  using Team = Members;
   static constexpr bool for_gpu = Executor::on_gpu;
 
   Executor& executor;
@@ -155,14 +163,14 @@ struct HostSetup : ThrowingChecks {
     return upload_tstops<T>(name, times, executor);
   }
 
-  ODEFUSE_DETAIL_MAY_CALL_HOST template <class I, class F, class Matrix>
-  ODEFUSE_HD auto sparse_plan(const F& f, bool iterates, const Matrix& mass) const {
-    return find_sparse_plan<I>(f, iterates, mass, executor);
+  ODEFUSE_DETAIL_MAY_CALL_HOST template <class I, class Method, class F, class Matrix>
+  ODEFUSE_HD auto sparse_plan(const F& f, const Matrix& mass) const {
+    return find_sparse_plan<I, Method, Team>(f, mass, executor);
   }
 
   ODEFUSE_DETAIL_MAY_CALL_HOST template <class I, class Own, class Matrix>
   ODEFUSE_HD auto own_sparse_plan(const Own& own, const Matrix& mass) const {
-    return upload_own_pattern<I>(own, mass, executor);
+    return upload_own_pattern<I, Team>(own, mass, executor);
   }
 };
 

@@ -8,6 +8,7 @@ namespace odefuse::detail {
 
 /// The `Setup` of `solve_inline`: it allocates nothing, and refers to the caller's lists.
 struct InlineSetup {
+  using Team = Alone;
   static constexpr bool for_gpu = compiling_for_gpu;
 
   bool valid = true;
@@ -49,8 +50,8 @@ struct InlineSetup {
   }
 
   /// Only the compiler can analyse a pattern without allocating.
-  template <class I, class F>
-  ODEFUSE_DETAIL_INLINE static auto sparse_plan(const F& /*f*/, bool /*iterates*/, const auto& /*mass*/) {
+  template <class I, class Method, class F>
+  ODEFUSE_DETAIL_INLINE static auto sparse_plan(const F& /*f*/, const auto& /*mass*/) {
     using Chosen = SparsePlanFor<I, F>;
     return std::conditional_t<std::is_same_v<Chosen, ListedPlan>, NoSparsePlan, Chosen>{};
   }

@@ -100,7 +100,8 @@ ODEFUSE_HD auto make_tolerance_choice([[maybe_unused]] const Steps& steps, [[may
         "odefuse: own_tolerances takes a functor that is callable as choose(ivp, tolerances) const, with "
         "the Tolerances<N> taken by reference");
     auto shared = make_controller<RealOf<ScalarOf<I>>, N, false>(steps, setup);
-    return tuple_of(ToleranceChoice<N, Choose, decltype(shared)>{{}, setup.hold(choose), shared});
+    return tuple_of(
+        ToleranceChoice<N, typename Setup::Team, Choose, decltype(shared)>{{}, setup.hold(choose), shared});
   }
 }
 

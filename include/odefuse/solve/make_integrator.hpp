@@ -2,13 +2,13 @@
 //
 // It runs on the host for a `Plan`, and in the caller's thread or kernel for `solve_inline`. What differs is
 // behind a `Setup`, which has
-//   for_gpu                       to say where the integrator will run,
+//   for_gpu, Team                 to say where the integrator will run, and on how many threads,
 //   refuse(message parts...)      to report a bad option,
 //   hold(functor)                 to vet and keep a functor of the user's,
 //   keep_numbers(purpose, vec)    to keep a `Vec` where trajectories can read it,
 //   keep_tstops<T>(name, times)   the same for a number or a range of them, which it checks,
 //   full_mass<T>(matrix)          to analyse a mass matrix that is given by rows,
-//   sparse_plan<I>(f, iterates, mass)   to analyse a right-hand side, and
+//   sparse_plan<I, Method>(f, mass)     to analyse a right-hand side, and
 //   own_sparse_plan<I>(jacobian, mass)  to analyse the pattern that came with one.
 #pragma once
 
@@ -66,7 +66,7 @@ ODEFUSE_HD auto make_tstops([[maybe_unused]] Setup& setup, [[maybe_unused]] cons
     static_assert(!std::is_same_v<decltype(option.action), Stop>, "odefuse: to stop at a given time, set t1");
     auto times = make_times<I>(OfKind<Option, Kind::Jumps> ? "jumps_at" : "action_at", option.times, setup);
     auto action = make_action<I>(option.action, setup);
-    return tuple_of(Tstops<I, decltype(times), decltype(action)>{{}, times, action});
+    return tuple_of(Tstops<I, typename Setup::Team, decltype(times), decltype(action)>{{}, times, action});
   } else {
     return Tuple<>{};
   }
@@ -136,13 +136,15 @@ ODEFUSE_DETAIL_COLD ODEFUSE_HD auto make_integrator(const F& f, const Spec& spec
   constexpr bool reverse = count_of_kind<Kind::Cotangent, Options...> > 0;
   return integrator_of<I>(
       solver.tree,
-      join_all(halting, part_if<(dual && !reverse && decltype(halting)::size > 0)>(Coincidences<I>{}),
-               part_if<reverse>(HaltRecorder<I>{}), part_if<dual>(TimeSensitivity<I>{}), part_for(signs),
-               make_row_landing(solver.tree, options...), make_step_limits<I>(setup, options...),
-               make_tolerance_choice<I>(steps, setup, options...),
-               make_step_choice<std::remove_cvref_t<decltype(steps)>>(setup, options...),
-               part_if<Tree::adaptive>(StiffnessTest{}), part_if<Tree::adaptive>(ChatterTest{}), solver.rules,
-               part_if<Tree::has_mass>(AlgebraicRestarts<ScalarOf<I>>{})));
+      join_all(
+          halting,
+          part_if<(dual && !reverse && decltype(halting)::size > 0)>(Coincidences<I, typename Setup::Team>{}),
+          part_if<reverse>(HaltRecorder<I>{}), part_if<dual>(TimeSensitivity<I>{}), part_for(signs),
+          make_row_landing(solver.tree, options...), make_step_limits<I>(setup, options...),
+          make_tolerance_choice<I>(steps, setup, options...),
+          make_step_choice<std::remove_cvref_t<decltype(steps)>>(setup, options...),
+          part_if<Tree::adaptive>(StiffnessTest{}), part_if<Tree::adaptive>(ChatterTest{}), solver.rules,
+          part_if<Tree::has_mass>(AlgebraicRestarts<ScalarOf<I>>{})));
 }
 
 }  // namespace odefuse::detail

@@ -54,8 +54,8 @@ ODEFUSE_HD auto make_system(const F& f, const Signs& signs, Setup& setup, const 
   auto mass = make_mass<I>(matrix, setup);
   const FunctorRef<Function> held = setup.hold(static_cast<const Function&>(Unwrapped<F>::function(f)));
   const auto system = [&](auto plan, auto jacobian, auto noise) {
-    return System<I, Function, decltype(plan), decltype(jacobian), decltype(noise), Signs, decltype(mass)>{
-        held, plan, jacobian, noise, signs, mass};
+    return System<I, Function, decltype(plan), decltype(jacobian), decltype(noise), Signs, decltype(mass),
+                  typename Setup::Team>{held, plan, jacobian, noise, signs, mass};
   };
   static_assert(
       RightHandSide<Function, I>,
@@ -70,10 +70,12 @@ ODEFUSE_HD auto make_system(const F& f, const Signs& signs, Setup& setup, const 
       return system(NoSparsePlan{}, Nothing{},
                     Noise<Diffusion, Noises>{setup.hold(noisy.diffusion), noisy.seed});
     }(f);
+  } else if constexpr (std::is_same_v<Function, std::decay_t<F>> &&
+                       (Scheme::stiff || is_team<typename Setup::Team>)) {
+    return system(setup.template sparse_plan<I, Scheme>(*held, matrix), Nothing{}, Nothing{});
   } else if constexpr (!Scheme::stiff || std::is_same_v<F, WithJacobian<Function, AlwaysDense>>) {
     return system(NoSparsePlan{}, Nothing{}, Nothing{});
-  } else if constexpr (std::is_same_v<Function, std::decay_t<F>>) {
-    return system(setup.template sparse_plan<I>(*held, Scheme::iterates, matrix), Nothing{}, Nothing{});
+
   } else if constexpr (is_sparse_jacobian<decltype(f.jacobian)>) {
     const auto own = setup.template own_sparse_plan<I>(f.jacobian, matrix);
     return system(own.plan, own.jacobian, Nothing{});

@@ -28,18 +28,31 @@ struct Task {
   }
 };
 
+template <class Option, class... Options>
+inline constexpr bool is_given = (std::is_same_v<const Option, const Options> || ...);
+
+template <class Spec, class... Options>
+constexpr Teamwork wanted_teamwork() {
+  constexpr bool possible = !has_stochastic_leg<Spec>() && count_of_kind<Kind::Cotangent, Options...> == 0;
+  constexpr bool asked_for = is_given<decltype(one_warp), Options...>;
+  static_assert(possible || !asked_for,
+                "odefuse: an sde and a gradient have one thread for each trajectory; leave out one_warp");
+  return !possible || is_given<decltype(one_lane), Options...> ? Teamwork::never
+         : asked_for                                           ? Teamwork::always
+                                                               : Teamwork::if_large;
+}
+
 template <class I, class F, class Spec, class... Options>
 class Plan {
  public:
   using Backend =
       std::remove_cvref_t<decltype(find_option<Kind::Backend>(std::declval<Options>()..., Cpu{}))>;
-  /// A GPU thread has one lane in any case.
-  using Runner =
-      std::conditional_t<std::is_same_v<Backend, Cpu> && (count_of_kind<Kind::Lanes, Options...> > 0),
-                         CpuExecutor<LaneCount::one>, Executor<Backend>>;
-  using Core =
-      decltype(make_integrator<I>(std::declval<const F&>(), std::declval<const Spec&>(),
-                                  std::declval<HostSetup<Runner>&>(), std::declval<const Options&>()...));
+  static constexpr Teamwork teamwork = wanted_teamwork<Spec, Options...>();
+  using Runner = std::conditional_t<std::is_same_v<Backend, Cpu> && is_given<decltype(one_lane), Options...>,
+                                    CpuExecutor<LaneCount::one>, Executor<Backend>>;
+  using Setup = HostSetup<Runner, typename Runner::template Team<IvpShape<I>::states, teamwork>>;
+  using Core = decltype(make_integrator<I>(std::declval<const F&>(), std::declval<const Spec&>(),
+                                           std::declval<Setup&>(), std::declval<const Options&>()...));
   using Output = decltype(make_observer<Core>(std::declval<Runner&>(), std::declval<const Options&>()...));
   using Scalar = ScalarOf<I>;
   using Slot = Vec<Scalar, Output::M>;
@@ -136,7 +149,7 @@ class Plan {
   }
 
   Runner executor_;
-  HostSetup<Runner> setup_{{}, executor_};
+  Setup setup_{{}, executor_};
   SolveConfig<Core, Output> config_;
   OutputShape shape_;
   std::shared_ptr<const std::vector<double>> times_;

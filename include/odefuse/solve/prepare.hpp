@@ -75,10 +75,12 @@ class Prepared {
   }
 
   /// A solver for your own loop or, with the `Cuda` backend, kernel. It is valid while this one lives.
-  InlineSolver<Core> inline_solver() const {
+  /// @return an unspecified::InlineSolver
+  auto inline_solver() const {
     const std::unique_lock turn = take_turn();
-    kept_->plan.record_again(Occasion::solve);
-    return {kept_->plan.integrator(), !std::is_same_v<typename Planned::Backend, Cpu>};
+    auto& plan = kept_->plan_for_one_thread();
+    plan.record_again(Occasion::solve);
+    return InlineSolver(plan.integrator(), !std::is_same_v<typename Planned::Backend, Cpu>);
   }
 
  private:
@@ -88,6 +90,7 @@ class Prepared {
     Spec solver;
     std::tuple<Options...> options;
     Planned plan;
+    std::shared_ptr<void> second_plan;
     std::mutex mutex;
 
     Kept(F&& function, Spec&& spec, Options&&... given)
@@ -96,6 +99,20 @@ class Prepared {
           options(std::move(given)...),
           plan(std::apply([&](const auto&... kept) { return Planned(f, solver, kept...); }, options)) {
       plan.executor().keep();
+    }
+
+    /// A team's lists are of no use to one thread, so that then has a plan of its own.
+    auto& plan_for_one_thread() {
+      if constexpr (is_team<typename Core::Team>) {
+        using Second = Plan<I, F, Spec, std::remove_const_t<decltype(one_lane)>, Options...>;
+        if (!second_plan)
+          second_plan = std::apply(
+              [&](const auto&... kept) { return std::make_shared<Second>(f, solver, one_lane, kept...); },
+              options);
+        return *static_cast<Second*>(second_plan.get());
+      } else {
+        return plan;
+      }
     }
   };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "odefuse/core/status.hpp"
+#include "odefuse/core/team.hpp"
 #include "odefuse/state/fields.hpp"
 #include "odefuse/state/time.hpp"
 
@@ -38,10 +39,13 @@ struct WorkCounts {
   auto fields(auto visit) { return visit(accepted, rhs_calls, factorisations, attempts_before_flush); }
 };
 
-template <class S, int N, int P, class V = ValueOf<S>>
+template <class State, int P>
 struct LaneState {
-  Vec<S, N> y;
-  Vec<S, N> f;  ///< the slope y'
+  using S = typename State::value_type;
+  using V = ValueOf<S>;
+
+  State y;
+  State f;  ///< the slope y'
   Vec<S, P> p;
   V phase;
   V h;  ///< the magnitude of the next attempt; 0 to choose one

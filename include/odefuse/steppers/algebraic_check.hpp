@@ -19,7 +19,6 @@ ODEFUSE_DETAIL_INLINE V check_algebraic(const Matrix& matrix, const Point<System
                                         const Controller& controller,
                                         const PivotHistoryOf<System, V>& history) {
   using T = RealOf<V>;
-  constexpr int N = System::N;
   constexpr DualParts<1> values{0};
   const System& system = end.system;
   const auto correction = [&](const Matrix& factors, State& x) {
@@ -42,10 +41,10 @@ ODEFUSE_DETAIL_INLINE V check_algebraic(const Matrix& matrix, const Point<System
   const auto doubtful = end.active && !(error <= T(trusted_algebraic_error * trusted_algebraic_error));
   if (!any(doubtful)) return error;
   Matrix fresh = matrix.storage();
-  call_noinline([&] {
+  call_noinline_alone<typename System::Team>([&] {
     const auto singular = fresh.factor(Point<System, V>{system, start.active, end.t, end.y, end.p},
                                        matrix.inv_gamma_h(), controller, history);
-    each<N>([&](int i) { first[i] = f[i]; });
+    each_own<State>([&](int i) { first[i] = f[i]; });
     correction(fresh, first);
     assign_where(doubtful, error, select(singular, infinity<T>, square([&](int i) { return first[i]; })));
     if (fresh.has_shared_factors()) fresh.factor(start, matrix.inv_gamma_h(), controller, history);

@@ -38,7 +38,7 @@ ODEFUSE_DETAIL_INLINE void complete_slope(const Matrix& limit, const Point<Syste
   time_derivative(at, f, interval, sum);
   at.system.mass.keep_algebraic(sum);
   at.system.mass.multiply(slope);
-  each<System::N>([&](int i) { slope[i] = at.system.mass.is_algebraic(i) ? sum[i] : slope[i]; });
+  each_own<State>([&](int i) { slope[i] = at.system.mass.is_algebraic(i) ? sum[i] : slope[i]; });
   limit.solve(at.system, slope);
 }
 
@@ -56,9 +56,9 @@ class Start<System, V, Stride, true> {
   using S = Over<typename System::Scalar, V>;
   using Mask = MaskOf<V>;
   using Tuning = ConsistencyTuning;
-  static constexpr int N = System::N;
-  using State = Vec<S, N>;
-  using Lanes = LaneState<S, N, System::P>;
+  using Team = typename System::Team;
+  using State = typename System::template Vector<S>;
+  using Lanes = LaneState<State, System::P>;
 
  public:
   State given{};  ///< the state as it was before
@@ -89,13 +89,14 @@ class Start<System, V, Stride, true> {
       solve_derivatives_and_slope(lanes, starting, slope);
       assign_where(starting, lanes.f, slope);
       slight = starting;
-      each<N>([&](int i) {
+      each_own<State>([&](int i) {
         V most =
             T(Tuning::slight_tolerances) * (tolerances.atol(i) + tolerances.rtol * abs(value_of(lanes.y[i])));
         if constexpr (!Leg::Controller::adaptive)
           most += T(Tuning::slight_part_of_step) * lanes.h * abs(value_of(slope[i]));
         slight = slight && abs(value_of(lanes.y[i]) - value_of(given[i])) <= most;
       });
+      team_all<Team>(slight);
     });
   }
 
@@ -136,9 +137,10 @@ class Start<System, V, Stride, true> {
       const Mask done = damp(tolerances, lanes, pending, regular, delta, y);
       // A root that was reached with the matrix of another point needs one more round.
       Mask matrix_is_current = !no_lanes<V>();
-      each<N>([&](int i) {
+      each_own<State>([&](int i) {
         matrix_is_current = matrix_is_current && value_of(linearised[i]) == value_of(previous_[i]);
       });
+      team_all<Team>(matrix_is_current);
       solved = solved || (done && matrix_is_current);
       pending = pending && !solved;
       nudged = nudged || to_nudge;
@@ -176,7 +178,7 @@ class Start<System, V, Stride, true> {
     previous_ = y;
     const auto moved = [&](const V& part) {
       State next = previous_;
-      each<N>([&](int i) { dual_part(next[i], 0) += part * value_of(delta[i]); });
+      each_own<State>([&](int i) { dual_part(next[i], 0) += part * value_of(delta[i]); });
       return next;
     };
     const State target = moved(1);
@@ -227,8 +229,10 @@ class Start<System, V, Stride, true> {
 
   ODEFUSE_DETAIL_INLINE static void nudge(const Mask& where, State& y) {
     V least = 1;
-    each<N>([&](int i) { assign_where(value_of(y[i]) != 0, least, min(least, abs(value_of(y[i])))); });
-    each<N>([&](int i) {
+    each_own<State>(
+        [&](int i) { assign_where(value_of(y[i]) != 0, least, min(least, abs(value_of(y[i])))); });
+    team_min<Team>(least);
+    each_own<State>([&](int i) {
       V& x = dual_part(y[i], 0);
       assign_where(where, x, x + T(Tuning::nudge) * (2 + irregular<T>(i)) * select(x == 0, least, x));
     });
@@ -237,6 +241,7 @@ class Start<System, V, Stride, true> {
   ODEFUSE_DETAIL_INLINE V log_determinant() const {
     V sum = 0;
     limit_.each_inverse_pivot(system_, [&](int /*i*/, const V& inverse) { sum -= log(abs(inverse)); });
+    team_sum<Team>(sum);
     return sum;
   }
 
@@ -252,7 +257,7 @@ class Start<System, V, Stride, true> {
       if constexpr (K > 0) {
         system_.mass.keep_algebraic(f);
         limit_.template solve_parts<1, K>(system_, f);
-        each<N>([&](int i) {
+        each_own<State>([&](int i) {
           each<K>(
               [&](int k) { assign_where(starting, lanes.y[i].grad[k], lanes.y[i].grad[k] + f[i].grad[k]); });
         });

@@ -58,11 +58,11 @@ ODEFUSE_DETAIL_INLINE V iterate_at_end(const Matrix& matrix, const State& y0, co
     end.system.mass.multiply(x);
     matrix.filter(end.system, x);
     square = wrms_norm_squared(controller, y0, end.y, [&](int i) { return x[i]; });
-    each<System::N>([&](int i) { residual[i] -= x[i]; });
+    each_own<State>([&](int i) { residual[i] -= x[i]; });
     multiply_by_jacobian(end, f, x);
     end.system.mass.divide(x);
     const V gamma_h = 1 / matrix.inv_gamma_h();
-    each<System::N>([&](int i) { residual[i] += gamma_h * x[i]; });
+    each_own<State>([&](int i) { residual[i] += gamma_h * x[i]; });
   });
   return square;
 }
@@ -72,7 +72,7 @@ ODEFUSE_DETAIL_INLINE V iterate_at_end(const Matrix& matrix, const State& y0, co
 template <class Matrix, class System, class V, class S = Over<typename System::Scalar, V>>
 struct StaleStep {
   using T = RealOf<V>;
-  using State = Vec<S, System::N>;
+  using State = typename System::template Vector<S>;
   using Tuning = EndCheckTuning;
 
   Matrix matrix;
@@ -148,7 +148,8 @@ ODEFUSE_DETAIL_INLINE V check_end(const Matrix& matrix, const Point<System, V>& 
                                     end.p,
                                     residual,
                                     correction};
-  call_noinline([&step, &controller, &system = end.system] { step.judge(system, controller); });
+  call_noinline_alone<typename System::Team>(
+      [&step, &controller, &system = end.system] { step.judge(system, controller); });
   return select(stale, step.error, RealOf<V>(0));
 }
 

@@ -52,9 +52,8 @@ class EsdirkStep : public Step<System, V> {
   using Mask = typename Base::Mask;
   using Closing = typename Method::Closing;
   using Matrix = IterationMatrix<System, V, Stride, keeps_jacobian<System>>;
-  static constexpr int N = System::N;
   static constexpr int count = Method::step_stages;
-  using Stages = Rows<S, N, Method::stages, System::small, Stride>;
+  using Stages = StagesOf<Method, System, V, Stride>;
 
  public:
   using State = typename Base::State;
@@ -84,6 +83,8 @@ class EsdirkStep : public Step<System, V> {
     State known{};
     // A loop, so that there is one copy of the iteration.
     for (int stage = 1; stage < count; ++stage) {
+      renew(h_);
+      renew(closing_);
       V fraction = 0;
       static_for<count - 1>([&](auto j) {
         constexpr int I = decltype(j)::value + 1;
@@ -93,7 +94,7 @@ class EsdirkStep : public Step<System, V> {
       });
       solver.solve(interval.at(fraction), known, this->y_new);
     }
-    each<N>(
+    each_own<State>(
         [&](int i) { k_.set(count - 1, i, this->f_new[i] = (this->y_new[i] - known[i]) * inv_gamma_h_); });
     this->solved = solver.solved;
     this->retry = solver.retry;
@@ -105,7 +106,7 @@ class EsdirkStep : public Step<System, V> {
       const auto errors = weights<ErrorRow<Method>, ErrorRow<Closing>>(h_);
       if constexpr (Method::filter_error) {
         // As in Hosea and Shampine 1996, Appl. Numer. Math. 20, 21.
-        each<N>([&](int i) { known[i] = sum(errors, i); });
+        each_own<State>([&](int i) { known[i] = sum(errors, i); });
         system.mass.multiply(known);
         matrix.filter(system, known);
       }
@@ -144,7 +145,7 @@ class EsdirkStep : public Step<System, V> {
       constexpr int I = count + decltype(extra)::value;
       const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>, count>(inv_gamma_h_);
       k_.fill(I, [&](State& filtered) {
-        each<N>([&](int i) { filtered[i] = sum(row, i); });
+        each_own<State>([&](int i) { filtered[i] = sum(row, i); });
         system.mass.multiply(filtered);
         matrix.solve(system, filtered);
       });
@@ -165,7 +166,7 @@ class EsdirkStep : public Step<System, V> {
       constexpr int stage = decltype(j)::value;
       return h_ * select(closing_, stage_weight<Closing, stage>(basis), stage_weight<Method, stage>(basis));
     };
-    sum_dense<Method, N>(k_, of_stage, out);
+    sum_dense<Method, State>(k_, of_stage, out);
   }
 
  private:
@@ -179,7 +180,7 @@ class EsdirkStep : public Step<System, V> {
   ODEFUSE_DETAIL_INLINE Mask find_rough(const System& system, const Controller& controller,
                                         const Lanes& lanes, const Mask& passing, State& scratch) {
     const auto row = weights<RoughnessRow<Method>, RoughnessRow<Closing>>(h_ * inv_gamma_h_);
-    each<N>([&](int i) { scratch[i] = sum(row, i); });
+    each_own<State>([&](int i) { scratch[i] = sum(row, i); });
     system.mass.multiply(scratch);
     matrix.solve(system, scratch);  // This drops the stiff components, in which a jump decays.
     roughness_ = wrms_norm_squared(controller, lanes.y, this->y_new, [&](int i) { return scratch[i]; });
@@ -225,7 +226,7 @@ class EsdirkStep : public Step<System, V> {
   ODEFUSE_DETAIL_INLINE void begin_stage(const State& y0, State& known) {
     const auto row = weights<StageRow<Method, I>, StageRow<Closing, I>>(h_);
     [[maybe_unused]] const auto guess = weights<GuessRow<Method, I>, GuessRow<Closing, I>>(h_);
-    each<N>([&](int i) {
+    each_own<State>([&](int i) {
       if constexpr (I > 1) k_.set(I - 1, i, (this->y_new[i] - known[i]) * inv_gamma_h_);
       const S explicit_part = y0[i] + sum(row, i);
       if constexpr (Predict) this->y_new[i] = y0[i] + sum(guess, i);
@@ -250,10 +251,9 @@ struct EsdirkMethod : TableauMethod<Given> {
   static constexpr bool stiff = true;
   static constexpr bool estimates_stiffness = false;
   template <class System, class V>
-  using State =
-      EsdirkHistory<V, PivotHistoryOf<System, V>,
-                    std::conditional_t<keeps_jacobian<System>,
-                                       KeptJacobian<Over<typename System::Scalar, V>, System::N>, Stateless>>;
+  using State = EsdirkHistory<
+      V, PivotHistoryOf<System, V>,
+      std::conditional_t<keeps_jacobian<System>, KeptJacobian<typename Step<System, V>::State>, Stateless>>;
   static constexpr bool doubts_steps = true;
   static constexpr bool iterates = true;
   static constexpr bool infers_slope = true;  ///< `f_new` is a difference of states over h, not a value of f

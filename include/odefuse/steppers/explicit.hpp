@@ -18,9 +18,8 @@ class ExplicitStep : public Step<System, V> {
   using Base = Step<System, V>;
   using T = typename Base::T;
   using Mask = typename Base::Mask;
-  static constexpr int N = System::N;
   static constexpr int last = Method::step_stages - 1;
-  using Stages = Rows<typename Base::S, N, Method::stages, System::small, Stride>;
+  using Stages = StagesOf<Method, System, V, Stride>;
 
  public:
   using State = typename Base::State;
@@ -39,10 +38,16 @@ class ExplicitStep : public Step<System, V> {
                                      const Mask& active) {
     h_ = interval.h;
     k_.set(0, lanes.f);
+    if constexpr (System::foresees) {
+      Vec<V, Method::stage_times> times;
+      static_for<Method::stage_times>(
+          [&](auto i) { times[i.value] = interval.at(T(+node<Method, decltype(i)::value + 1>)); });
+      system.foresee(times, lanes.p);
+    }
     static_for<last>([&](auto i) {
       this->template stage<decltype(i)::value + 1>(system, lanes, interval, active, this->y_new);
     });
-    each<N>([&](int i) { this->f_new[i] = k_(last, i); });
+    each_own<State>([&](int i) { this->f_new[i] = k_(last, i); });
     count_where(active, lanes.work.rhs_calls, last);
     this->solved = active;
     this->retry = no_lanes<V>();
@@ -68,7 +73,7 @@ class ExplicitStep : public Step<System, V> {
       State y;
       static_for<extra>([&](auto i) {
         this->template stage<last + 1 + decltype(i)::value>(system, lanes, interval, wanted, y);
-        each<N>([&](int c) { non_finite += nan_unless_finite(k_(last + 1 + i.value, c)); });
+        each_own<State>([&](int c) { non_finite += nan_unless_finite(k_(last + 1 + i.value, c)); });
       });
       count_where(wanted, lanes.work.rhs_calls, extra);
     }
@@ -81,12 +86,12 @@ class ExplicitStep : public Step<System, V> {
   /// early point.
   ODEFUSE_DETAIL_INLINE void defect_to_error(const System& /*system*/, State& defect) const {
     constexpr double peak_error_per_defect = 0.35;
-    each<N>([&](int i) { defect[i] *= T(peak_error_per_defect) * h_; });
+    each_own<State>([&](int i) { defect[i] *= T(peak_error_per_defect) * h_; });
   }
 
   template <class Out>
   ODEFUSE_DETAIL_INLINE void dense(const Vec<V, dense_terms>& basis, Out out) const {
-    sum_dense<Method, N>(
+    sum_dense<Method, State>(
         k_, [&](auto j) { return h_ * stage_weight<Method, decltype(j)::value>(basis); }, out);
   }
 
@@ -116,8 +121,10 @@ class ExplicitStep : public Step<System, V> {
   ODEFUSE_DETAIL_INLINE void stage(const System& system, const Lanes& lanes, const StepInterval<V>& interval,
                                    const Mask& active, State& y) {
     constexpr auto c = static_cast<T>(node<Method, I>);
-    each<N>([&](int i) { y[i] = lanes.y[i] + interval.h * combine<StageRow<Method, I>>(k_, i); });
-    k_.fill(I, [&](State& slope) { system.evaluate(active, interval.at(T(c)), y, lanes.p, slope); });
+    each_own<State>([&](int i) { y[i] = lanes.y[i] + interval.h * combine<StageRow<Method, I>>(k_, i); });
+    constexpr int foreseen = I > last ? -1 : min(I, +Method::stage_times) - 1;
+    k_.fill(I,
+            [&](State& slope) { system.evaluate(active, interval.at(T(c)), y, lanes.p, slope, foreseen); });
   }
 
   Stages k_;
@@ -132,6 +139,7 @@ struct ExplicitMethod : TableauMethod<Given> {
   static constexpr double stability_limit = Given.stability_limit;
   /// It takes two stages at one time.
   static constexpr bool estimates_stiffness = Given.c[Given.step_stages - 2] == 1;
+  static constexpr int stage_times = Given.step_stages - (estimates_stiffness ? 2 : 1);
   template <class System, class V>
   using State = Stateless;
   template <class System, class V, int Stride>

@@ -31,13 +31,13 @@ ODEFUSE_DETAIL_INLINE V stage_weight(const Vec<V, DenseTerms>& basis) {
 }
 
 /// Calls `out(i, sum)` with each component of the sum over the stages `k` times `weight(stage)`.
-template <class Method, int N, class Stages, class Weight, class Out>
+template <class Method, class State, class Stages, class Weight, class Out>
 ODEFUSE_DETAIL_INLINE void sum_dense(const Stages& k, Weight weight, Out out) {
   constexpr int stages = Method::stages;
   using S = std::remove_cvref_t<decltype(k(0, 0))>;
   Vec<ValueOf<S>, stages> weights;
   static_for<stages>([&](auto j) { weights[j.value] = weight(j); });
-  each<N>([&](int i) {
+  each_own<State>([&](int i) {
     S sum = weights[0] * k(0, i);
     static_for<stages - 1>([&](auto j) {
       constexpr int stage = decltype(j)::value + 1;

@@ -34,10 +34,10 @@ inline constexpr bool keeps_factors = keeps_jacobian<System> && lanes_of<V> == 1
 
 /// The Jacobian itself is in the arena, which another leg may overwrite. It is then taken again at the same
 /// point, so the trajectory goes on as if it had been kept.
-template <class S, int N, class V = ValueOf<S>>
+template <class State, class V = ValueOf<Number<State>>>
 struct KeptJacobian {
   V t;
-  Vec<S, N> y;
+  State y;
   V first_inv_gamma_h;  ///< when it was taken, which decides the steps of differences
   V inv_gamma_h;        ///< in its factors
   V age;                ///< the steps that it has served; 0 if there is none
@@ -57,9 +57,9 @@ ODEFUSE_DETAIL_INLINE V jacobian_mismatch(const Matrix& matrix, const Point<Syst
                                           const V& seed, const Controller& controller) {
   using T = RealOf<V>;
   constexpr T golden = T(0.6180339887498949);
-  Vec<V, System::N> v;
+  Like<State, V> v;
   auto moved = end.y;
-  each<System::N>([&](int i) {
+  each_own<State>([&](int i) {
     const V& y = value_of(end.y[i]);
     const V turn = (seed + i * i) * golden;
     const V fraction = turn - floor(turn);
@@ -71,14 +71,15 @@ ODEFUSE_DETAIL_INLINE V jacobian_mismatch(const Matrix& matrix, const Point<Syst
   });
   auto x = end.y;
   end.system.evaluate_values(end.active, end.t, moved, end.p, x);
-  each<System::N>(
+  each_own<State>(
       [&](int i) { dual_part(x[i], 0) = matrix.inv_gamma_h() * v[i] - (value_of(x[i]) - value_of(f[i])); });
   matrix.template solve_parts<0, 1>(end.system, x);
   V worst = 0;
-  each<System::N>([&](int i) {
+  each_own<State>([&](int i) {
     const V part = abs(value_of(x[i]) - v[i]) / max(abs(v[i]), T(tiny<T>));
     worst = max(worst, part) + nan_unless_finite(part);
   });
+  combine_in<TeamOf<State>>(worst, [](auto a, auto b) { return max(a, b) + nan_unless_finite(b); });
   return worst;
 }
 
@@ -94,13 +95,13 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> find_unsettled(const Matrix& matrix, const Point
   auto unsettled = end.active;
   State y = end.y;
   for (int iteration = 0;; ++iteration) {
-    each<System::N>(
+    each_own<State>(
         [&](int i) { dual_part(f[i], 0) -= inv_gamma_h * (value_of(y[i]) - value_of(known[i])); });
     const V square = wrms_norm_squared(controller, y, y, [&](int i) { return f[i]; }, DualParts<1>{0});
     unsettled = unsettled && !(square <= goal * goal);
     if (iteration == Tuning::most_settling_iterations || !any(unsettled)) return unsettled;
     matrix.template solve_parts<0, 1>(end.system, f);
-    each<System::N>([&](int i) { dual_part(y[i], 0) += value_of(f[i]); });
+    each_own<State>([&](int i) { dual_part(y[i], 0) += value_of(f[i]); });
     end.system.evaluate_values(unsettled, end.t, y, end.p, f);
     count_where(unsettled, calls);
   }

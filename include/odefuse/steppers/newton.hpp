@@ -1,7 +1,7 @@
 // The verdict on each iteration of the simplified Newton method for one implicit stage.
 #pragma once
 
-#include "odefuse/core/math.hpp"
+#include "odefuse/core/team.hpp"
 
 namespace odefuse::detail {
 
@@ -25,10 +25,12 @@ struct RoundingOfLargest {
   V largest = 0;
   RealOf<V> rtol;
 
-  template <class S, int N, int Count>
-  ODEFUSE_DETAIL_INLINE RoundingOfLargest(const Vec<S, N>& y, DualParts<Count> parts, RealOf<V> relative)
+  template <class State, int Count>
+  ODEFUSE_DETAIL_INLINE RoundingOfLargest(const State& y, DualParts<Count> parts, RealOf<V> relative)
       : rtol(relative) {
-    each<N>([&](int i) { parts.each([&](int k) { largest = max(largest, abs(dual_part(y[i], k))); }); });
+    each_own<State>(
+        [&](int i) { parts.each([&](int k) { largest = max(largest, abs(dual_part(y[i], k))); }); });
+    team_max<TeamOf<State>>(largest);
   }
 
   ODEFUSE_DETAIL_INLINE V atol(int /*i*/) const {

@@ -59,9 +59,8 @@ class RosenbrockStep : public Step<System, V> {
   using S = typename Base::S;
   using Mask = typename Base::Mask;
   using Matrix = IterationMatrix<System, V, Stride>;
-  static constexpr int N = System::N;
   static constexpr int last = Method::stages - 1;
-  using Stages = Rows<S, N, Method::stages, System::small, Stride>;
+  using Stages = StagesOf<Method, System, V, Stride>;
 
  public:
   using State = typename Base::State;
@@ -104,7 +103,7 @@ class RosenbrockStep : public Step<System, V> {
         if constexpr (is_at_start<Method, I>) {
           k = f;
         } else {
-          each<N>([&](int i) {
+          each_own<State>([&](int i) {
             y[i] = Row::extends ? y[i] + k_(I - 1, i) : lanes.y[i] + combine<StageRow<Method, I>>(k_, i);
           });
           system.evaluate(active, interval.at(T(Row::node)), y, lanes.p, k);
@@ -112,7 +111,7 @@ class RosenbrockStep : public Step<System, V> {
         }
         if constexpr (I > 0 && System::has_mass)
           system.mass.add_product(k, [&](int i) { return inverse_h * combine<Row>(k_, i); });
-        each<N>([&](int i) {
+        each_own<State>([&](int i) {
           const S sum = combine<Row>(k_, i);
           if constexpr (I > 0 && !System::has_mass) k[i] += inverse_h * sum;
           if constexpr (Row::time_weight != 0) k[i] += (T(Row::time_weight) * interval.h) * rate[i];
@@ -121,7 +120,7 @@ class RosenbrockStep : public Step<System, V> {
         solve(at, f, k);
       });
     });
-    each<N>([&](int i) {
+    each_own<State>([&](int i) {
       y[i] = ResultRow<Method>::extends ? y[i] + k_(last, i) : lanes.y[i] + combine<ResultRow<Method>>(k_, i);
     });
     const V t_end = interval.at(1);
@@ -132,7 +131,7 @@ class RosenbrockStep : public Step<System, V> {
     // A stiffly accurate method ends with y' = k[last] / (gamma h) - coupled. Any other has only its chord.
     if constexpr (System::has_mass) {
       State slope;
-      each<N>([&](int i) {
+      each_own<State>([&](int i) {
         slope[i] = ResultRow<Method>::extends ? k_(last, i) * matrix.inv_gamma_h() - coupled[i]
                                               : (y[i] - lanes.y[i]) * inverse_h;
       });
@@ -143,7 +142,7 @@ class RosenbrockStep : public Step<System, V> {
           wrms_norm_squared(controller, lanes.y, y, [&](int i) { return combine<ErrorRow<Method>>(k_, i); });
       const V gamma_h = T(Method::gamma) * interval.h;
       State& residual = coupled;
-      each<N>([&](int i) {
+      each_own<State>([&](int i) {
         residual[i] = ResultRow<Method>::extends
                           ? gamma_h * (this->f_new[i] + coupled[i]) - k_(last, i)
                           : gamma_h * this->f_new[i] - T(Method::gamma) * (y[i] - lanes.y[i]);
@@ -182,7 +181,8 @@ class RosenbrockStep : public Step<System, V> {
 
   template <class Out>
   ODEFUSE_DETAIL_INLINE void dense(const Vec<V, dense_terms>& basis, Out out) const {
-    sum_dense<Method, N>(k_, [&](auto j) { return stage_weight<Method, decltype(j)::value>(basis); }, out);
+    sum_dense<Method, State>(
+        k_, [&](auto j) { return stage_weight<Method, decltype(j)::value>(basis); }, out);
   }
 
  private:
@@ -194,7 +194,7 @@ class RosenbrockStep : public Step<System, V> {
     call_cold(at, drifts, correction, [&, interval](const Point<System, V>& point, State& out) {
       find_refinement<Method, ResultRow<Method>>(point, slope, interval, factors, k, out);
     });
-    each<N>([&](int i) {
+    each_own<State>([&](int i) {
       V& y = dual_part(this->y_new[i], 0);
       assign_where(drifts && isfinite(value_of(correction[i])), y, y + value_of(correction[i]));
     });

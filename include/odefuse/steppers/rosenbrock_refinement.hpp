@@ -63,6 +63,7 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> needs_refinement(const Matrix& matrix, const Sys
       share *= system.mass.diagonal(i) == 0 ? infinity<T> : abs(system.mass.diagonal(i));
     drifts = drifts || abs(value_of(y1[i]) - value_of(y0[i])) > harmless * share;
   });
+  team_any<TeamOf<State>>(drifts);
   return drifts;
 }
 
@@ -73,13 +74,12 @@ ODEFUSE_DETAIL_INLINE void find_refinement(const Point<System, V>& at, const Sta
                                            const Stages& k, State& sum) {
   using T = RealOf<V>;
   using Row = ClassicalRow<Method>;
-  constexpr int N = System::N;
-  each<N>([&](int i) { sum[i] = combine<Row>(k, i); });
+  each_own<State>([&](int i) { sum[i] = combine<Row>(k, i); });
   call_noinline_if<!System::small>([&] { multiply_by_jacobian(at, f, sum); });
   call_noinline_if<!System::small>([&] {
     State rate;
     time_derivative(at, f, interval, rate);
-    each<N>([&](int i) { sum[i] += T(Row::time_weight) * interval.h * rate[i]; });
+    each_own<State>([&](int i) { sum[i] += T(Row::time_weight) * interval.h * rate[i]; });
   });
   // A loop, so that there is one copy of the right-hand side.
   for (int stage = 0; stage < Method::stages; ++stage) {
@@ -91,7 +91,7 @@ ODEFUSE_DETAIL_INLINE void find_refinement(const Point<System, V>& at, const Sta
     static_for<Method::stages>([&](auto j) {
       constexpr int I = decltype(j)::value;
       if (stage != I) return;
-      each<N>([&](int i) { y[i] = at.y[i] + combine<StageRow<Method, I>>(k, i); });
+      each_own<State>([&](int i) { y[i] = at.y[i] + combine<StageRow<Method, I>>(k, i); });
       at_start = is_at_start<Method, I>;
       fraction = T(node<Method, I>);
       weight = T(Row::template weight<I>);
@@ -101,9 +101,9 @@ ODEFUSE_DETAIL_INLINE void find_refinement(const Point<System, V>& at, const Sta
       slope = f;
     else
       at.system.evaluate(at.active, interval.at(fraction), y, at.p, slope);
-    each<N>([&](int i) { sum[i] += weight * slope[i]; });
+    each_own<State>([&](int i) { sum[i] += weight * slope[i]; });
   }
-  each<N>([&](int i) { sum[i] *= interval.h; });
+  each_own<State>([&](int i) { sum[i] *= interval.h; });
   at.system.mass.add_product(sum, [&](int i) { return -combine<Result>(k, i); });
   matrix.filter(at.system, sum);
 }

@@ -19,8 +19,8 @@ class StageSolver {
   using S = Over<typename System::Scalar, V>;
   using Mask = MaskOf<V>;
   using Monitor = NewtonMonitor<V, Controller::adaptive, decltype(Controller::rtol)>;
-  static constexpr int N = System::N;
-  using State = Vec<S, N>;
+  using Team = typename System::Team;
+  using State = typename System::template Vector<S>;
   using Keeping = KeptJacobianTuning;
   static constexpr bool keeps = Controller::adaptive && keeps_jacobian<System>;
 
@@ -73,7 +73,7 @@ class StageSolver {
     Mask failed = no_lanes<V>();
     Mask kept = no_lanes<V>();
     if (const Mask probed = wanted || old; any(probed)) {
-      call_noinline([&] {
+      call_noinline_alone<Team>([&] {
         State f = y;
         system_.evaluate_values(probed, t, y, lanes_.p, f);
         const V mismatch = jacobian_mismatch(matrix_, Point<System, V>{system_, probed, t, y, lanes_.p}, f,
@@ -98,7 +98,7 @@ class StageSolver {
     V t;
     State y;
   };
-  using At = std::conditional_t<keeps, KeptJacobian<S, N>&, Linearised>;
+  using At = std::conditional_t<keeps, KeptJacobian<State>&, Linearised>;
 
   ODEFUSE_DETAIL_INLINE static At linearised([[maybe_unused]] const Lanes& lanes) {
     if constexpr (keeps) {
@@ -171,7 +171,7 @@ class StageSolver {
                                            DualParts<Count> parts) const {
     const auto in_any = [&](auto test) {
       Mask found = no_lanes<V>();
-      each<N>([&](int i) {
+      each_own<State>([&](int i) {
         parts.each([&](int k) {
           const V size = abs(dual_part(correction[i], k));
           const V change = abs(dual_part(correction[i], k) - dual_part(previous_[i], k));
@@ -179,6 +179,7 @@ class StageSolver {
                                 controller_.atol(i), abs(dual_part(y[i], k)));
         });
       });
+      team_any<Team>(found);
       return found && active;
     };
     const Mask suspect = in_any([](const Mask& repeats, const auto&... /*rest*/) { return repeats; });
@@ -209,10 +210,10 @@ class StageSolver {
       };
       V residual = 0;
       if constexpr (System::has_mass) {
-        if constexpr (First == 0) each<N>([&](int i) { correction[i] = value_of(correction[i]); });
+        if constexpr (First == 0) each_own<State>([&](int i) { correction[i] = value_of(correction[i]); });
         system_.mass.add_product(correction, [&](int i) { return (known[i] - y[i]) * inv_gamma_h_; });
       } else {
-        each<N>([&](int i) {
+        each_own<State>([&](int i) {
           parts.each([&](int k) {
             dual_part(correction[i], k) -= inv_gamma_h_ * (dual_part(y[i], k) - dual_part(known[i], k));
           });
@@ -225,7 +226,7 @@ class StageSolver {
         if constexpr (System::has_mass) correction = kept;
       }
       matrix_.template solve_parts<First, Count>(system_, correction);
-      each<N>([&](int i) {
+      each_own<State>([&](int i) {
         parts.each([&](int k) {
           assign_where(newton.pending, dual_part(y[i], k), dual_part(y[i], k) + dual_part(correction[i], k));
         });
@@ -253,7 +254,7 @@ class StageSolver {
       stale_ = newton.test_convergence(strict, fresh, skip_rate_test, stagnant, solved);
       refreshed = refreshed || stale_;
       if (Controller::adaptive && any(newton.pending))
-        each<N>([&](int i) {
+        each_own<State>([&](int i) {
           parts.each([&](int k) { dual_part(previous_[i], k) = dual_part(correction[i], k); });
         });
     }
@@ -302,7 +303,7 @@ class StageSolver {
       JacobianSource<V> kept;
     } at{matrix_.storage(), active_, t_start_, at_.t, lanes_.y, at_.y, lanes_.p, lanes_.own.pivots, {}};
     if constexpr (keeps) at.kept.inv_gamma_h = at_.first_inv_gamma_h;
-    call_noinline([&at, &system = system_, &controller = controller_] {
+    call_noinline_alone<Team>([&at, &system = system_, &controller = controller_] {
       at.matrix.factor({system, at.active, at.t_start, at.y_start, at.p}, at.matrix.inv_gamma_h(), controller,
                        at.history);
       const V at_start = at.matrix.instability(system);

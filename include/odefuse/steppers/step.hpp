@@ -33,7 +33,7 @@ struct Step {
   using T = RealOf<V>;
   using S = Over<typename System::Scalar, V>;
   using Mask = MaskOf<V>;
-  using State = Vec<S, System::N>;
+  using State = typename System::template Vector<S>;
 
   static constexpr int kept_stages = 0;                ///< by reverse mode, which reads them as `stage(j, i)`
   static constexpr bool estimates_with_f_new = false;  ///< so that the error is not finite unless that is
@@ -49,6 +49,16 @@ struct Step {
   ODEFUSE_DETAIL_INLINE explicit Step(const System& system) : signs(system.signs) {}
 };
 
+inline constexpr std::size_t most_team_stage_bytes = 256;
+
+/// The stages of a step. A team's registers have room for them only if they are few, and it needs no matrix.
+template <class Method, class System, class V, int Stride, class State = typename Step<System, V>::State>
+using StagesOf =
+    Rows<State, Method::stages,
+         System::small && (!is_team<typename System::Team> ||
+                           (!Method::stiff && Method::stages * sizeof(State) <= most_team_stage_bytes)),
+         Stride>;
+
 /// What a method that is given by a tableau has in common with the others.
 template <const auto& Given>
 struct TableauMethod {
@@ -60,6 +70,7 @@ struct TableauMethod {
   static constexpr bool stochastic = false;
   static constexpr bool doubts_steps = false;
   static constexpr bool iterates = false;
+  static constexpr int stage_times = 0;  ///< that a step tells `System::foresee` of
   static constexpr bool estimates_error = [] {
     bool found = false;
     for (const double weight : Given.error) found = found || weight != 0;

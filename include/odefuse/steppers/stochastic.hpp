@@ -168,6 +168,8 @@ struct StochasticMethod {
   static constexpr bool stiff = false;
   static constexpr bool stochastic = true;
   static constexpr bool doubts_steps = false;
+  static constexpr bool iterates = false;
+  static constexpr int stage_times = 0;
   static constexpr bool estimates_error = false;
   static constexpr bool estimates_stiffness = false;
   static constexpr int weak_order = WeakOrder;

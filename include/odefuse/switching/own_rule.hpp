@@ -60,9 +60,16 @@ struct OwnRule : Part {
     if constexpr (callable && Leg::index >= First && Leg::index <= Last) {
       auto& lanes = batch.lanes;
       each_lane(end.accepted, [&](int lane) {
-        const Seen seen{lane_of(end.t, lane), lane_of(end.theta, lane) * abs(lane_of(end.interval.h, lane)),
-                        values_of(lane_of(lanes.y, lane)), values_of(lane_of(lanes.p, lane)),
-                        (Leg::index > Index)};
+        using Team = typename Leg::Team;
+        auto&& seen = common_variable<Seen, Team>();
+        each_own<decltype(lanes.y)>([&](int i) { seen.y[i] = lane_of(value_of(lanes.y[i]), lane); });
+        if (leads<Team>()) {
+          seen.t = lane_of(end.t, lane);
+          seen.h = lane_of(end.theta, lane) * abs(lane_of(end.interval.h, lane));
+          seen.p = values_of(lane_of(lanes.p, lane));
+          seen.on_second = Leg::index > Index;
+        }
+        Team::meet();
         const bool second = ask(seen, state_of<State<V>>(batch.states).memory[lane]);
         if (second == seen.on_second) return;
         state_of<SwitchFlags<V>>(batch.states).set(lane, Index, second);

@@ -39,13 +39,13 @@ ODEFUSE_DETAIL_INLINE V scaled_spectral_radius(const Leg& leg, const auto& toler
                                                const MaskOf<V>& active, const V& h) {
   using System = typename Leg::System;
   using T = RealOf<V>;
-  constexpr int N = System::N;
+  using State = decltype(Lanes::y);
   const V t = lanes.time.rhs_time();
   const auto y = values_of(lanes.y);
   auto f = lanes.f;
   if constexpr (!System::differentiable) leg.system.evaluate(active, t, lanes.y, lanes.p, f);
-  Vec<V, N> direction;
-  each<N>([&](int i) {
+  Like<State, V> direction;
+  each_own<State>([&](int i) {
     const T irregular = T(i * 7 % 11 - 4.5F);  // so that no eigenvector is likely to be missing
     direction[i] = irregular * (tolerances.atol(i) + tolerances.rtol * abs(y[i]));
   });
@@ -56,7 +56,7 @@ ODEFUSE_DETAIL_INLINE V scaled_spectral_radius(const Leg& leg, const auto& toler
     jacobian_product(Point<System, V>{leg.system, active, t, lanes.y, lanes.p}, f, direction, product);
     earlier = growth;
     growth = sqrt(wrms_norm_squared(tolerances, y, y, [&](int i) { return h * value_of(product[i]); }));
-    each<N>([&](int i) { direction[i] = h * value_of(product[i]) / max(growth, T(1e-20)); });
+    each_own<State>([&](int i) { direction[i] = h * value_of(product[i]) / max(growth, T(1e-20)); });
   }
   return sqrt(growth * earlier);
 }
@@ -166,7 +166,7 @@ struct StiffnessTest : Part {
                                                           const V& h) {
     const auto& weighted = leg.controller.tolerances(batch);
     V radius;
-    call_noinline(
+    call_noinline_alone<typename Leg::Team>(
         [&] { radius = detail::scaled_spectral_radius(leg, unweighted(weighted), batch.lanes, due, h); });
     return !(radius < RealOf<V>(Leg::Method::stiff ? Tuning::nonstiff_below : Tuning::stiff_above) *
                           leg.explicit_limit);

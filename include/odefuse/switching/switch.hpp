@@ -14,6 +14,7 @@ inline constexpr int max_legs = 32;
 /// side.
 template <class V>
 struct SwitchFlags {
+  static constexpr bool seldom_used = true;
   PerLane<std::uint32_t, V> bits;
 
   auto fields(auto visit) { return visit(bits); }
@@ -72,6 +73,7 @@ template <int Index, class Early, class Rule, class Late>
 struct Switch {
   template <class V>
   using States = UnionOf<typename Early::template States<V>, typename Late::template States<V>>;
+  using Team = typename Early::Team;
   static constexpr int index = Index;
   static constexpr int legs = Early::legs + Late::legs;
   static constexpr bool stochastic = Early::stochastic || Late::stochastic;
@@ -117,6 +119,7 @@ struct LegSelection : Part {
 
   template <class V>
   struct Cutoffs {
+    static constexpr bool seldom_used = true;
     PerLane<Vec<S, Switches>, V> times;
     auto fields(auto visit) { return visit(times); }
   };

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <type_traits>
 
+#include "odefuse/core/team.hpp"
 #include "odefuse/scalar/branching.hpp"
 #include "odefuse/scalar/dual.hpp"
 
@@ -55,8 +56,8 @@ template <class I>
 using TestScalar = Tangent<ScalarOf<I>, 1>;
 
 /// Runs `body(t, y, p, out)`, which calls a user's function, for the `active` lanes.
-template <bool Generic, class Mask, class X, int N, int P, class Out, class Body>
-ODEFUSE_DETAIL_INLINE void call_lanes(const Mask& active, const X& t, const Vec<X, N>& y, const Vec<X, P>& p,
+template <bool Generic, class Mask, class X, class State, int P, class Out, class Body>
+ODEFUSE_DETAIL_INLINE void call_lanes(const Mask& active, const X& t, const State& y, const Vec<X, P>& p,
                                       Out& out, const Body& body) {
   if constexpr (Generic || std::is_same_v<Mask, bool>) {
     on_every_path(active, out, [&](Out& result) { body(t, y, p, result); });
@@ -75,9 +76,9 @@ ODEFUSE_DETAIL_INLINE void call_lanes(const Mask& active, const X& t, const Vec<
 template <class X>
 inline constexpr int unrolled_around_call = compiling_for_gpu ? small_size : 64;
 
-template <class X, int N>
-ODEFUSE_DETAIL_INLINE void clear(Vec<X, N>& values) {
-  each<N, unrolled_around_call<X>>([&](int i) { values[i] = X{}; });
+template <class Vector, class X = Number<Vector>>
+ODEFUSE_DETAIL_INLINE void clear(Vector& values) {
+  each_own<Vector, unrolled_around_call<X>>([&](int i) { values[i] = X{}; });
 }
 
 }  // namespace odefuse::detail

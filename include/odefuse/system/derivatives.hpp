@@ -12,7 +12,7 @@ struct Point {
   const System& system;
   const MaskOf<V>& active;
   const V& t;
-  const Vec<S, System::N>& y;
+  const typename System::template Vector<S>& y;
   const Vec<S, System::P>& p;
 };
 
@@ -27,13 +27,14 @@ class DifferenceSteps {
   static constexpr T most_of_atol = T(0.01);
 
  public:
-  template <class S, int N>
-  ODEFUSE_DETAIL_INLINE DifferenceSteps(const Vec<S, N>& y, const Vec<S, N>& f, const V& h) : h_(h) {
-    each<N>([&](int i) {
+  template <class State>
+  ODEFUSE_DETAIL_INLINE DifferenceSteps(const State& y, const State& f, const V& h) : h_(h) {
+    each_own<State>([&](int i) {
       const V size =
           select(abs(value_of(y[i])) > T(negligible), abs(value_of(y[i])), abs(h * value_of(f[i])));
       assign_where(size > T(negligible), least_, min(least_, size));
     });
+    team_min<TeamOf<State>>(least_);
   }
 
   ODEFUSE_DETAIL_INLINE V operator()(const V& x, const V& slope, const V& atol) const {
@@ -49,19 +50,26 @@ class DifferenceSteps {
 };
 
 /// Every entry of a dense matrix, with a colour for each column, in the form of a sparse plan.
-template <int N>
+template <int N, class Members = Alone>
 struct DensePlan {
-  static constexpr int tangents = N < 4 ? N : 4;
+  using Team = Members;
+  using Row = VectorOf<int, N, Team>;
+  static constexpr int tangents = is_team<Team> ? 1 : N < 4 ? N : 4;
   ODEFUSE_DETAIL_INLINE static constexpr int colours() { return N; }
   ODEFUSE_DETAIL_INLINE static constexpr int entry_count() { return N * N; }
 
   template <int Which, class Body>
   ODEFUSE_DETAIL_INLINE static void walk(Body body) {
-    each<N>([&](int i) {
+    each_own<Row>([&](int i) {
       body(Which == LuPhase::colours ? LuInstruction{0, i, 0, i} : LuInstruction{i * N + i, i, i, 0});
     });
   }
 };
+
+template <class Form>
+inline constexpr bool is_dense_plan = false;
+template <int N, class Team>
+inline constexpr bool is_dense_plan<DensePlan<N, Team>> = true;
 
 /// Calls `body(op)` for the Jacobian's entries whose colours are `first` to `first + Count - 1`.
 template <int Count, class SparsePlan, class Body>
@@ -71,9 +79,9 @@ ODEFUSE_DETAIL_INLINE void walk_entries(const SparsePlan& plan, int first, Body 
   });
 }
 
-template <int Count, int N, class Body>
-ODEFUSE_DETAIL_INLINE void walk_entries(const DensePlan<N>& /*plan*/, int first, Body body) {
-  each<N>([&](int r) {
+template <int Count, int N, class Team, class Body>
+ODEFUSE_DETAIL_INLINE void walk_entries(const DensePlan<N, Team>& /*plan*/, int first, Body body) {
+  each_own<VectorOf<int, N, Team>>([&](int r) {
     each<Count>([&](int k) {
       if (first + k < N) body(LuInstruction{r * N + first + k, r, first + k, first + k});
     });
@@ -102,8 +110,8 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const S
   using X = Tangent<V, tangents>;
   const auto p = values_of(at.p);
   for (int first = 0; first < plan.colours(); first += tangents) {
-    Vec<X, N> y;
-    Vec<X, N> dy;
+    typename System::template Vector<X> y;
+    typename System::template Vector<X> dy;
     plan.template walk<LuPhase::colours>([&](LuInstruction op) {
       y[op.first].value = value_of(at.y[op.first]);
       each<tangents, tangents>([&](int k) { y[op.first].grad[k] = RealOf<V>(op.kind == first + k ? 1 : 0); });
@@ -141,10 +149,12 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_differences(const Point<System, V>& at, c
       y[i] += change;
     });
     at.system.evaluate(at.active, at.t, y, at.p, moved);
+    const auto& to = whole(y, 0);
+    const auto& from = whole(at.y, 1);
     walk_entries<1>(plan, colour, [&](LuInstruction op) {
       assign_where(at.active, a[op.entry],
                    (value_of(base[op.first]) - value_of(moved[op.first])) /
-                       (value_of(y[op.second]) - value_of(at.y[op.second])));
+                       (value_of(to[op.second]) - value_of(from[op.second])));
     });
   }
 }
@@ -152,14 +162,27 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_differences(const Point<System, V>& at, c
 template <class System, class V, class Form, class Entries>
 ODEFUSE_DETAIL_INLINE void jacobian_from_user(const Point<System, V>& at, const Form& /*plan*/, Entries& a) {
   constexpr int N = System::N;
-  each_lane(at.active, [&](int lane) {
-    Vec<Vec<RealOf<V>, N>, N> matrix{};
-    call_noinline([&] {
-      (*at.system.jacobian)(lane_of(at.t, lane), values_of(lane_of(at.y, lane)),
-                            values_of(lane_of(at.p, lane)), matrix);
+  using Team = typename System::Team;
+  if constexpr (is_team<Team>) {
+    // The matrix has been cleared, and is laid out as the user's.
+    const auto& y = whole(values_of(at.y));
+    if (leads<Team>()) {
+      call_noinline([&jacobian = *at.system.jacobian, &y, t = at.t, p = values_of(at.p), first = &a[0]] {
+        jacobian(t, y, p, *reinterpret_cast<Vec<Vec<V, N>, N>*>(first));
+      });
+    }
+    Team::meet();
+    each_shared<Team>(0, N * N, [&](int entry) { a[entry] = -a[entry]; });
+  } else {
+    each_lane(at.active, [&](int lane) {
+      Vec<Vec<RealOf<V>, N>, N> matrix{};
+      call_noinline([&] {
+        (*at.system.jacobian)(lane_of(at.t, lane), values_of(lane_of(at.y, lane)),
+                              values_of(lane_of(at.p, lane)), matrix);
+      });
+      each<N>([&](int r) { each<N>([&](int c) { set_lane(a[r * N + c], lane, -matrix[r][c]); }); });
     });
-    each<N>([&](int r) { each<N>([&](int c) { set_lane(a[r * N + c], lane, -matrix[r][c]); }); });
-  });
+  }
 }
 
 template <class System, class V, class Form, class Entries>
@@ -170,27 +193,31 @@ ODEFUSE_DETAIL_INLINE void jacobian_from_user(const Point<System, V>& at, const 
   using Test = TestScalar<typename System::Ivp>;
   constexpr bool generic = CallableWith<std::remove_cvref_t<decltype(*own)>, typename System::Ivp, Test, Test,
                                         Test, Vec<Test, count>&>;
-  Vec<V, count> entries;
+  using Team = typename System::Team;
+  const auto values = values_of(at.y);
+  const auto& all = whole(values);
+  auto&& entries = common_variable<Vec<V, count>, Team>(1);
+  if (!leads<Team>()) return;
   call_lanes<generic>(
-      at.active, at.t, values_of(at.y), values_of(at.p), entries,
+      at.active, V(at.t), all, values_of(at.p), entries,
       [&](const auto& t, const auto& y, const auto& p, auto& out) { invoke_noinline(*own, t, y, p, out); });
-  const int* places = std::is_same_v<Form, DensePlan<System::N>> ? own.dense_places : own.sparse_places;
+  const int* places = is_dense_plan<Form> ? own.dense_places : own.sparse_places;
   for (int k = 0; k < count; ++k) a[places[k]] -= entries[k];
 }
 
 /// df/dt in the lanes `at.active`, by a difference of second order that stays inside the step.
-template <class System, class V, class S, class StepInterval>
-ODEFUSE_DETAIL_INLINE void time_difference(const Point<System, V>& at, const Vec<S, System::N>& f,
-                                           const StepInterval& interval, Vec<S, System::N>& rate) {
+template <class System, class V, class State, class StepInterval, class S = Number<State>>
+ODEFUSE_DETAIL_INLINE void time_difference(const Point<System, V>& at, const State& f,
+                                           const StepInterval& interval, State& rate) {
   using T = RealOf<V>;
   const V fraction =
       min(T(0.25), max(T(sizeof(T) == 4 ? 0x1p-5 : 0x1p-12), T(4 * epsilon<T>) * abs(at.t / interval.h)));
   const V near = interval.at(fraction) - at.t;
   const V far = interval.at(2 * fraction) - at.t;
-  Vec<Vec<S, System::N>, 2> ahead;
+  Vec<State, 2> ahead;
   for (int n = 0; n < 2; ++n)
     at.system.evaluate(at.active, interval.at(T(n + 1) * fraction), at.y, at.p, ahead[n]);
-  each<System::N>([&](int i) {
+  each_own<State>([&](int i) {
     const S slope =
         ((ahead[0][i] - f[i]) * (far / near) - (ahead[1][i] - f[i]) * (near / far)) / (far - near);
     assign_where(at.active, rate[i], select(near != 0 && far != near, slope, 0));
@@ -205,40 +232,41 @@ ODEFUSE_DETAIL_INLINE void call_cold(const Point<System, V>& at, MaskOf<V> rare,
   Borrowed<System::small, std::remove_cvref_t<decltype(at.y)>> y = at.y;
   Borrowed<System::small, std::remove_cvref_t<decltype(at.p)>> p = at.p;
   std::conditional_t<System::small, Result, Result&> out = result;
-  call_noinline([&, &system = at.system] { body(Point<System, V>{system, rare, t, y, p}, out); });
+  call_noinline_alone<typename System::Team>(
+      [&, &system = at.system] { body(Point<System, V>{system, rare, t, y, p}, out); });
   if constexpr (System::small) result = out;
 }
 
 /// False if there is no program for df/dt.
-template <class System, class V, class S>
+template <class System, class V, class State>
 ODEFUSE_DETAIL_INLINE bool time_derivative_from_graph([[maybe_unused]] const Point<System, V>& at,
-                                                      [[maybe_unused]] Vec<S, System::N>& rate) {
+                                                      [[maybe_unused]] State& rate) {
   if constexpr (System::evaluates_graph) {
     const auto& plan = at.system.plan;
     if (plan.runs(plan.rate)) {
-      run_program<decltype(System::plan)::stride>(plan.rate, at.t, at.y, at.p, rate.data(), System::N);
+      plan.run(plan.rate, at.t, at.y, at.p, rate);
       return true;
     }
   }
   return false;
 }
 
-template <class System, class V, class S, class StepInterval>
-ODEFUSE_DETAIL_INLINE void time_derivative(const Point<System, V>& at, const Vec<S, System::N>& f,
-                                           const StepInterval& interval, Vec<S, System::N>& rate) {
+template <class System, class V, class State, class StepInterval, class S = Number<State>>
+ODEFUSE_DETAIL_INLINE void time_derivative(const Point<System, V>& at, const State& f,
+                                           const StepInterval& interval, State& rate) {
   auto unknown = at.active;
   if constexpr (System::differentiable) {
     if (!time_derivative_from_graph(at, rate)) {
       using X = Tangent<S, 1>;
-      Vec<X, System::N> dy;
+      Like<State, X> dy;
       if constexpr (has_one_dual_type<System>) {
-        Vec<X, System::N> y;
-        each<System::N>([&](int i) { y[i] = at.y[i]; });
+        Like<State, X> y;
+        each_own<State>([&](int i) { y[i] = at.y[i]; });
         at.system.evaluate_mixed(at.active, X::variable(S(at.t), 0), y, at.p, dy);
       } else {
         at.system.evaluate_mixed(at.active, X::variable(S(at.t), 0), at.y, at.p, dy);
       }
-      each<System::N>([&](int i) { rate[i] = dy[i].grad[0]; });
+      each_own<State>([&](int i) { rate[i] = dy[i].grad[0]; });
     }
     unknown = unknown && !all_finite(rate);
     if (!any(unknown)) return;
@@ -250,78 +278,79 @@ ODEFUSE_DETAIL_INLINE void time_derivative(const Point<System, V>& at, const Vec
 }
 
 /// The Jacobian times `direction`, by a difference that moves the state by about `root_epsilon` of itself.
-template <class System, class V, class S, int N>
-ODEFUSE_DETAIL_INLINE void product_by_difference(const Point<System, V>& at, const Vec<S, N>& f,
-                                                 const Vec<V, N>& direction, Vec<S, N>& product) {
+template <class System, class V, class State, class S = Number<State>>
+ODEFUSE_DETAIL_INLINE void product_by_difference(const Point<System, V>& at, const State& f,
+                                                 const Like<State, V>& direction, State& product) {
   using T = RealOf<V>;
   V size = 0;
   V length = T(tiny<T>);
-  each<N>([&](int i) {
+  each_own<State>([&](int i) {
     size = max(size, abs(value_of(at.y[i])));
     length = max(length, abs(direction[i]));
   });
+  team_max<TeamOf<State>>(size);
+  team_max<TeamOf<State>>(length);
   const V step = T(root_epsilon<T>) * max(min(size / length, T(1 / (epsilon<T> * epsilon<T>))), 1);
-  Vec<S, N> y;
-  each<N>([&](int i) { y[i] = at.y[i] + step * direction[i]; });
+  State y;
+  each_own<State>([&](int i) { y[i] = at.y[i] + step * direction[i]; });
   at.system.evaluate(at.active, at.t, y, at.p, product);
-  each<N>([&](int i) { product[i] = (product[i] - f[i]) / step; });
+  each_own<State>([&](int i) { product[i] = (product[i] - f[i]) / step; });
 }
 
 /// The Jacobian times `direction`, with the derivatives that the Jacobian itself has.
-template <class System, class V, class S, int N>
-ODEFUSE_DETAIL_INLINE void jacobian_product(const Point<System, V>& at, [[maybe_unused]] const Vec<S, N>& f,
-                                            const Vec<V, N>& direction, Vec<S, N>& product) {
+template <class System, class V, class State, class S = Number<State>>
+ODEFUSE_DETAIL_INLINE void jacobian_product(const Point<System, V>& at, [[maybe_unused]] const State& f,
+                                            const Like<State, V>& direction, State& product) {
   if constexpr (System::differentiable) {
-    Vec<Tangent<S, 1>, N> y;
-    Vec<Tangent<S, 1>, N> dy;
-    each<N, unrolled_around_call<S>>([&](int i) {
+    Like<State, Tangent<S, 1>> y;
+    Like<State, Tangent<S, 1>> dy;
+    each_own<State, unrolled_around_call<S>>([&](int i) {
       y[i].value = at.y[i];
       y[i].grad[0] = direction[i];
     });
     at.system.evaluate_mixed(
         at.active, std::conditional_t<has_one_dual_type<System>, Tangent<S, 1>, S>(S(at.t)), y, at.p, dy);
-    each<N, unrolled_around_call<S>>([&](int i) { product[i] = dy[i].grad[0]; });
+    each_own<State, unrolled_around_call<S>>([&](int i) { product[i] = dy[i].grad[0]; });
   } else {
     product_by_difference(at, f, direction, product);
   }
 }
 
 /// Multiplies each part of `x` by the Jacobian's values.
-template <class System, class V, class S, int N>
-ODEFUSE_DETAIL_INLINE void multiply_by_jacobian(const Point<System, V>& at, const Vec<S, N>& f,
-                                                Vec<S, N>& x) {
+template <class System, class V, class State, class S = Number<State>>
+ODEFUSE_DETAIL_INLINE void multiply_by_jacobian(const Point<System, V>& at, const State& f, State& x) {
   each<derivatives_of<S> + 1, 1>([&](int k) {
-    Vec<V, N> direction;
-    Vec<S, N> product;
-    each<N>([&](int i) { direction[i] = dual_part(x[i], k); });
+    Like<State, V> direction;
+    State product;
+    each_own<State>([&](int i) { direction[i] = dual_part(x[i], k); });
     jacobian_product(at, f, direction, product);
-    each<N>([&](int i) { dual_part(x[i], k) = value_of(product[i]); });
+    each_own<State>([&](int i) { dual_part(x[i], k) = value_of(product[i]); });
   });
 }
 
 /// Adds to the derivatives of `x` those of the Jacobian, times the values of `x`.
-template <class System, class V, class S, int N>
-ODEFUSE_DETAIL_INLINE void add_jacobian_derivatives(const Point<System, V>& at, const Vec<S, N>& f,
-                                                    Vec<S, N>& __restrict x) {
-  Vec<V, N> direction;
-  Vec<S, N> product;
-  each<N, unrolled_around_call<S>>([&](int i) { direction[i] = x[i].value; });
+template <class System, class V, class State, class S = Number<State>>
+ODEFUSE_DETAIL_INLINE void add_jacobian_derivatives(const Point<System, V>& at, const State& f,
+                                                    State& __restrict x) {
+  Like<State, V> direction;
+  State product;
+  each_own<State, unrolled_around_call<S>>([&](int i) { direction[i] = x[i].value; });
   jacobian_product(at, f, direction, product);
   // As for the Jacobian itself, an infinite slope, such as that of pow(y, n) at 0, gives way to a difference.
   if (const auto unknown = at.active && !all_finite(product); any(unknown)) {
-    call_cold(at, unknown, product, [f, direction](const auto& point, Vec<S, N>& out) {
+    call_cold(at, unknown, product, [f, direction](const auto& point, State& out) {
       // At the edge of a function's domain only one of the two ways stays inside.
       for (int sign = 1; sign >= -1; sign -= 2) {
-        Vec<V, N> way;
-        Vec<S, N> difference;
-        each<N>([&](int i) { way[i] = sign * direction[i]; });
+        Like<State, V> way;
+        State difference;
+        each_own<State>([&](int i) { way[i] = sign * direction[i]; });
         product_by_difference(point, f, way, difference);
         const auto wanted = point.active && !all_finite(out);
-        each<N>([&](int i) { assign_where(wanted, out[i], sign * difference[i]); });
+        each_own<State>([&](int i) { assign_where(wanted, out[i], sign * difference[i]); });
       }
     });
   }
-  each<N, unrolled_around_call<S>>(
+  each_own<State, unrolled_around_call<S>>(
       [&](int i) { each<derivatives_of<S>>([&](int k) { x[i].grad[k] += product[i].grad[k]; }); });
 }
 

@@ -10,6 +10,7 @@ namespace odefuse::detail {
 template <int N, class Mass, class Form, class Entries, class V>
 ODEFUSE_DETAIL_INLINE V add_mass([[maybe_unused]] const Mass& mass, [[maybe_unused]] const Form& plan,
                                  Entries& a, const V& inv_gamma_h) {
+  using Team = typename Form::Team;
   V growing = 0;
   if constexpr (Mass::diagonal_only) {
     plan.template walk<LuPhase::diagonal>([&](LuInstruction op) {
@@ -17,12 +18,16 @@ ODEFUSE_DETAIL_INLINE V add_mass([[maybe_unused]] const Mass& mass, [[maybe_unus
       if constexpr (!Mass::identity) shift *= mass.diagonal(op.first);
       count_where((a[op.entry] += shift) * shift < 0, growing);
     });
-  } else if constexpr (std::is_same_v<Form, DensePlan<N>>) {
-    mass.each_entry([&](const auto& entry) { a[entry.row * N + entry.column] += inv_gamma_h * entry.value; });
+    team_sum<Team>(growing);
+  } else if constexpr (is_dense_plan<Form>) {
+    mass.each_entry([&](const auto& entry) {
+      if (owns<Team>(entry.row)) a[entry.row * N + entry.column] += inv_gamma_h * entry.value;
+    });
   } else {
     // Both lists go by rows, and the plan's has every entry of M.
     int next = 0;
     plan.template walk<LuPhase::entries>([&](LuInstruction op) {
+      while (is_team<Team> && next < mass.entries_end && mass.terms[next].row < op.first) ++next;
       if (next < mass.entries_end && mass.terms[next].row == op.first && mass.terms[next].column == op.second)
         a[op.entry] += inv_gamma_h * mass.terms[next++].value;
     });
@@ -43,29 +48,34 @@ ODEFUSE_DETAIL_INLINE void make_sparse_limit(const Mass& mass, const SparsePlan&
   plan.template walk<LuPhase::diagonal>([&](LuInstruction op) { a[op.entry] += mass.diagonal(op.first); });
 }
 
-/// The same for a dense matrix, and any M.
-template <int N, class V, class Mass, class Entries, class T>
+/// The same for a dense matrix, and any M. A member of a team works on the columns that it owns.
+template <class Vector, class Mass, class Entries, class T>
 ODEFUSE_DETAIL_INLINE void make_dense_limit(const Mass& mass, Entries& a, T jitter) {
+  using V = Number<Vector>;
+  using Team = TeamOf<Vector>;
+  constexpr int N = Vector::size();
   if constexpr (!Mass::diagonal_only) {
     constexpr T cancelled = 16 * epsilon<T>;  // What is left below this is rounding.
     mass.each_row_operation([&](const MassTerm<T>& op) {
-      for (int c = 0; c < N; ++c) {
+      each_shared<Team>(0, N, [&](int c) {
         V& entry = a[op.row * N + c];
         const V difference = entry - op.value * a[op.column * N + c];
         entry = select(abs(difference) <= T(cancelled) * abs(entry), T(0), difference);
-      }
+      });
     });
   }
   each<N>([&](int r) {
-    if (!mass.is_algebraic(r)) each<N>([&](int c) { a[r * N + c] = 0; });
-    if constexpr (Mass::diagonal_only) a[r * N + r] += mass.diagonal(r);
+    if (!mass.is_algebraic(r)) each_own<Vector>([&](int c) { a[r * N + c] = 0; });
+    if (Mass::diagonal_only && owns<Team>(r)) a[r * N + r] += mass.diagonal(r);
   });
   if constexpr (!Mass::diagonal_only) {
     mass.each_entry([&](const MassTerm<T>& entry) {
-      if (!mass.is_algebraic(entry.row)) a[entry.row * N + entry.column] = entry.value;
+      if (!mass.is_algebraic(entry.row) && owns<Team>(entry.column))
+        a[entry.row * N + entry.column] = entry.value;
     });
   }
-  for (int entry = 0; jitter != 0 && entry < N * N; ++entry) a[entry] *= 1 + jitter * irregular<T>(entry);
+  for (int r = 0; jitter != 0 && r < N; ++r)
+    each_shared<Team>(0, N, [&](int c) { a[r * N + c] *= 1 + jitter * irregular<T>(r * N + c); });
 }
 
 }  // namespace odefuse::detail

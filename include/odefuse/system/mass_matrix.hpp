@@ -4,7 +4,7 @@
 // operations on f give the algebraic equations Q f = 0 in those other rows.
 #pragma once
 
-#include "odefuse/core/math.hpp"
+#include "odefuse/core/team.hpp"
 
 namespace odefuse::detail {
 
@@ -23,7 +23,7 @@ struct IdentityMass {
   ODEFUSE_DETAIL_INLINE static void divide_transposed(State& /*x*/) {}
   template <class State, class Term>
   ODEFUSE_DETAIL_INLINE static void add_product(State& sum, Term term) {
-    each<State::size()>([&](int i) { sum[i] += term(i); });
+    each_own<State>([&](int i) { sum[i] += term(i); });
   }
 };
 
@@ -42,27 +42,27 @@ struct DiagonalMass {
   ODEFUSE_DETAIL_INLINE bool is_algebraic(int row) const { return entries[row] == 0; }
 
   /// x = M x
-  template <class S>
-  ODEFUSE_DETAIL_INLINE void multiply(Vec<S, N>& x) const {
-    each<N>([&](int i) { x[i] *= T(entries[i]); });
+  template <class State>
+  ODEFUSE_DETAIL_INLINE void multiply(State& x) const {
+    each_own<State>([&](int i) { x[i] *= T(entries[i]); });
   }
 
   /// Replaces x by a solution of the independent rows of M s = x.
-  template <class S>
-  ODEFUSE_DETAIL_INLINE void divide(Vec<S, N>& x) const {
-    each<N>([&](int i) { x[i] *= T(inverses[i]); });
+  template <class State>
+  ODEFUSE_DETAIL_INLINE void divide(State& x) const {
+    each_own<State>([&](int i) { x[i] *= T(inverses[i]); });
   }
 
   /// sum += M x, where x[i] = term(i).
-  template <class S, class Term>
-  ODEFUSE_DETAIL_INLINE void add_product(Vec<S, N>& sum, Term term) const {
-    each<N>([&](int i) { sum[i] += term(i) * T(entries[i]); });
+  template <class State, class Term>
+  ODEFUSE_DETAIL_INLINE void add_product(State& sum, Term term) const {
+    each_own<State>([&](int i) { sum[i] += term(i) * T(entries[i]); });
   }
 
   /// Leaves Q x in the algebraic rows, and zeros in the others.
-  template <class S>
-  ODEFUSE_DETAIL_INLINE void keep_algebraic(Vec<S, N>& x) const {
-    each<N>([&](int i) { x[i] = is_algebraic(i) ? x[i] : S(T(0)); });
+  template <class State>
+  ODEFUSE_DETAIL_INLINE void keep_algebraic(State& x) const {
+    each_own<State>([&](int i) { x[i] = is_algebraic(i) ? x[i] : Number<State>(T(0)); });
   }
 
   ODEFUSE_DETAIL_INLINE void multiply_transposed(auto& x) const { multiply(x); }
@@ -113,31 +113,36 @@ struct FullMass {
     each_term(entries_end, forward_end, body);
   }
 
-  template <class S>
-  ODEFUSE_DETAIL_INLINE void multiply(Vec<S, N>& x) const {
-    Vec<S, N> product{};
+  template <class State>
+  ODEFUSE_DETAIL_INLINE void multiply(State& x) const {
+    State product{};
     add_product(product, [&](int i) { return x[i]; });
     x = product;
   }
 
-  template <class S>
-  ODEFUSE_DETAIL_INLINE void divide(Vec<S, N>& x) const {
-    Vec<S, N> reduced = x;
+  template <class State>
+  ODEFUSE_DETAIL_INLINE void divide(State& x) const {
+    State reduced = x;
     substitute(back_end, reduced);
-    each<N>([&](int i) { x[rows[i].column] = reduced[i] * T(rows[i].inverse_pivot); });
+    change_together(x, [&](auto& all) {
+      each_own<State>([&](int i) { all[rows[i].column] = reduced[i] * T(rows[i].inverse_pivot); });
+    });
   }
 
-  template <class S, class Term>
-  ODEFUSE_DETAIL_INLINE void add_product(Vec<S, N>& sum, Term term) const {
-    Vec<S, N> x;
-    each<N>([&](int i) { x[i] = term(i); });
-    each_entry([&](const MassTerm<T>& entry) { sum[entry.row] += x[entry.column] * T(entry.value); });
+  template <class State, class Term>
+  ODEFUSE_DETAIL_INLINE void add_product(State& sum, Term term) const {
+    State x;
+    each_own<State>([&](int i) { x[i] = term(i); });
+    const auto& all = whole(x);
+    each_entry([&](const MassTerm<T>& entry) {
+      if (owns<TeamOf<State>>(entry.row)) sum[entry.row] += all[entry.column] * T(entry.value);
+    });
   }
 
-  template <class S>
-  ODEFUSE_DETAIL_INLINE void keep_algebraic(Vec<S, N>& x) const {
+  template <class State>
+  ODEFUSE_DETAIL_INLINE void keep_algebraic(State& x) const {
     substitute(forward_end, x);
-    each<N>([&](int i) { x[i] = is_algebraic(i) ? x[i] : S(T(0)); });
+    each_own<State>([&](int i) { x[i] = is_algebraic(i) ? x[i] : Number<State>(T(0)); });
   }
 
   template <class V>
@@ -172,10 +177,14 @@ struct FullMass {
     for (int n = first; n < end; ++n) body(terms[n]);
   }
 
-  template <class S>
-  ODEFUSE_DETAIL_INLINE void substitute(int end, Vec<S, N>& x) const {
-    const auto subtract = [&](const MassTerm<T>& term) { x[term.row] -= x[term.column] * T(term.value); };
-    each_term(entries_end, end, subtract);
+  template <class State>
+  ODEFUSE_DETAIL_INLINE void substitute(int end, State& x) const {
+    change_whole(x, [&](auto& all) {
+      const auto subtract = [&](const MassTerm<T>& term) {
+        all[term.row] -= all[term.column] * T(term.value);
+      };
+      each_term(entries_end, end, subtract);
+    });
   }
 };
 
@@ -183,7 +192,7 @@ struct FullMass {
 template <class Mass, class State>
 ODEFUSE_DETAIL_INLINE void subtract_slope([[maybe_unused]] const Mass& mass, State& f, const State& slope) {
   if constexpr (Mass::identity) {
-    each<State::size()>([&](int i) { f[i] -= slope[i]; });
+    each_own<State>([&](int i) { f[i] -= slope[i]; });
   } else {
     mass.add_product(f, [&](int i) { return -slope[i]; });
   }
@@ -196,7 +205,7 @@ ODEFUSE_DETAIL_INLINE void solve_for_slope([[maybe_unused]] const Mass& mass, [[
   if constexpr (!Mass::identity) {
     detail::subtract_slope(mass, f, guess);
     mass.divide(f);
-    each<State::size()>([&](int i) { f[i] += guess[i]; });
+    each_own<State>([&](int i) { f[i] += guess[i]; });
   }
 }
 

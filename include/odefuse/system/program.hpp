@@ -82,6 +82,8 @@ struct Program {
   int slot_count = 0;     ///< 0 if there is no program
   int outputs = 0;        ///< those that it writes; the others are zero
   void* slots = nullptr;  ///< the first is zero until it has run
+
+  ODEFUSE_DETAIL_INLINE bool has_slots() const { return slots != nullptr; }
 };
 
 /// The number of the running thread in a kernel. A test sets it where the host stands in for a GPU.
@@ -145,6 +147,52 @@ ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_lookup(TableRead table, 
   }
 }
 
+/// Writes `result()` for each operation of a run. That moves `next` past its operands, and this past the
+/// rest.
+template <class X, class Result>
+ODEFUSE_DETAIL_INLINE void repeat(const Run& run, const std::uint32_t*& next, X* results, std::size_t stride,
+                                  Result result) {
+  for (int n = 0; n < run.count; ++n) {
+    const X x = result();
+    results[*next++ * stride] = x;
+  }
+}
+
+template <class X, int Stride>
+ODEFUSE_DETAIL_INLINE void run_unless_sums(const Run& run, const std::uint32_t*& next,
+                                           const TableRead* tables, Strided<X, Stride> slots, X* results,
+                                           std::size_t stride) {
+  using T = RealOf<X>;
+  const auto pairs = [&](auto result) {
+    repeat(run, next, results, stride, [&] { return next += 2, result(slots[next[-2]], slots[next[-1]]); });
+  };
+  switch (run.operation) {
+    case Operation::divide:
+      pairs([](const X& a, const X& b) { return a / b; });
+      break;
+    case Operation::less:
+      pairs([](const X& a, const X& b) { return select(a < b, T(1), T(0)); });
+      break;
+    case Operation::less_equal:
+      pairs([](const X& a, const X& b) { return select(a <= b, T(1), T(0)); });
+      break;
+    case Operation::equal:
+      pairs([](const X& a, const X& b) { return select(a == b, T(1), T(0)); });
+      break;
+    case Operation::select:
+      repeat(run, next, results, stride,
+             [&] { return next += 3, select(slots[next[-3]] == 0, slots[next[-1]], slots[next[-2]]); });
+      break;
+    case Operation::function:
+      run_functions(run.detail, run.count, next, slots);
+      next += std::ptrdiff_t{3} * run.count;
+      break;
+    default:
+      for (int n = 0; n < run.count; ++n, next += 3)
+        run_lookup(tables[run.detail], slots[next[1]], slots[next[0]], Strided<X, Stride>{&slots[next[2]]});
+  }
+}
+
 template <int Stride, class X, class T>
 ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_stage(const Program<T>& program, int which, X* out,
                                                               int out_stride) {
@@ -156,70 +204,44 @@ ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_stage(const Program<T>& 
     const Run run = *position;
     X* const results = run.to_output ? out : slots.first;
     const std::size_t stride = Stride > 1 && run.to_output ? out_stride : Stride;
-    const auto repeat = [&](auto result) {
-      for (int n = 0; n < run.count; ++n) {
-        const X x = result();
-        results[*next++ * stride] = x;
-      }
-    };
     const auto sums = [&](auto term) {
-      if (run.detail == 1) return repeat(term);
-      repeat([&] {
+      if (run.detail == 1) return repeat(run, next, results, stride, term);
+      repeat(run, next, results, stride, [&] {
         X sum = term();
         ODEFUSE_DETAIL_ROLLED
         for (int j = 1; j < run.detail; ++j) sum += term();
         return sum;
       });
     };
-    const auto pairs = [&](auto result) {
-      repeat([&] { return next += 2, result(slots[next[-2]], slots[next[-1]]); });
-    };
-    switch (run.operation) {
-      case Operation::linear:
-        sums([&] { return *coefficient++ * slots[*next++]; });
-        break;
-      case Operation::bilinear:
-        sums([&] { return next += 2, *coefficient++ * slots[next[-2]] * slots[next[-1]]; });
-        break;
-      case Operation::divide:
-        pairs([](const X& a, const X& b) { return a / b; });
-        break;
-      case Operation::less:
-        pairs([](const X& a, const X& b) { return select(a < b, T(1), T(0)); });
-        break;
-      case Operation::less_equal:
-        pairs([](const X& a, const X& b) { return select(a <= b, T(1), T(0)); });
-        break;
-      case Operation::equal:
-        pairs([](const X& a, const X& b) { return select(a == b, T(1), T(0)); });
-        break;
-      case Operation::select:
-        repeat([&] { return next += 3, select(slots[next[-3]] == 0, slots[next[-1]], slots[next[-2]]); });
-        break;
-      case Operation::function:
-        run_functions(run.detail, run.count, next, slots);
-        next += std::ptrdiff_t{3} * run.count;
-        break;
-      default:
-        for (int n = 0; n < run.count; ++n, next += 3)
-          run_lookup(program.tables[run.detail], slots[next[1]], slots[next[0]],
-                     Strided<X, Stride>{&slots[next[2]]});
+    if (run.operation == Operation::linear) {
+      sums([&] { return *coefficient++ * slots[*next++]; });
+    } else if (run.operation == Operation::bilinear) {
+      sums([&] { return next += 2, *coefficient++ * slots[next[-2]] * slots[next[-1]]; });
+    } else {
+      run_unless_sums(run, next, program.tables, slots, results, stride);
     }
   }
+}
+
+/// Whether `a` and `b` have other bits.
+template <class X>
+ODEFUSE_DETAIL_INLINE bool differs(const X& a, const X& b) {
+  using Bits = BitsOf<RealOf<X>>;
+  Bits differences = 0;
+  each_dual_part<X>([&](int k) {
+    for (int lane = 0; lane < lanes_of<X>; ++lane)
+      differences |= reinterpret<Bits>(lane_of(dual_part(a, k), lane)) ^
+                     reinterpret<Bits>(lane_of(dual_part(b, k), lane));
+  });
+  return differences != 0;
 }
 
 /// Stores `x` in `slot`, and says whether that held other bits.
 template <class X>
 ODEFUSE_DETAIL_INLINE bool replace(X& slot, const X& x) {
-  using Bits = BitsOf<RealOf<X>>;
-  Bits differences = 0;
-  each_dual_part<X>([&](int k) {
-    for (int lane = 0; lane < lanes_of<X>; ++lane)
-      differences |= reinterpret<Bits>(lane_of(dual_part(slot, k), lane)) ^
-                     reinterpret<Bits>(lane_of(dual_part(x, k), lane));
-  });
+  const bool other = differs(slot, x);
   slot = x;
-  return differences != 0;
+  return other;
 }
 
 /// `x` as the number type `X`, which may lack its derivatives.

@@ -1,8 +1,8 @@
 // The plan of a right-hand side that has been recorded: the lists of its LU, and its programs.
 #pragma once
 
-#include "odefuse/linalg/sparse_lu.hpp"
-#include "odefuse/system/program.hpp"
+#include "odefuse/linalg/team_lu.hpp"
+#include "odefuse/system/team_program.hpp"
 
 namespace odefuse::detail {
 
@@ -12,26 +12,42 @@ struct Changes {
   int operations;  ///< so the pattern does not either
 };
 
-/// The slots of `Stride` threads are interleaved.
-template <class T, int Stride>
-struct RecordedPlan : ListedPlan {
+template <int N, class Team>
+using ListedPlanOf = std::conditional_t<is_team<Team>, TeamListedPlan<N, Team>, ListedPlan>;
+
+/// `Stride` is 1 on a CPU. The slots of that many threads that are alone are interleaved.
+template <class T, int Stride, class Lists = ListedPlan>
+struct RecordedPlan : Lists {
+  using Code = std::conditional_t<is_team<typename Lists::Team>, TeamProgram<T>, Program<T>>;
   static constexpr int stride = Stride;
 
-  Program<T> values;       ///< f, where that is quicker than the functor
-  Program<T> dual_values;  ///< the same lists, with slots for the user's dual numbers
-  Program<T> jacobian;     ///< -df/dy, as the entries of the sparse matrix or else the dense one
-  Program<T> rate;         ///< df/dt
+  Code values;       ///< f, where that is quicker than the functor
+  Code dual_values;  ///< the same lists, with slots for the user's dual numbers
+  Code jacobian;     ///< -df/dy, as the entries of the sparse matrix or else the dense one
+  Code rate;         ///< df/dt
   bool reads_tables = true;
+  bool may_branch = true;
   const Changes* changes = nullptr;
   void* keeper = nullptr;  ///< what owns all this
 
   /// Where a program does not run, the compiled functor serves. An inline solver has no slots.
-  ODEFUSE_DETAIL_INLINE bool runs(const Program<T>& program) const {
-    return program.slots != nullptr && (Stride == 1 || (changes->constants | changes->operations) == 0);
+  ODEFUSE_DETAIL_INLINE bool runs(const Code& program) const {
+    return program.has_slots() && (Stride == 1 || (changes->constants | changes->operations) == 0);
   }
 
   ODEFUSE_DETAIL_INLINE bool sparse() const {
-    return ListedPlan::sparse() && (Stride == 1 || jacobian.slots == nullptr || changes->operations == 0);
+    return ListedPlan::sparse() && (Stride == 1 || !jacobian.has_slots() || changes->operations == 0);
+  }
+
+  /// Runs a program whose output is a vector.
+  template <class V, class State, class Parameters>
+  ODEFUSE_DETAIL_INLINE static void run(const Code& program, const V& t, const State& y, const Parameters& p,
+                                        State& out, [[maybe_unused]] int foreseen = -1) {
+    if constexpr (is_vec<State>) {
+      run_program<Stride>(program, t, y, p, out.data(), State::size());
+    } else {
+      run_program(program, t, y, p, out, foreseen);
+    }
   }
 
   /// Calls `body(program, null pointer to its number type)` for each that a solve on `S` needs.
@@ -47,7 +63,7 @@ struct RecordedPlan : ListedPlan {
 
 template <class SparsePlan>
 inline constexpr bool is_recorded = false;
-template <class T, int Stride>
-inline constexpr bool is_recorded<RecordedPlan<T, Stride>> = true;
+template <class T, int Stride, class Lists>
+inline constexpr bool is_recorded<RecordedPlan<T, Stride, Lists>> = true;
 
 }  // namespace odefuse::detail

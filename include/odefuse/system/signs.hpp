@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "odefuse/core/limits.hpp"
-#include "odefuse/core/math.hpp"
+#include "odefuse/core/team.hpp"
 
 namespace odefuse::detail {
 
@@ -23,30 +23,33 @@ struct NonNegative {
   ODEFUSE_DETAIL_INLINE void add(int i) { bits[i / 32] |= 1U << (i % 32); }
 
   /// Derivatives and NaNs stay as they are.
-  template <class S, int Count>
-  ODEFUSE_DETAIL_INLINE void clip(Vec<S, Count>& y) const {
-    each<Count>([&](int i) {
+  template <class Vector, class S = typename Vector::value_type>
+  ODEFUSE_DETAIL_INLINE void clip(Vector& y) const {
+    each_own<Vector>([&](int i) {
       if (has(i)) assign_where(value_of(y[i]) < 0, dual_part(y[i], 0), 0);
     });
   }
 
   /// The same for states that are negative by less than atol, or by the rounding of the largest.
-  template <class S, int Count>
-  ODEFUSE_DETAIL_INLINE void clip_within(Vec<S, Count>& y, const auto& tolerances) const {
+  template <class Vector, class S = typename Vector::value_type>
+  ODEFUSE_DETAIL_INLINE void clip_within(Vector& y, const auto& tolerances) const {
     ValueOf<S> rounding = 0;
-    each<Count>([&](int i) { rounding = max(rounding, Count * epsilon<RealOf<S>> * abs(value_of(y[i]))); });
-    each<Count>([&](int i) {
+    each_own<Vector>(
+        [&](int i) { rounding = max(rounding, Vector::size() * epsilon<RealOf<S>> * abs(value_of(y[i]))); });
+    team_max<TeamOf<Vector>>(rounding);
+    each_own<Vector>([&](int i) {
       auto& x = dual_part(y[i], 0);
       if (has(i)) assign_where(x < 0 && -x <= max(rounding, tolerances.atol(i)), x, 0);
     });
   }
 
-  template <class S, int Count>
-  ODEFUSE_DETAIL_INLINE MaskOf<ValueOf<S>> violated_by(const Vec<S, Count>& y) const {
+  template <class Vector, class S = typename Vector::value_type>
+  ODEFUSE_DETAIL_INLINE MaskOf<ValueOf<S>> violated_by(const Vector& y) const {
     auto negative = no_lanes<ValueOf<S>>();
-    each<Count>([&](int i) {
+    each_own<Vector>([&](int i) {
       if (has(i)) negative = negative || value_of(y[i]) < 0;
     });
+    team_any<TeamOf<Vector>>(negative);
     return negative;
   }
 };

@@ -54,6 +54,17 @@ ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void invoke_noinline(const F& __r
   f(t, y, p, dy);
 }
 
+/// One member calls `f`. It is given copies of t and p, so that the caller's can stay in registers.
+template <class F, class Time, class Y, class Parameters, class Out>
+ODEFUSE_DETAIL_INLINE void invoke_in_team(const F& f, Time t, const Y& y, Parameters p, Out& dy) {
+  using Team = TeamOf<Out>;
+  const auto& all = whole(y);
+  auto& slopes = exchange_area<Vec<Number<Out>, Out::size()>, Team>(1);
+  if (leads<Team>()) invoke_noinline(f, t, all, p, slopes);
+  Team::meet();
+  set_lane(dy, 0, slopes);
+}
+
 template <class Jacobian, int Count>
 struct HeldSparseJacobian : FunctorRef<Jacobian> {
   static constexpr int count = Count;
@@ -64,25 +75,31 @@ struct HeldSparseJacobian : FunctorRef<Jacobian> {
 /// `Jacobian` is the user's, as a `FunctorRef` or a `HeldSparseJacobian`, and `Diffusion` a `Noise`. Either
 /// may be `Nothing`.
 template <class I, class F, class SparsePlan, class Jacobian, class Diffusion, class SignRule,
-          class MassMatrix>
+          class MassMatrix, class Members = Alone>
 struct System {
   using Ivp = I;
+  using Team = Members;
   using Signs = SignRule;
   using Mass = MassMatrix;
   using Scalar = ScalarOf<I>;
   using T = RealOf<Scalar>;
   static constexpr int N = IvpShape<I>::states;
   static constexpr int P = IvpShape<I>::parameters;
-  static constexpr bool small = N * (derivatives_of<Scalar> + 1) <= small_size;
+  template <class X>
+  using Vector = VectorOf<X, N, Team>;
+  static constexpr bool small = is_small<Vector<Scalar>>;
   static constexpr bool generic = RhsFor<F, I, TestScalar<I>>;
   static constexpr bool differentiable = Differentiable<F, I>;
   static constexpr bool has_jacobian = !std::is_same_v<Jacobian, Nothing>;
   static constexpr bool has_mass = !Mass::identity;
   static constexpr bool exact_jacobian = differentiable && !has_jacobian;
   static constexpr bool recorded = is_recorded<SparsePlan>;
-  static constexpr bool evaluates_graph = recorded && N > small_size;  ///< for f and df/dt, beside df/dy
+  /// For f and df/dt, beside df/dy.
+  static constexpr bool evaluates_graph = recorded && (N > small_size || is_team<Team>);
+  static constexpr bool foresees = recorded && is_team<Team>;
   /// Whether `f`, which may be very long, is compiled just once for each set of number types.
-  static constexpr bool compiled_once = N > small_size && !compiling_for_gpu && !is_unrolled<SparsePlan>;
+  static constexpr bool compiled_once =
+      N > small_size && !compiling_for_gpu && !is_team<Team> && !is_unrolled<SparsePlan>;
 
   FunctorRef<F> f;
   SparsePlan plan;
@@ -91,24 +108,33 @@ struct System {
   Signs signs;
   Mass mass;
 
-  /// dy = f(t, y, p) in the `active` lanes. Components that `f` leaves alone are zero.
+  /// dy = f(t, y, p) in the `active` lanes. Components that `f` leaves alone are zero. `foreseen` is the
+  /// number of
+  /// `t` among the times of `foresee`, or negative.
   template <class V, class S>
-  ODEFUSE_DETAIL_INLINE void evaluate(const MaskOf<V>& active, const V& t, const Vec<S, N>& y,
-                                      const Vec<S, P>& p, Vec<S, N>& dy) const {
-    if constexpr (small) {
-      evaluate_here(active, t, y, p, dy);
+  ODEFUSE_DETAIL_INLINE void evaluate(const MaskOf<V>& active, const V& t, const Vector<S>& y,
+                                      const Vec<S, P>& p, Vector<S>& dy,
+                                      [[maybe_unused]] int foreseen = -1) const {
+    if constexpr (small || foresees) {
+      evaluate_here(active, t, y, p, dy, foreseen);
     } else {
       evaluate_noinline(active, t, y, p, dy);
     }
   }
 
+  /// Has a team compute what depends on t alone, for all `times` of a step at once.
+  template <class S, int Count>
+  ODEFUSE_DETAIL_INLINE void foresee(const Vec<T, Count>& times, const Vec<S, P>& p) const {
+    if (plan.runs(program_for<S>())) detail::foresee<Team, N>(program_for<S>(), times, p);
+  }
+
   /// The same for y'. With a mass matrix, what its independent rows leave open is from `guess`.
   template <class V, class S>
-  ODEFUSE_DETAIL_INLINE void evaluate_slope(const MaskOf<V>& active, const V& t, const Vec<S, N>& y,
-                                            const Vec<S, P>& p, [[maybe_unused]] const Vec<S, N>& guess,
-                                            Vec<S, N>& slope) const {
+  ODEFUSE_DETAIL_INLINE void evaluate_slope(const MaskOf<V>& active, const V& t, const Vector<S>& y,
+                                            const Vec<S, P>& p, [[maybe_unused]] const Vector<S>& guess,
+                                            Vector<S>& slope) const {
     if constexpr (has_mass) {
-      Vec<S, N> dy;
+      Vector<S> dy;
       evaluate(active, t, y, p, dy);
       detail::solve_for_slope(mass, dy, guess);
       slope = dy;
@@ -119,15 +145,15 @@ struct System {
 
   /// `evaluate` for the values of `dy` alone. Its derivatives are left with any content.
   template <class V, class S>
-  ODEFUSE_DETAIL_INLINE void evaluate_values(const MaskOf<V>& active, const V& t, const Vec<S, N>& y,
-                                             const Vec<S, P>& p, Vec<S, N>& dy) const {
+  ODEFUSE_DETAIL_INLINE void evaluate_values(const MaskOf<V>& active, const V& t, const Vector<S>& y,
+                                             const Vec<S, P>& p, Vector<S>& dy) const {
     if constexpr (derivatives_of<S> > 0 && exact_jacobian) {
       call_noinline_if<!small>([&] {
-        Vec<V, N> values;
-        Vec<V, N> slopes;
-        each<N, unrolled_around_call<S>>([&](int i) { values[i] = y[i].value; });
+        Vector<V> values;
+        Vector<V> slopes;
+        each_own<Vector<S>, unrolled_around_call<S>>([&](int i) { values[i] = y[i].value; });
         evaluate_here(active, t, values, values_of(p), slopes);
-        each<N, unrolled_around_call<S>>([&](int i) { dy[i].value = slopes[i]; });
+        each_own<Vector<S>, unrolled_around_call<S>>([&](int i) { dy[i].value = slopes[i]; });
       });
     } else {
       evaluate(active, t, y, p, dy);
@@ -145,10 +171,14 @@ struct System {
   /// Returns false if `f` is known to read the same tables at every t and y.
   template <class V, class S>
   ODEFUSE_DETAIL_INLINE bool watch_rows(RowSearch<V>& search, const MaskOf<V>& active, const V& t,
-                                        const Vec<S, N>& y, const Vec<S, P>& p, [[maybe_unused]] bool wanted,
-                                        Vec<S, N>& dy) const {
+                                        const Vector<S>& y, const Vec<S, P>& p, [[maybe_unused]] bool wanted,
+                                        Vector<S>& dy) const {
+    bool may_branch = true;
     if constexpr (recorded) {
-      if (plan.runs(plan.jacobian) && !plan.reads_tables && !wanted) return false;
+      if (plan.runs(plan.jacobian) || plan.runs(plan.values)) {
+        if (!plan.reads_tables && !wanted) return false;
+        may_branch = plan.may_branch;
+      }
     }
     constexpr bool single = sizeof(T) == sizeof(float);
     if constexpr (generic && !Arithmetic<V>) {
@@ -164,27 +194,39 @@ struct System {
                               lane_of(search.nearest, lane)};
         const RowWatch watch{&own, 1, single};
         const Scalar time = lane_of(t, lane);
-        Vec<Scalar, N> slope{};
         if constexpr (!compiling_for_gpu) {
           const WatchScope scope(watch);
+          Vector<Scalar> slope;
           invoke(time, lane_of(y, lane), lane_of(p, lane), slope);
           set_lane(dy, lane, slope);
+        } else if constexpr (is_team<Team>) {
+          Vector<Scalar> slope;
+          invoke_in_team(detail::watched_copy(*f, watch), time, y, p, slope);
         } else if constexpr (FunctorRef<F>::portable && Arithmetic<V>) {
           // The compiler keeps only the lookups of this call.
+          Vec<Scalar, N> slope{};
           const F copy = detail::watched_copy(*f, watch);
           copy(time, y, p, slope);
         }
+        team_min<Team>(own.nearest);
         set_lane(search.nearest, lane, static_cast<T>(own.nearest));
       });
       if (compiling_for_gpu && wanted) evaluate(active, t, y, p, dy);
-      return true;
+      return may_branch;
     }
   }
 
  private:
+  template <class S>
+  ODEFUSE_DETAIL_INLINE const auto& program_for() const {
+    return derivatives_of<S> == 0 ? plan.values : plan.dual_values;
+  }
+
   template <class Time, class Y, class Parameters, class Out>
   ODEFUSE_DETAIL_INLINE void invoke(const Time& t, const Y& y, const Parameters& p, Out& dy) const {
-    if constexpr (compiled_once) {
+    if constexpr (is_team<Team>) {
+      invoke_in_team(*f, t, y, p, dy);
+    } else if constexpr (compiled_once) {
       invoke_noinline(*f, t, y, p, dy);
     } else {
       clear(dy);
@@ -195,14 +237,14 @@ struct System {
   /// Stages may be negative. They are clipped only where f is otherwise not finite, as clipping puts a kink
   /// into f.
   template <class V, class S>
-  ODEFUSE_DETAIL_INLINE void evaluate_here(const MaskOf<V>& active, const V& t, const Vec<S, N>& y,
-                                           const Vec<S, P>& p, Vec<S, N>& dy) const {
-    call(active, t, y, p, dy);
+  ODEFUSE_DETAIL_INLINE void evaluate_here(const MaskOf<V>& active, const V& t, const Vector<S>& y,
+                                           const Vec<S, P>& p, Vector<S>& dy, int foreseen = -1) const {
+    call(active, t, y, p, dy, foreseen);
     if constexpr (Signs::constrained) {
       const MaskOf<V> undefined = active && !all_finite(dy);
       if (!any(undefined)) return;
-      Vec<S, N> clipped = y;
-      Vec<S, N> slope;
+      Vector<S> clipped = y;
+      Vector<S> slope;
       signs.clip(clipped);
       call_noinline([&, t, p] { call(undefined, t, clipped, p, slope); });
       assign_where(undefined, dy, slope);
@@ -210,11 +252,10 @@ struct System {
   }
 
   template <class V, class S>
-  ODEFUSE_DETAIL_INLINE void call(const MaskOf<V>& active, const V& t, const Vec<S, N>& y, const Vec<S, P>& p,
-                                  Vec<S, N>& dy) const {
+  ODEFUSE_DETAIL_INLINE void call(const MaskOf<V>& active, const V& t, const Vector<S>& y, const Vec<S, P>& p,
+                                  Vector<S>& dy, [[maybe_unused]] int foreseen = -1) const {
     if constexpr (evaluates_graph) {
-      const Program<T>& program = derivatives_of<S> == 0 ? plan.values : plan.dual_values;
-      if (plan.runs(program)) return run_program<SparsePlan::stride>(program, t, y, p, dy.data(), N);
+      if (plan.runs(program_for<S>())) return plan.run(program_for<S>(), t, y, p, dy, foreseen);
     }
     call_lanes<generic>(active, S(t), y, p, dy,
                         [&](const auto& time, const auto& state, const auto& parameters, auto& out) {
@@ -224,9 +265,9 @@ struct System {
 
   template <class V, class S>
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void evaluate_noinline(const MaskOf<V>& active, const V& t,
-                                                                        const Vec<S, N>& __restrict y,
+                                                                        const Vector<S>& __restrict y,
                                                                         const Vec<S, P>& __restrict p,
-                                                                        Vec<S, N>& __restrict dy) const {
+                                                                        Vector<S>& __restrict dy) const {
     evaluate_here(active, t, y, p, dy);
   }
 };
