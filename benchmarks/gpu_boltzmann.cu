@@ -1,4 +1,4 @@
-// The race on the Boltzmann ensemble, on a GPU.
+// The races on the Boltzmann ensembles, with either kernel of a GPU.
 #include "benchmarks/ours.hpp"
 #include "odefuse/odefuse.cuh"
 
@@ -7,7 +7,8 @@ namespace {
 using namespace contest;
 
 const Registration registration([] {
-  enter(boltzmann_contender("Kvaerno5+Tsit5", 300, of::Cuda{}, kvaerno5_then_tsit5), {"2e-3"});
+  enter_boltzmann_shapes("odefuse", of::Cuda{});
+  enter_boltzmann_shapes("one_lane", of::Cuda{}, of::one_lane);
 });
 
 }  // namespace

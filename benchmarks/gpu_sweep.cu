@@ -1,6 +1,8 @@
 // The float Lorenz sweep of Utkarsh et al. beside two baselines, with inputs and outputs on the device.
 #include <thrust/device_vector.h>
 
+#include <memory>
+#include <optional>
 #include <span>
 
 #include "benchmarks/gpu_baselines.cuh"
@@ -20,6 +22,8 @@ struct Arrays {
   thrust::device_vector<of::Ivp<float, 3, 1>> inputs = sweep<Lorenz, float>(count);
   thrust::device_vector<float3> ends = std::vector(count, float3{NAN, NAN, NAN});
   thrust::device_vector<float3> stages = {};
+
+  std::span<float> floats() { return {&ends.data().get()->x, 3 * ends.size()}; }
 };
 
 /// Of the first and last trajectories, which the reference has. NaN if any trajectory is not finite.
@@ -58,17 +62,25 @@ void enter_sweep(const std::string& steps, int count, const std::string& solver,
 
 template <bool Adaptive, class Steps>
 void enter_sweeps(const std::string& name, const Steps& steps) {
-  for (int count = 1 << 11; count <= 1 << 23; count <<= 3) {
+  for (int count = least_sweep; count <= longest_sweep; count *= sweep_growth) {
     enter_sweep(name, count, "hand-written", [=](Arrays& arrays) {
       baseline::hand_written<Adaptive>
           <<<(count + 127) / 128, 128>>>(baseline::tsit5(), arrays.ends.data().get(), count, 1e-6F);
     });
-    // A trajectory that fails leaves NaN, so the timed calls need not count statuses.
     enter_sweep(name, count, "odefuse", [=](Arrays& arrays) {
-      const std::span floats(&arrays.ends.data().get()->x, 3 * arrays.ends.size());
-      benchmark::DoNotOptimize(
+      const std::span floats = arrays.floats();
+      checked_size(
           of::ensemble_solve(Lorenz{}, arrays.inputs, of::Tsit5{}, steps, of::into(floats), of::Cuda{}));
     });
+    const auto prepare = [=] {
+      return of::prepare<of::Ivp<float, 3, 1>>(Lorenz{}, of::Tsit5{}, steps, of::Cuda{});
+    };
+    enter_sweep(name, count, "odefuse.prepared",
+                [=, prepared = std::make_shared<std::optional<decltype(prepare())>>()](Arrays& arrays) {
+                  if (!*prepared) *prepared = prepare();
+                  const std::span floats = arrays.floats();
+                  checked_size((*prepared)->solve(arrays.inputs, of::into(floats)));
+                });
     if (Adaptive || count > 1 << 20) continue;
     enter_sweep(name, count, "array-style", [=](Arrays& arrays) {
       arrays.stages.resize(6 * arrays.ends.size());
@@ -78,8 +90,8 @@ void enter_sweeps(const std::string& name, const Steps& steps) {
 }
 
 const Registration registration([] {
-  enter_sweeps<false>("fixed", of::Fixed{.step = 0.001});
-  enter_sweeps<true>("adaptive", of::Adaptive{.rtol = 1e-6, .atol = 1e-10});
+  enter_sweeps<false>("fixed", fixed_sweep);
+  enter_sweeps<true>("adaptive", adaptive_sweep);
 });
 
 }  // namespace

@@ -65,27 +65,56 @@ void enter_single(int count) {
   });
 }
 
+inline constexpr int usual_modes = 300;
+inline constexpr int usual_saves = 500;
+
 /// `make(cutoff)` gives the solver.
-template <class Backend, class Make>
-Contender boltzmann_contender(const std::string& name, int count, Backend backend, Make make) {
+template <class Backend, class Make, class... Options>
+Contender boltzmann_contender(const std::string& name, int count, int saves, Backend backend, Make make,
+                              Options... options) {
   namespace b = problems::boltzmann;
   const b::Cosmology cosmology;
   const auto solve = [=](const std::vector<b::Mode<>>& modes, const std::vector<double>& times, double rtol) {
     return of::ensemble_solve(cosmology.equations(backend), modes, make(cosmology.cutoff(backend)),
-                              of::Adaptive{.rtol = rtol, .atol = rtol / 1000}, of::save_at(times), backend);
+                              of::Adaptive{.rtol = rtol, .atol = rtol / 1000}, of::save_at(times), backend,
+                              options...);
   };
   const auto error = [=, reference = b::Reference{}](double rtol) {
     const auto r = solve(cosmology.modes(reference.wavenumbers()), reference.times, rtol);
     return reference.error([&](std::size_t i, std::size_t j, int c) { return r.y(i, j)[c]; });
   };
-  return {"boltzmann", "odefuse." + name, error,
+  return {count == usual_modes ? "boltzmann" : "boltzmann" + std::to_string(count), name, error,
           [=, modes = cosmology.modes(b::wavenumbers(count))](double rtol) {
-            return static_cast<std::int64_t>(checked_size(solve(modes, b::save_times(), rtol)));
+            return static_cast<std::int64_t>(checked_size(solve(modes, b::save_times(saves), rtol)));
           }};
+}
+
+/// The usual workload, on the CPU.
+template <class Make>
+Contender boltzmann_contender(const std::string& method, const of::Cpu& cpu, Make make) {
+  return boltzmann_contender("odefuse." + method, usual_modes, usual_saves, cpu, make);
 }
 
 inline constexpr auto kvaerno5_then_tsit5 = [](auto cutoff) {
   return of::switch_at(of::Kvaerno5{}, cutoff, of::Tsit5{});
 };
+
+// The workloads of a GPU and its host.
+
+inline constexpr int gri30_cells = 10'000;
+inline constexpr int least_sweep = 1 << 11;
+inline constexpr int longest_sweep = 1 << 23;
+inline constexpr int sweep_growth = 8;
+inline constexpr of::Fixed fixed_sweep{.step = 0.001};
+inline const of::Adaptive adaptive_sweep{.rtol = 1e-6, .atol = 1e-10};
+
+/// The larger ensemble saves less, or its time would be that of copying 5 GB.
+template <class Backend, class... Options>
+void enter_boltzmann_shapes(const std::string& variant, Backend backend, Options... options) {
+  const std::string name = variant + ".Kvaerno5+Tsit5";
+  enter(boltzmann_contender(name, usual_modes, usual_saves, backend, kvaerno5_then_tsit5, options...),
+        {"2e-3"});
+  enter(boltzmann_contender(name, 30'000, 20, backend, kvaerno5_then_tsit5, options...), {"2e-3"});
+}
 
 }  // namespace contest

@@ -25,6 +25,7 @@ from problems import in_jax
 
 Figure = dict[str, Any]
 ON_GPU = jax.default_backend() != "cpu"
+USUAL_MODES = 300
 LONG_RUN_SECONDS = 5
 SWEEP_ERROR = 1e-3  # the most that a float Lorenz sweep may be off
 
@@ -142,7 +143,7 @@ def boltzmann_race(name: str, solve: Callable[..., Array], ks: Any, times: Any) 
         """diffrax leaves infinity in the slots that a solve did not reach."""
         return len(ks) / timed(lambda: solve(ks, times, rtol), lambda ys: 0 if np.isfinite(ys).all() else np.inf, 0)
 
-    return race(f"race/boltzmann/2e-3/{name}", error, rate)
+    return race(f"race/boltzmann{'' if len(ks) == USUAL_MODES else len(ks)}/2e-3/{name}", error, rate)
 
 
 def boltzmann(ks: Array, times: Array, batched: bool) -> Iterator[Figure]:
@@ -155,8 +156,9 @@ def boltzmann(ks: Array, times: Array, batched: bool) -> Iterator[Figure]:
 
     form = "vmap" if batched else "lax.map"
     yield from boltzmann_race(f"diffrax.Kvaerno5+Tsit5,{form}", solve, ks, times)
-    analysis: Any = solve.lower(ks, times, 1e-4).compile().memory_analysis()
-    yield {"name": f"memory/two solves by {form}/diffrax", "extra_bytes": analysis.temp_size_in_bytes}
+    if len(ks) == USUAL_MODES:
+        analysis: Any = solve.lower(ks, times, 1e-4).compile().memory_analysis()
+        yield {"name": f"memory/two solves by {form}/diffrax", "extra_bytes": analysis.temp_size_in_bytes}
 
 
 def memory(ks: Array, times: Array) -> Iterator[Figure]:
@@ -249,13 +251,14 @@ def jobs() -> dict[str, Iterator[Figure]]:
     """By problem. None starts before it is iterated over."""
     scale = 256 if ON_GPU else 1
     sweep = 2**12 * scale
-    workload = jnp.geomspace(1e-4, 0.4, 300), jnp.linspace(-12, 0, 500)
+    workload = jnp.geomspace(1e-4, 0.4, USUAL_MODES), jnp.linspace(-12, 0, 500)
     return {
         "sweep": chain(diffrax_sweep(sweep), torchdiffeq_sweep(sweep)),
         "lorenz": chain(*(small("lorenz", solver, 1024 * scale) for solver in (diffrax.Tsit5(), diffrax.Dopri8()))),
         **{name: small(name, diffrax.Kvaerno5(), 64 * scale) for name in ("robertson", "hires", "pollu")},
         "heyoka": chain(*map(heyoka_lorenz, (16, 64, 128))),
         "boltzmann": chain(*(boltzmann(*workload, batched) for batched in ((True,) if ON_GPU else (False, True)))),
+        "boltzmann30000": boltzmann(jnp.geomspace(1e-4, 0.4, 30_000), jnp.linspace(-12, 0, 20), batched=True),
         "memory": memory(*workload),
         "gradients": gradients(workload[1]),
     }
@@ -291,7 +294,8 @@ def main() -> int:
     arguments = parser.parse_intermixed_args()
     if arguments.gpu and not ON_GPU:
         parser.error("JAX has no GPU here")
-    usual = ["sweep", "boltzmann", "pollu", "lorenz"] if ON_GPU else [name for name in known if name != "sweep"]
+    gpu_only = ["sweep", "boltzmann30000"]
+    usual = [*gpu_only, "boltzmann", "pollu", "lorenz"] if ON_GPU else [name for name in known if name not in gpu_only]
     if unknown := set(arguments.problems) - set(known):
         parser.error(f"there is no problem {', '.join(unknown)}; choose from {', '.join(known)}")
     done = [record(arguments.folder / f"peers-{name}.json", known[name]) for name in arguments.problems or usual]

@@ -117,7 +117,9 @@ def print_figures(figures: dict[tuple[str, ...], Figure], folder: Path) -> None:
     table("One trajectory a call, the same way", [*header, *SERIAL_PEERS], rows)
 
     compared = {
-        f"race {' '.join(key)}": field for key, field in races.items() if key[0] in ("pollu", "network", "boltzmann")
+        f"race {' '.join(key)}": field
+        for key, field in races.items()
+        if key[0].startswith(("pollu", "network", "boltzmann", "gri30"))
     }
     for kind in ("sweep", "van_der_pol", "single", "threads", "size", "saves"):
         compared |= {" ".join((kind, *key)): field for key, field in groups(figures, kind).items()}

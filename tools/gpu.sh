@@ -21,7 +21,11 @@ gpu_step_build() {
   [[ -d deps ]] || run_deps
   local generator="Unix Makefiles"
   if command -v ninja >/dev/null; then generator=Ninja; fi
-  build gpu "${ODEFUSE_GPU_TARGET:-all}" -G "$generator" -DODEFUSE_DEPS="$PWD/deps" 2>&1 | tee "$gpu_results/build.log"
+  # Cantera writes the functor of the gri30 benchmark.
+  local with_cantera
+  with_cantera=$(command -v "$python" || command -v python3 || true)
+  build gpu "${ODEFUSE_GPU_TARGET:-all}" -G "$generator" -DODEFUSE_DEPS="$PWD/deps" -DODEFUSE_PYTHON="$with_cantera" \
+    -DODEFUSE_JAX=OFF 2>&1 | tee "$gpu_results/build.log"
 }
 
 # Each test has a context and stack frames of its own, which take up to 3 GB.
@@ -37,7 +41,7 @@ gpu_step_sanitizer() {
 # Each part is a process of its own, as a kernel that fails takes its context with it.
 gpu_step_benchmarks() {
   local part name status=0
-  for part in ${1:-sweep/fixed sweep/adaptive race/boltzmann race/pollu race/lorenz demo}; do
+  for part in ${1:-sweep/fixed sweep/adaptive race/boltzmann/ race/boltzmann30000 race/gri30 race/pollu race/lorenz demo}; do
     name=${part//[^[:alnum:]]/-}
     if [[ $part == demo ]]; then
       in_time demo "$gpu_build/examples/boltzmann_demo" || status=1

@@ -190,16 +190,15 @@ class EmulatedRuntime {
   std::size_t marks_[2] = {};
 };
 
-/// Host threads are slow to meet, so only `one_warp` brings a team, unless all solves are to have one.
-#if defined(ODEFUSE_TEST_TEAMS)
-inline constexpr int least_emulated_team_states = 1;
-#else
-inline constexpr int least_emulated_team_states = odefuse::detail::max_states + 1;
-#endif
+/// Host threads are slow to meet, so only `one_warp` brings a team.
+struct TeamsOnRequest {
+  static constexpr bool gives_team(int /*states*/, odefuse::detail::Teamwork wanted) {
+    return wanted == odefuse::detail::Teamwork::always;
+  }
+};
 
 template <>
-class odefuse::detail::Executor<EmulatedGpu>
-    : public Launcher<EmulatedGpu, EmulatedRuntime, least_emulated_team_states> {
+class odefuse::detail::Executor<EmulatedGpu> : public Launcher<EmulatedGpu, EmulatedRuntime, TeamsOnRequest> {
  public:
   using Launcher::Launcher;
 };

@@ -16,10 +16,14 @@
 
 #if defined(__CUDACC__) && defined(ODEFUSE_TEST_TEAMS)
 /// `Cuda` with a team for each trajectory, however small.
-struct CudaInTeams : of::Cuda {};
+struct CudaInTeams : of::Cuda {
+  static constexpr bool gives_team(int /*states*/, of::detail::Teamwork wanted) {
+    return wanted != of::detail::Teamwork::never;
+  }
+};
 
 template <>
-class of::detail::Executor<CudaInTeams> : public Launcher<CudaInTeams, CudaRuntime, 1> {
+class of::detail::Executor<CudaInTeams> : public Launcher<CudaInTeams, CudaRuntime, CudaInTeams> {
  public:
   using Launcher::Launcher;
 };

@@ -6,19 +6,26 @@
 namespace of = odefuse;
 namespace b = problems::boltzmann;
 
+struct Chain {
+  ODEFUSE_HD void operator()(auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) const {
+    for (int i = 1; i < y.size(); ++i) dy[i] = y[i - 1] - y[i] * y[i];
+  }
+};
+
 bool solve() {
 #if KERNEL == 0
-  return of::solve(problems::Lorenz{}, of::Ivp<float, 3, 1>{}, of::Tsit5{}, of::Cuda{}).ok() &&
-         of::solve(problems::Lorenz{}, of::Ivp<float, 3, 1>{}, of::Tsit5{}, of::Fixed{}, of::Cuda{}).ok();
+  return of::solve(problems::Lorenz{}, of::Ivp<float, 3, 1>{}, of::Tsit5{}, of::Fixed{}, of::Cuda{}).ok();
 #elif KERNEL == 1
-  return of::solve(problems::Lorenz{}, of::Ivp<double, 3, 1>{}, of::Tsit5{}, of::Cuda{}).ok();
+  return of::solve(problems::Lorenz{}, of::Ivp<float, 3, 1>{}, of::Tsit5{}, of::Cuda{}).ok();
 #elif KERNEL == 2
-  return of::solve(problems::Pollu{}, of::Ivp<double, 20, 1>{}, of::Rodas5P{}, of::Cuda{}).ok();
+  return of::solve(problems::Lorenz{}, of::Ivp<double, 3, 1>{}, of::Tsit5{}, of::Cuda{}).ok();
 #elif KERNEL == 3
-  return of::solve(b::Equations{}, b::Mode<>{}, of::Kvaerno5{}, of::save_at({0}), of::Cuda{}).ok();
-#else
+  return of::solve(problems::Pollu{}, of::Ivp<double, 20, 1>{}, of::Rodas5P{}, of::Cuda{}).ok();
+#elif KERNEL == 4
   return of::solve(b::Equations{}, b::Mode<>{}, of::switch_at(of::Kvaerno5{}, b::Cutoff{}, of::Tsit5{}),
                    of::save_at({0}), of::Cuda{})
       .ok();
+#else
+  return of::solve(Chain{}, of::Ivp<double, 1024>{}, of::Rodas5P{}, of::Cuda{}).ok();
 #endif
 }

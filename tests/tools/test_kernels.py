@@ -6,7 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-LORENZ_FLOAT, LORENZ, POLLU, BOLTZMANN, BOLTZMANN_SWITCHED = range(5)
+LORENZ_FIXED, LORENZ_FLOAT, LORENZ, POLLU, BOLTZMANN_SWITCHED, LARGEST = range(6)
+# The budgets are those of this ptxas. Another may allot a few more registers.
+RELEASE, SLACK = "release 13.0,", 16
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +38,18 @@ def build(compile_with, root, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("kernel", "registers", "stack", "spills"),
-    [(LORENZ_FLOAT, 96, 0, 0), (LORENZ, 168, 0, 0), (POLLU, 255, 4096, 512), (BOLTZMANN_SWITCHED, 255, 8192, 512)],
+    [
+        (LORENZ_FIXED, 40, 0, 0),
+        (LORENZ_FLOAT, 56, 0, 0),
+        (LORENZ, 128, 0, 0),
+        (POLLU, 255, 4096, 512),
+        (BOLTZMANN_SWITCHED, 255, 1024, 2048),
+        (LARGEST, 255, 1024, 1024),
+    ],
 )
 def test_budget(build, kernel, registers, stack, spills):
     facts = build(kernel)
-    assert facts.registers <= registers
+    assert facts.registers <= registers + (0 if RELEASE in facts.ptx else SLACK)
     assert facts.stack <= stack
     assert facts.spills <= spills
     assert "st.global" in facts.ptx, "the kernel writes nothing"
@@ -53,10 +62,10 @@ def test_float_problem_has_no_double_arithmetic(build):
 
 @pytest.mark.parametrize("kernel", [LORENZ_FLOAT, POLLU])
 def test_warp_meets_in_every_pass_and_stores_whole_words(build, kernel):
-    assert "vote.sync.all" in build(kernel).ptx
+    assert "vote.sync.ballot" in build(kernel).ptx
     assert not re.findall(r"st\.global\.[ub]8", build(kernel).ptx)
 
 
-def test_switch_is_one_kernel_with_about_the_stack_of_its_larger_leg(build):
+def test_switch_is_one_kernel_of_teams(build):
     assert build(BOLTZMANN_SWITCHED).kernels == 1
-    assert build(BOLTZMANN_SWITCHED).stack <= 1.25 * build(BOLTZMANN).stack
+    assert "team_solve_kernel" in build(BOLTZMANN_SWITCHED).ptx

@@ -132,6 +132,20 @@ TEST_F(Launcher, PreparedSolverReusesTheMemoryOfResultsThatAreGone) {
   for (int n = 0; n < 3; ++n) EXPECT_EQ(kept[n].stats(0).t_end, n - 6);
 }
 
+TEST_F(Launcher, PreparedSolverKeepsToItsLimitWhereverTheOutputGoes) {
+  constexpr std::size_t limit = 1'750'000;
+  std::vector<of::Vec<double, b::states>> slots(modes_.size() * 20);
+  const DeviceVector<of::Vec<double, b::states>> outputs{&slots};
+  EmulatedGpu::ledger() = {.bytes = EmulatedGpu::ledger().bytes};
+  const std::size_t tables = EmulatedGpu::ledger().bytes;
+  const auto prepared =
+      of::prepare<b::Mode<>>(equations_, switched_, steps_, times_, EmulatedGpu{.memory_limit = limit});
+  EXPECT_TRUE(prepared.solve(modes_).ok());
+  EXPECT_TRUE(prepared.solve(modes_, of::into(outputs)).ok());
+  EXPECT_TRUE(prepared.solve(modes_).ok());
+  EXPECT_LE(EmulatedGpu::ledger().peak_bytes - tables, limit);
+}
+
 TEST_F(Launcher, OnlyTheReducersComeBackUnlessTheyRunOnTheHost) {
   struct Count {
     int slots = 0;

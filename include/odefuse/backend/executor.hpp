@@ -32,7 +32,7 @@ template <class Backend>
 class Executor;
 
 /// Whether a GPU is to give each trajectory a team.
-enum class Teamwork : std::uint8_t { never, if_large, always };
+enum class Teamwork : std::uint8_t { never, if_very_large, if_large, always };
 
 /// What a recording is checked for.
 enum class Occasion : std::uint8_t { solve, advance, advance_async };

@@ -180,7 +180,7 @@ ODEFUSE_DETAIL_INLINE SingleOf<X> lane_of(const X& x, [[maybe_unused]] int lane)
   }
 }
 
-template <class X>
+template <Numeric X>
 ODEFUSE_DETAIL_INLINE void set_lane(X& x, [[maybe_unused]] int lane, const SingleOf<X>& single) {
   if constexpr (Arithmetic<X>) {
     x = single;

@@ -50,7 +50,7 @@ inline std::size_t find_room(const Demand& demand, std::size_t free_bytes, std::
   const std::size_t largest = std::max({stack_bytes, group_bytes, saves_bytes});
   const char* part = largest == stack_bytes
                          ? "stack frames, which the driver reserves for every thread that the GPU can hold; "
-                     : largest == group_bytes ? "one warp's stages and matrices, and any checkpoints; "
+                     : largest == group_bytes ? "stages and matrices, and any checkpoints; "
                                               : "inputs and outputs; save fewer times or components, or ";
   throw_invalid_argument("one trajectory needs ", least, " bytes of device memory, and ", limit,
                          " are available. ", largest, " of them are ", part,

@@ -42,14 +42,13 @@ class CellLauncher {
       planned_rows_ = wanted;
       planned_copy_bytes_ = copy_bytes;
       planned_worker_bytes_ = kernel.worker_bytes;
-      device_.results.lend(runtime_, 0);
     }
     if (!counts_) {
       counts_ = runtime_.allocate(sizeof(LaunchCounts));
       runtime_.fill(counts_.get(), 0, sizeof(LaunchCounts));
     }
     const std::size_t first_copy = device_aligned(workers_ * kernel.worker_bytes);
-    char* const block = device_.block.reserve(runtime_, first_copy + copy_bytes);
+    char* const block = device_.reserve(first_copy + copy_bytes, 0).workspace;
 
     CellSource<I> callers = source;
     if (copy_bytes > 0) copy_in(source, block + first_copy, copy_bytes);

@@ -103,8 +103,9 @@ class ChunkRunner {
   }
 
   void reserve() {
-    results_ = device_.results.lend(runtime_, layout_.stays_on_device ? layout_.output_bytes : 0);
-    block_ = device_.block.reserve(runtime_, layout_.bytes);
+    auto blocks = device_.reserve(layout_.bytes, layout_.stays_on_device ? layout_.output_bytes : 0);
+    block_ = blocks.workspace;
+    results_ = std::move(blocks.results);
     if (layout_.budget.chunks > 1) runtime_.pin(std::max(layout_.input_bytes, layout_.output_bytes));
     // Uploads bypass the caller's stream, whose earlier work may still be writing pinned or managed inputs.
     if (layout_.input_bytes > 0) runtime_.synchronise();

@@ -2,7 +2,7 @@
 //
 // The ensemble is cut into parts, and row r belongs to part r mod `parts`. One thread takes a slot of a
 // part's rows in their order, and at the end the parts are merged in a fixed tree. So the result depends
-// neither on scheduling nor on the size of the chunks.
+// neither on scheduling nor on the size of the chunks. Only a small `memory_limit` lowers `parts`.
 #pragma once
 
 #include <algorithm>

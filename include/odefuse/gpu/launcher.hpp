@@ -3,6 +3,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <stdexcept>
 #include <vector>
 
 #include "odefuse/backend/executor.hpp"
@@ -13,7 +15,7 @@
 
 namespace odefuse::detail {
 
-template <class Backend, class Runtime, int LeastTeamStates = TeamTuning::least_states>
+template <class Backend, class Runtime, class Choice = TeamTuning>
 class Launcher {
   using Scope = typename Runtime::Scope;
 
@@ -23,11 +25,15 @@ class Launcher {
   static constexpr std::size_t reduction_bytes = std::size_t{1} << 30;
 
   template <int States, Teamwork Wanted>
-  using Team = std::conditional_t<Wanted == Teamwork::always ||
-                                      (Wanted == Teamwork::if_large && States >= LeastTeamStates),
+  using Team = std::conditional_t<Choice::gives_team(States, Wanted),
                                   typename Runtime::template Team<team_size(States)>, Alone>;
 
-  explicit Launcher(const Backend& backend) : device_{Runtime(backend), backend.memory_limit} {}
+  explicit Launcher(const Backend& backend) : backend_(backend), device_(backend) {
+    backend_.device = runtime_.device();
+  }
+
+  /// It names its GPU, whichever is the current one by now.
+  const Backend& backend() const { return backend_; }
 
   static int memory_space(const Backend& backend) { return Runtime::device_of(backend); }
 
@@ -129,8 +135,13 @@ class Launcher {
     const auto reducers = Partials<R>::sized(job.rows, slots.size(), device_.memory_limit);
     const auto tallies = Partials<Tally>::sized(job.rows, 1, device_.memory_limit);
     if (job.rows == 0 || reducers.parts == 0 || tallies.parts == 0) return false;
-    ChunkRunner(device_, config, source, job, reducers.bytes() + tallies.bytes())
-        .fold(reducers, tallies, empty, slots.data(), tally, monitor);
+    std::optional<ChunkRunner<Runtime, Config, Source>> runner;
+    try {
+      runner.emplace(device_, config, source, job, reducers.bytes() + tallies.bytes());
+    } catch (const std::invalid_argument&) {
+      return false;  // If the solve does not fit without them either, it says so then.
+    }
+    runner->fold(reducers, tallies, empty, slots.data(), tally, monitor);
     return true;
   }
 
@@ -153,6 +164,7 @@ class Launcher {
     return block;
   }
 
+  Backend backend_;
   DeviceResources<Runtime> device_;
   Runtime& runtime_ = device_.runtime;
   CellLauncher<Runtime> cells_{device_};

@@ -14,8 +14,8 @@ namespace odefuse::detail {
 
 /// What it costs a warp to end one trajectory and start the next, in steps of one of its threads.
 struct RefillTuning {
-  static constexpr int beside_cheap_steps =
-      2 * warp_size;  ///< those of a small system with an explicit method
+  /// Those of a small system with an explicit method.
+  static constexpr int beside_cheap_steps = 2 * warp_size;
   static constexpr int beside_other_steps = warp_size / 2;
 };
 

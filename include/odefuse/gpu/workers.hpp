@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "odefuse/backend/executor.hpp"
 #include "odefuse/control/own_tolerances.hpp"
 #include "odefuse/gpu/budget.hpp"
 #include "odefuse/gpu/team_member.hpp"
@@ -16,10 +17,18 @@ namespace odefuse::detail {
 
 struct TeamTuning {
   static constexpr int least_states = warp_size;  ///< with fewer, a warp would have idle members
-  static constexpr int most_components = 4;       ///< of each member, so that its vectors fit its registers
+  /// Without a graph one member evaluates f for all, which pays only where a thread's stack would take
+  /// gigabytes.
+  static constexpr int least_states_without_graph = 128;
+  static constexpr int most_components = 4;  ///< of each member, so that its vectors fit its registers
   /// A multiprocessor has about this much for each warp that its registers can hold.
   static constexpr std::size_t shared_bytes_per_warp = 28 << 10;
   static constexpr std::size_t most_shared_bytes = 47 << 10;  ///< which any GPU grants a block
+
+  static constexpr bool gives_team(int states, Teamwork wanted) {
+    return wanted == Teamwork::always || (wanted == Teamwork::if_large && states >= least_states) ||
+           (wanted == Teamwork::if_very_large && states >= least_states_without_graph);
+  }
 };
 
 constexpr int team_size(int states) {
@@ -83,8 +92,9 @@ class Workers<Runtime, Config, Source> {
 
  private:
   TeamPlace take(std::size_t bytes, bool often_used = true) {
-    constexpr std::size_t room = std::min(
-        TeamTuning::shared_bytes_per_warp * team_size(Config::N) / warp_size, TeamTuning::most_shared_bytes);
+    constexpr std::size_t room =
+        std::min(TeamTuning::shared_bytes_per_warp * std::max(Config::Team::size / warp_size, 1),
+                 TeamTuning::most_shared_bytes);
     const int in_workspace = often_used && bytes_[0] + bytes <= room ? 0 : 1;
     return {std::exchange(bytes_[in_workspace], round_up(bytes_[in_workspace] + bytes, alignment)),
             in_workspace};

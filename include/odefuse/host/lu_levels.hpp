@@ -19,23 +19,24 @@ struct LevelSum {
 
 class LevelWriter {
  public:
-  /// With `in_place`, a is x itself.
-  LevelWriter(int targets, bool in_place) : in_place_(in_place), known_from_(targets) {}
+  /// Where it `factorises`, a is x itself.
+  LevelWriter(int targets, bool factorises) : factorises_(factorises), known_from_(targets) {}
 
   /// Every operand has had its own sum. In a substitution the terms are spread over the levels from which
   /// their operands are known, or a dense row would keep the team waiting for one member.
   ODEFUSE_DETAIL_COLD void add(LevelSum sum) {
     if (sum.terms.empty() && sum.pivot == ListedShape::no_pivot) return;
     const auto ready_from = [&](const std::pair<int, int>& term) {
-      return std::max(in_place_ ? known_from_[term.first] : 0, known_from_[term.second]);
+      return std::max(factorises_ ? known_from_[term.first] : 0, known_from_[term.second]);
     };
     std::ranges::stable_sort(sum.terms, {}, ready_from);
     int last = sum.terms.empty() ? 0 : ready_from(sum.terms.back());
-    if (in_place_ && sum.pivot != ListedShape::no_pivot) last = std::max(last, known_from_[sum.pivot]);
+    if (factorises_ && sum.pivot != ListedShape::no_pivot) last = std::max(last, known_from_[sum.pivot]);
     known_from_[sum.target] = last + 1;
     levels_.resize(std::max<std::size_t>(levels_.size(), last + 1));
     auto next = sum.terms.begin();
-    for (int level = 0; !in_place_ && level < last && sum.terms.end() - next > most_unsplit_terms; ++level) {
+    for (int level = 0; !factorises_ && level < last && sum.terms.end() - next > most_unsplit_terms;
+         ++level) {
       const auto share = (sum.terms.end() - next + last - level) / (last - level + 1);
       const auto end =
           std::find_if(next, next + share, [&](const auto& term) { return ready_from(term) > level; });
@@ -71,7 +72,7 @@ class LevelWriter {
  private:
   static constexpr int most_unsplit_terms = 1;
 
-  bool in_place_;
+  bool factorises_;
   std::vector<int> known_from_;  ///< the first level that may read each x
   std::vector<std::vector<LevelSum>> levels_;
 };

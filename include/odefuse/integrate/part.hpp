@@ -55,7 +55,7 @@ struct Part {
   template <class V>
   using States = StateList<>;
   static constexpr bool reads_every_step = false;  ///< whether it needs every step's interpolant
-  static constexpr bool sees_every_step = false;   ///< whether it needs the hooks of every step, at least
+  static constexpr bool sees_every_step = false;   ///< whether `cruise` must not bypass its hooks
   static constexpr bool bounds_steps = false;
   static constexpr bool vets_steps = false;
   static constexpr bool shortens_steps = false;

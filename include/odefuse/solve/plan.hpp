@@ -31,7 +31,14 @@ struct Task {
 template <class Option, class... Options>
 inline constexpr bool is_given = (std::is_same_v<const Option, const Options> || ...);
 
-template <class Spec, class... Options>
+/// Whether a team would run `F` from its graph.
+template <class I, class F>
+inline constexpr bool has_graph =
+    std::is_same_v<typename Unwrapped<F>::Function, F> && RhsFor<F, I, TestScalar<I>>;
+template <class I, class F, class Matrix>
+inline constexpr bool has_graph<I, WithMassMatrix<F, Matrix>> = has_graph<I, F>;
+
+template <class I, class F, class Spec, class... Options>
 constexpr Teamwork wanted_teamwork() {
   constexpr bool possible = !has_stochastic_leg<Spec>() && count_of_kind<Kind::Cotangent, Options...> == 0;
   constexpr bool asked_for = is_given<decltype(one_warp), Options...>;
@@ -39,7 +46,8 @@ constexpr Teamwork wanted_teamwork() {
                 "odefuse: an sde and a gradient have one thread for each trajectory; leave out one_warp");
   return !possible || is_given<decltype(one_lane), Options...> ? Teamwork::never
          : asked_for                                           ? Teamwork::always
-                                                               : Teamwork::if_large;
+         : has_graph<I, F>                                     ? Teamwork::if_large
+                                                               : Teamwork::if_very_large;
 }
 
 template <class I, class F, class Spec, class... Options>
@@ -47,7 +55,7 @@ class Plan {
  public:
   using Backend =
       std::remove_cvref_t<decltype(find_option<Kind::Backend>(std::declval<Options>()..., Cpu{}))>;
-  static constexpr Teamwork teamwork = wanted_teamwork<Spec, Options...>();
+  static constexpr Teamwork teamwork = wanted_teamwork<I, F, Spec, Options...>();
   using Runner = std::conditional_t<std::is_same_v<Backend, Cpu> && is_given<decltype(one_lane), Options...>,
                                     CpuExecutor<LaneCount::one>, Executor<Backend>>;
   using Setup = HostSetup<Runner, typename Runner::template Team<IvpShape<I>::states, teamwork>>;

@@ -104,10 +104,13 @@ class Prepared {
     /// A team's lists are of no use to one thread, so that then has a plan of its own.
     auto& plan_for_one_thread() {
       if constexpr (is_team<typename Core::Team>) {
-        using Second = Plan<I, F, Spec, std::remove_const_t<decltype(one_lane)>, Options...>;
+        using Second =
+            Plan<I, F, Spec, std::remove_const_t<decltype(one_lane)>, typename Planned::Backend, Options...>;
         if (!second_plan)
           second_plan = std::apply(
-              [&](const auto&... kept) { return std::make_shared<Second>(f, solver, one_lane, kept...); },
+              [&](const auto&... kept) {
+                return std::make_shared<Second>(f, solver, one_lane, plan.executor().backend(), kept...);
+              },
               options);
         return *static_cast<Second*>(second_plan.get());
       } else {

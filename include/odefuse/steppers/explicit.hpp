@@ -75,6 +75,7 @@ class ExplicitStep : public Step<System, V> {
         this->template stage<last + 1 + decltype(i)::value>(system, lanes, interval, wanted, y);
         each_own<State>([&](int c) { non_finite += nan_unless_finite(k_(last + 1 + i.value, c)); });
       });
+      team_sum<TeamOf<State>>(non_finite);
       count_where(wanted, lanes.work.rhs_calls, extra);
     }
     if constexpr (Method::check_dense)

@@ -95,7 +95,7 @@ inline constexpr int most_states_for_several_duals = 32;
 
 template <class System>
 inline constexpr bool has_one_dual_type =
-    System::compiled_once && (System::recorded || System::has_jacobian) &&
+    (System::compiled_once || is_team<typename System::Team>) && (System::recorded || System::has_jacobian) &&
     System::N > most_states_for_several_duals;
 
 /// Writes minus the Jacobian to `a`, with one tangent for each colour. A recorded system keeps its other

@@ -108,9 +108,8 @@ struct System {
   Signs signs;
   Mass mass;
 
-  /// dy = f(t, y, p) in the `active` lanes. Components that `f` leaves alone are zero. `foreseen` is the
-  /// number of
-  /// `t` among the times of `foresee`, or negative.
+  /// dy = f(t, y, p) in the `active` lanes. Components that `f` leaves alone are zero.
+  /// `foreseen` is the number of `t` among the times of `foresee`, or negative.
   template <class V, class S>
   ODEFUSE_DETAIL_INLINE void evaluate(const MaskOf<V>& active, const V& t, const Vector<S>& y,
                                       const Vec<S, P>& p, Vector<S>& dy,
