@@ -53,7 +53,7 @@ void expect_heat_decays_to(double amplitude, Method method) {
   const double s = std::numbers::pi / (N + 1);
   of::Ivp<double, N> ivp{.t0 = 0, .t1 = 0.1};
   for (int i = 0; i < N; ++i) ivp.y0[i] = std::sin((i + 1) * s) + std::sin(N * (i + 1) * s);
-  const std::vector ivps(heavy(1024, 5), ivp);
+  const std::vector ivps(simulated() ? 5 : heavy(1024, 5), ivp);
   const auto r =
       of::ensemble_solve(Heat<N>{}, ivps, method, of::Adaptive{.rtol = 1e-8, .atol = 1e-10}, backend());
   for (int i = 0; i < N; ++i) EXPECT_TRUE(near(r.y(0, 0)[i], amplitude * std::sin((i + 1) * s)));

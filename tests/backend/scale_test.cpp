@@ -120,7 +120,7 @@ TYPED_TEST(Scale, OutputTooLargeForTheHostIsRefusedWithItsSize) {
 }
 
 TYPED_TEST(Scale, CancellingKeepsWhatIsFinished) {
-  const auto ivps = drops(std::is_same_v<TypeParam, OnCuda> ? 4'000'000 : 5000);
+  const auto ivps = drops(std::is_same_v<TypeParam, OnCuda> ? heavy(4'000'000, 50'000) : 5000);
   const auto whole = of::ensemble_solve(Fall{}, ivps, of::Tsit5{}, times, backend());
   of::Progress last{};
   const auto cancel = of::on_progress([&](const of::Progress& now) { return (last = now).done < 100; }, 0);
@@ -142,11 +142,14 @@ TYPED_TEST(Scale, CancellingKeepsWhatIsFinished) {
 
 #if defined(__CUDACC__) || defined(ODEFUSE_TEST_EMULATED)
 
+/// Room for the recorded lists of `Fall`, which only a team has.
+constexpr int list_bytes = teams_everywhere ? 1000 : 0;
+
 TYPED_TEST(Scale, ChunksGiveTheSameBitsWithinTheLimit) {
   const auto ivps = drops(3000);
   const auto whole = of::ensemble_solve(Fall{}, ivps, of::Tsit5{}, times, backend());
   auto small = backend();
-  for (const std::size_t limit : {100'000, 9000, 2900}) {
+  for (const std::size_t limit : {100'000, 9000, 2900 + list_bytes}) {
     small.memory_limit = limit;
     const auto plan = of::memory_plan(Fall{}, ivps, of::Tsit5{}, times, small);
     EXPECT_GT(plan.chunks, 4);
@@ -173,7 +176,7 @@ TYPED_TEST(Scale, ReductionHasTheSameBitsInChunks) {
   const auto chunked = reduce(of::Moments<2>{}, 200'000);
   EXPECT_EQ(chunked.at(2).variance(), whole.at(2).variance());
   // The second leaves the reducers to the host.
-  for (const std::size_t limit : {20'000, 3000}) {
+  for (const std::size_t limit : {20'000, 3000 + list_bytes}) {
     const auto r = reduce(of::Moments<2>{}, limit);
     EXPECT_EQ(r.summary(), whole.summary());
     EXPECT_NEAR(r.at(2).mean()[0], 1450 + 49 - 1, 1e-9);

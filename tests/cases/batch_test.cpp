@@ -13,7 +13,7 @@ void expect_same_bits_everywhere(ZooCall<> call, Solve solve, Other other) {
   const ZooIvp<double> lane = call.ivps[0];
   const auto alone = solve(call);
   ASSERT_TRUE(alone.ok()) << alone.summary();
-  for (const int size : {7, 33, ODEFUSE_TEST_SANITIZED ? 40 : 1025}) {
+  for (const int size : {7, 33, ODEFUSE_TEST_SANITIZED || teams_everywhere ? 40 : 1025}) {
     call.ivps.clear();
     for (int i = 0; i < size; ++i) call.ivps.push_back(other(static_cast<double>(i) / size));
     for (const int i : {0, size / 2, size - 1}) call.ivps[i] = lane;

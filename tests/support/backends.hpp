@@ -13,6 +13,13 @@
 
 namespace of = odefuse;
 
+/// Whether the CUDA suites give a team to every trajectory. A simulator then runs 32 threads in place of one.
+#if defined(ODEFUSE_TEST_TEAMS)
+inline constexpr bool teams_everywhere = true;
+#else
+inline constexpr bool teams_everywhere = false;
+#endif
+
 struct OnCpu {
   static constexpr int number = 0;
   static bool available() { return true; }

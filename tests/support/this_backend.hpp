@@ -49,7 +49,7 @@ inline of::Cpu backend(int threads = 2) { return {.threads = threads}; }
 
 /// A size for the real backends, and a smaller one where every step is slow.
 constexpr std::size_t heavy(std::size_t usual, std::size_t small) {
-  return ODEFUSE_TEST_SANITIZED || std::is_same_v<ThisTag, OnEmulatedGpu> ? small : usual;
+  return ODEFUSE_TEST_SANITIZED || teams_everywhere || std::is_same_v<ThisTag, OnEmulatedGpu> ? small : usual;
 }
 
 inline bool simulated() {
