@@ -65,9 +65,17 @@ struct ParkedBatch {
   TrajectoryInfo<S>* info;
 
   ODEFUSE_DETAIL_INLINE explicit ParkedBatch(Parked<Config>& parked)
-      : states{{}, &parked}, info(&parked.info) {
-    parked.finished = 0;
-  }
+      : states{{}, &parked}, info(&parked.info) {}
 };
+
+/// Without shared memory to park in, the pointers to what is parked would only add to the stack.
+template <class Config>
+ODEFUSE_DETAIL_INLINE auto batch_of_thread([[maybe_unused]] Parked<Config>& parked) {
+  if constexpr (parks_in_shared_memory<Config>) {
+    return ParkedBatch<Config>(parked);
+  } else {
+    return Batch<Config, typename Config::T>{};
+  }
+}
 
 }  // namespace odefuse::detail

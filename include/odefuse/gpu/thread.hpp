@@ -46,16 +46,17 @@ ODEFUSE_DETAIL_INLINE void step_together(const Config& config, Batch& batch, Are
 template <class Config, class Source, class Warp>
 ODEFUSE_DETAIL_INLINE void run_thread(const Launch<Config, Source>& launch, unsigned thread, Warp warp,
                                       Parked<Config>& parked) {
-  using Batch = ParkedBatch<Config>;
   const int lane = static_cast<int>(thread % warp_size);
   const Arena<warp_size> arena{launch.workspace + (thread - lane) * launch.worker_bytes, lane};
   clear_slots<typename Config::T, warp_size, Config::P>(launch.config.solver);
   launch.config.observer.template clear_workspace<typename Config::T>();
-  Batch batch(parked);
+  auto batch = batch_of_thread(parked);
+  using Batch = decltype(batch);
+  parked.finished = 0;
   const auto count_if_finished = [&] {
     if (batch.lanes.phase != Phase::vacant) return;
     ++parked.finished;
-    if (!is_ok(parked.info.status)) add_atomically(launch.counts->failed, 1);
+    if (!is_ok(batch.info[0].status)) add_atomically(launch.counts->failed, 1);
   };
   for (;;) {
     int zero = 0;
@@ -78,11 +79,12 @@ ODEFUSE_DETAIL_INLINE void run_thread(const Launch<Config, Source>& launch, unsi
     const bool exhausted = batch.lanes.phase == Phase::retired;
     const unsigned busy = Warp::ballot(Warp::everyone, !exhausted);
     if (busy == 0) break;
-    if constexpr (Config::packs == 1) {
+    if constexpr (Config::packs == 1 && parks_in_shared_memory<Config>) {
       detail::take_up(config, config.solver, batch, arena);
       if (!exhausted) step_together<Warp>(launch.config, batch, arena, busy);
     } else if (!exhausted) {
-      // Threads in different legs take turns, a step at a time.
+      // Threads in different legs take turns, a step at a time. Beside a large system's step a refill is
+      // cheap.
       step_single_lane(launch.config, batch, arena,
                        [steps = 0](unsigned /*running*/) mutable { return steps++ == 0; });
     }
