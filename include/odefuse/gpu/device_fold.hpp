@@ -64,10 +64,10 @@ struct Partials {
 
     ODEFUSE_DETAIL_INLINE void operator()(std::size_t n) const {
       constexpr bool copied = sizeof(R) <= FoldTuning::most_bytes_in_registers;
-      const std::size_t parts = partials.parts;
+      const std::size_t stride = partials.parts;
       std::conditional_t<copied, R, R&> reducer = partials.items[n];
-      for (std::uint64_t row = (n / partials.width + parts - rows.numbering.first % parts) % parts;
-           row < rows.numbering.rows; row += parts)
+      for (std::uint64_t row = (n / partials.width + stride - rows.numbering.first % stride) % stride;
+           row < rows.numbering.rows; row += stride)
         rows.add_to(reducer, row, n % partials.width);
       if constexpr (copied) partials.items[n] = reducer;
     }
@@ -78,11 +78,11 @@ struct Partials {
     std::size_t stride;
 
     ODEFUSE_DETAIL_INLINE void operator()(std::size_t n) const {
-      const auto [items, parts, width] = partials;
-      const std::size_t first = n / width * stride * FoldTuning::merged_at_once;
-      const std::size_t end = min(parts, first + stride * FoldTuning::merged_at_once);
+      R* const slot = partials.items + n % partials.width;
+      const std::size_t first = n / partials.width * stride * FoldTuning::merged_at_once;
+      const std::size_t end = min(partials.parts, first + stride * FoldTuning::merged_at_once);
       for (std::size_t part = first + stride; part < end; part += stride)
-        items[first * width + n % width].merge(items[part * width + n % width]);
+        slot[first * partials.width].merge(slot[part * partials.width]);
     }
   };
 

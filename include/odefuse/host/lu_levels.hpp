@@ -29,7 +29,7 @@ class LevelWriter {
     const auto ready_from = [&](const std::pair<int, int>& term) {
       return std::max(factorises_ ? known_from_[term.first] : 0, known_from_[term.second]);
     };
-    std::ranges::stable_sort(sum.terms, {}, ready_from);
+    std::ranges::sort(sum.terms, {}, [&](const auto& term) { return std::pair(ready_from(term), term); });
     int last = sum.terms.empty() ? 0 : ready_from(sum.terms.back());
     if (factorises_ && sum.pivot != ListedShape::no_pivot) last = std::max(last, known_from_[sum.pivot]);
     known_from_[sum.target] = last + 1;
@@ -50,7 +50,8 @@ class LevelWriter {
   /// Returns the new length of `lists`.
   ODEFUSE_DETAIL_COLD int append_to(std::vector<int>& lists) {
     for (std::vector<LevelSum>& level : levels_) {
-      std::ranges::stable_sort(level, std::greater{}, [](const LevelSum& sum) { return sum.terms.size(); });
+      std::ranges::sort(level, {},
+                        [](const LevelSum& sum) { return std::pair(-std::ssize(sum.terms), sum.target); });
       const std::size_t head = lists.size();
       std::size_t place = head;
       lists.resize(head + (level.size() + 1) * LuLevel::sum_length);

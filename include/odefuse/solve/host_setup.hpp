@@ -84,18 +84,22 @@ std::vector<int> places_of_mass([[maybe_unused]] const Matrix& matrix) {
 }
 
 /// A team works from the graph in every leg. The compiler does not know the pattern of a full mass matrix.
+template <class I, class Team, class F, class Matrix>
+consteval bool needs_lists() {
+  if constexpr (is_team<Team> && RhsFor<F, I, TestScalar<I>>) {
+    return true;
+  } else {
+    return std::is_same_v<SparsePlanFor<I, F>, ListedPlan> ||
+           (is_unrolled<SparsePlanFor<I, F>> && is_full_mass<Matrix>);
+  }
+}
+
 template <class I, class Method, class Team, class F, class Matrix, class Executor>
 auto find_sparse_plan([[maybe_unused]] const F& f, [[maybe_unused]] const Matrix& mass,
                       [[maybe_unused]] Executor& executor) {
-  [[maybe_unused]] const auto record = [&](auto& recorder) {
-    return recorder.template record<RealOf<ScalarOf<I>>, IvpShape<I>::states, IvpShape<I>::parameters, Team>(
+  if constexpr (needs_lists<I, Team, F, Matrix>()) {
+    return executor.template record<RealOf<ScalarOf<I>>, IvpShape<I>::states, IvpShape<I>::parameters, Team>(
         f, {Method::iterates, places_of_mass(mass), Method::stiff, Team::size, Method::stage_times});
-  };
-  if constexpr (is_team<Team> && RhsFor<F, I, TestScalar<I>>) {
-    return record(executor);
-  } else if constexpr (std::is_same_v<SparsePlanFor<I, F>, ListedPlan> ||
-                       (is_unrolled<SparsePlanFor<I, F>> && is_full_mass<Matrix>)) {
-    return record(executor);
   } else {
     return SparsePlanFor<I, F>{};
   }
