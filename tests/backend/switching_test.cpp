@@ -77,10 +77,11 @@ TYPED_TEST(Switching, AutomaticSwitchGoesBothWaysWithoutChatter) {
   EXPECT_LE(r.stats(0).switches, 15);
   EXPECT_LT(r.stats(0).accepted, 3000);
   EXPECT_EQ(r.stats(5).switches, 0);
-  const std::string source = teams_everywhere ? "the recorded graph" : "dual numbers.\n";
-  EXPECT_TRUE(r.summary().starts_with(
-      "All 20 trajectories are ok: 20 success.\nRodas5P used a dense Jacobian from " + source))
-      << r.summary();
+  const std::string source = teams_everywhere
+                                 ? "the recorded graph, as a sparse LU would fill in too much to be faster"
+                                 : "dual numbers";
+  EXPECT_EQ(r.summary(),
+            "All 20 trajectories are ok: 20 success.\nRodas5P used a dense Jacobian from " + source + ".\n");
   EXPECT_EQ(of::solve(problems::VanDerPol{}, ivps[7], solver, tight, backend()).y(0), r.y(7, 0));
 }
 
