@@ -58,8 +58,8 @@ ODEFUSE_DETAIL_INLINE void run_team_member(const Launch<Config, Source>& launch,
   Batch batch(parked_at<Config>(at_place<std::uint64_t, Team>(layout.parked), Team::member()));
   Driver<Config, Batch> driver(config, batch, 0);
   for (;;) {
-    const std::uint64_t row = Team::combine(leads<Team>() ? add_atomically(launch.counts->taken, 1) : 0,
-                                            [](auto a, auto b) { return a + b; });
+    auto row = leads<Team>() ? add_atomically(launch.counts->taken, 1) : 0;
+    team_sum<Team>(row);
     if (row >= launch.numbering.rows) return;
     const std::uint64_t index = launch.numbering.index(row);
     driver.initialise(

@@ -25,7 +25,7 @@ template <class Warp, class Config, class Batch>
 ODEFUSE_DETAIL_INLINE void step_together(const Config& config, Batch& batch, Arena<warp_size> arena,
                                          unsigned busy) {
   using Leg = typename Config::Solver;
-  constexpr bool cheap = Leg::System::small && !Leg::Method::stiff && !cruises<Config, Leg, warp_size>;
+  constexpr bool cheap = !Leg::Method::stiff && !cruises<Config, Leg, warp_size>;
   volatile int& patience = batch.states.parked->patience;  // to keep it out of the registers
   patience = cheap ? RefillTuning::beside_cheap_steps : RefillTuning::beside_other_steps;
   for (unsigned stepping = busy;;) {

@@ -75,7 +75,6 @@ ODEFUSE_HD auto make_system(const F& f, const Signs& signs, Setup& setup, const 
     return system(setup.template sparse_plan<I, Scheme>(*held, matrix), Nothing{}, Nothing{});
   } else if constexpr (!Scheme::stiff || std::is_same_v<F, WithJacobian<Function, AlwaysDense>>) {
     return system(NoSparsePlan{}, Nothing{}, Nothing{});
-
   } else if constexpr (is_sparse_jacobian<decltype(f.jacobian)>) {
     const auto own = setup.template own_sparse_plan<I>(f.jacobian, matrix);
     return system(own.plan, own.jacobian, Nothing{});
