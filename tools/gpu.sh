@@ -53,13 +53,23 @@ gpu_step_benchmarks() {
   return $status
 }
 
+have_jax() {
+  # JAX would otherwise take most of the memory, and leave none to torch or to another test.
+  export XLA_PYTHON_CLIENT_PREALLOCATE=false
+  python3 -c 'import diffrax, jax; jax.devices("gpu")' 2>/dev/null && return
+  echo "python3 lacks diffrax or a GPU build of JAX, so this step is left out."
+  return 1
+}
+
+# Nearly all of its time is nvcc's, which pytest-xdist can share out: PYTEST_ADDOPTS="-n 12".
+gpu_step_python() {
+  have_jax || return 0
+  PYTHONPATH=python in_time python python3 -m pytest -v -p no:cacheprovider -k "${1:-}" tests/python/test_{options,programs,transforms}.py
+}
+
 gpu_step_peers() {
-  if ! python3 -c 'import diffrax, jax; jax.devices("gpu")' 2>/dev/null; then
-    echo "python3 lacks diffrax or a GPU build of JAX, so the Python peers are left out."
-    return
-  fi
-  # JAX would otherwise take most of the memory that torch needs.
-  XLA_PYTHON_CLIENT_PREALLOCATE=false in_time peers python3 -m benchmarks.python_peers "$gpu_results" --gpu ${1:+"$1"}
+  have_jax || return 0
+  in_time peers python3 -m benchmarks.python_peers "$gpu_results" --gpu ${1:+"$1"}
 }
 
 gpu_step_report() { python3 -m benchmarks.report "$gpu_results" | tee "$gpu_results/report.md"; }
@@ -77,7 +87,7 @@ have_gpu() {
 # A step that fails does not stop the later ones, unless it is the build.
 run_gpu() {
   local step failed=() asked=$#
-  (($# > 0)) || set -- build tests sanitizer benchmarks peers report
+  (($# > 0)) || set -- build tests python sanitizer benchmarks peers report
   for step in "$@"; do
     declare -F "gpu_step_${step%%:*}" >/dev/null || fail "there is no step ${step%%:*}; see ./dev help"
   done

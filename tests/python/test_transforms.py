@@ -87,6 +87,7 @@ def test_a_failed_trajectory_that_the_loss_leaves_out_adds_nothing():
     assert_close(both, (*alone[:3], jnp.append(alone[3], 0), alone[4]), 1e-12)
 
 
+@pytest.mark.skipif(jax.default_backend() != "cpu" and jax.device_count() < 2, reason="there is one GPU")
 def test_shard_map():
     mesh = jax.make_mesh((2,), ("devices",), (AxisType.Auto,))
     call = jax.vmap(positions(odefuse), (None, None, None, 0, None, None))

@@ -3,6 +3,8 @@
 
 #include <xla/ffi/api/ffi.h>
 
+#include <memory>
+
 #if defined(__CUDACC__)
 #include "device.cuh"
 #else
@@ -52,7 +54,9 @@ xla::ffi::Error handler(xla::ffi::RemainingArgs operands, xla::ffi::RemainingRet
                         std::int64_t max_steps, bool must_succeed, cudaStream_t stream,
                         xla::ffi::ScratchAllocator scratch) {
   const auto allocate = [&](std::size_t bytes) {
-    if (const auto block = scratch.Allocate(max(bytes, std::size_t{1}), device_alignment)) return *block;
+    // XLA refuses an alignment above 16.
+    std::size_t room = bytes + device_alignment;
+    if (auto block = scratch.Allocate(room)) return std::align(device_alignment, bytes, *block, room);
     throw std::runtime_error(concat("odefuse: XLA could not lend ", bytes, " bytes of device memory"));
   };
   return handle<Problem>([&] { return DeviceMemory(stream, allocate); }, operands, results, max_steps,
