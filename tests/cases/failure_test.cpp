@@ -89,6 +89,17 @@ TYPED_TEST(Failure, RightHandSideThatTurnsNanEndsThere) {
   }
 }
 
+// A GPU takes such steps in runs, and tests only the end of each.
+TYPED_TEST(Failure, ManyFixedStepsEndBeforeTheFirstThatIsNotFinite) {
+  constexpr double h = 1.0 / 1024;
+  const auto r =
+      solve_zoo_fixed<TypeParam>(Method::tsit5, {Equation::fenced, {{0, 1, {1, 0, 0}, {0, 150.5 * h}}}}, h);
+  EXPECT_EQ(r.status(0), of::Status::non_finite);
+  EXPECT_EQ(r.stats(0).accepted, 150);
+  EXPECT_EQ(r.stats(0).t_end, 150 * h);
+  EXPECT_NEAR(r.y_end(0)[0], std::exp(-150 * h), 1e-14);
+}
+
 TYPED_TEST(Failure, ZeroErrorAndZeroScale) {
   FOR_METHODS(m, all_methods) {
     const auto r = solve_zoo<TypeParam>(
