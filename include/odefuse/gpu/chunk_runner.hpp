@@ -46,7 +46,10 @@ class ChunkRunner {
           runtime_.download(storage.at(c, chunk.first), chunk.column(c), chunk.rows * layout_.each[c]);
       }
     };
-    const std::uint64_t done = run_chunks(monitor, [](const Chunk& /*chunk*/) {}, collect);
+    const auto make_room = [&](const Chunk& chunk) {
+      if (!layout_.stays_on_device) storage.touch(chunk.first, chunk.rows);
+    };
+    const std::uint64_t done = run_chunks(monitor, make_room, collect);
     if (job_.destination.on_device && done < job_.rows) {
       runtime_.fill(storage.at(Column::values, done), 0xff,
                     (job_.rows - done) * storage.shape.bytes[Column::values]);
@@ -122,8 +125,8 @@ class ChunkRunner {
     return {chunk.rows, job_.first + chunk.first, job_.partition};
   }
 
-  /// `follow(chunk)` may queue more work after its kernel, and `collect(chunk, counts)` is called once all
-  /// that is done. Returns the number of rows that were solved.
+  /// `follow(chunk)` may queue more work after its kernel, or work beside it, and `collect(chunk, counts)` is
+  /// called once all that is done. Returns the number of rows that were solved.
   template <class Follow, class Collect>
   std::uint64_t run_chunks(Monitor& monitor, Follow follow, Collect collect) {
     const Budget& budget = layout_.budget;

@@ -132,6 +132,16 @@ struct Storage {
     if (count * shape.bytes[c] > 0) std::memset(at(c, first), 0xff, count * shape.bytes[c]);
   }
 
+  /// Has the system map the pages of rows that are about to be written. That takes several times as long as a
+  /// GPU's copy to them, so it is done while the kernel runs.
+  void touch(std::uint64_t first, std::uint64_t count) const {
+    constexpr std::size_t page_bytes = 4096;
+    for (int c = 0; c < Column::count; ++c) {
+      for (std::size_t byte = 0; owned[c] && byte < count * shape.bytes[c]; byte += page_bytes)
+        at(c, first)[byte] = 0;
+    }
+  }
+
   OutputColumns columns() const {
     OutputColumns out{.paths = paths.get()};
     for (int c = 0; c < Column::count; ++c) out.column[c] = column[c];
