@@ -111,10 +111,14 @@ inline const of::Adaptive adaptive_sweep{.rtol = 1e-6, .atol = 1e-10};
 /// The larger ensemble saves less, or its time would be that of copying 5 GB.
 template <class Backend, class... Options>
 void enter_boltzmann_shapes(const std::string& variant, Backend backend, Options... options) {
-  const std::string name = variant + ".Kvaerno5+Tsit5";
-  enter(boltzmann_contender(name, usual_modes, usual_saves, backend, kvaerno5_then_tsit5, options...),
-        {"2e-3"});
-  enter(boltzmann_contender(name, 30'000, 20, backend, kvaerno5_then_tsit5, options...), {"2e-3"});
+  const auto shapes = [&](const std::string& name, auto make) {
+    enter(boltzmann_contender(name, usual_modes, usual_saves, backend, make, options...), {"2e-3"});
+    enter(boltzmann_contender(name, 30'000, 20, backend, make, options...), {"2e-3"});
+  };
+  shapes(variant + ".Kvaerno5+Tsit5", kvaerno5_then_tsit5);
+  if constexpr (sizeof...(Options) == 0)
+    shapes(variant + ".Rodas5P+Tsit5",
+           [](auto cutoff) { return of::switch_at(of::Rodas5P{}, cutoff, of::Tsit5{}); });
 }
 
 }  // namespace contest
