@@ -136,8 +136,8 @@ class EmulatedRuntime {
     queue_.emplace_back([=] {
       const auto shared = odefuse::detail::allocate_block(shared_bytes + 1);
       std::memset(shared.get(), 0x55, shared_bytes);
-      EmulatedTeam::run(
-          [&] { odefuse::detail::run_team_member(arguments, layout, teams - 1, shared.get()); });
+      EmulatedTeam::run(shared.get(),
+                        [&] { odefuse::detail::run_team_member(arguments, layout, teams - 1); });
     });
   }
 

@@ -15,8 +15,9 @@ class EmulatedTeam {
 
   /// Every member calls `body()`.
   template <class Body>
-  static void run(Body body) {
+  static void run(void* shared, Body body) {
     Common common;
+    common.shared = static_cast<char*>(shared);
     std::vector<std::thread> members;
     members.reserve(size);
     for (int member = 0; member < size; ++member) {
@@ -30,6 +31,7 @@ class EmulatedTeam {
 
   static int member() { return own().member; }
   static void meet() { own().common->barrier.arrive_and_wait(); }
+  static char* shared_memory() { return own().common->shared; }
   static odefuse::detail::TeamMemory& memory() { return own().common->memory; }
 
   static bool any(bool vote) {
@@ -53,6 +55,7 @@ class EmulatedTeam {
  private:
   struct Common {
     std::barrier<> barrier{size};
+    char* shared = nullptr;
     odefuse::detail::TeamMemory memory{};
     std::array<std::uint64_t, size> words[2] = {};
   };

@@ -18,10 +18,9 @@ using State = Spread<double, n, Team>;
 /// Runs `body` on a team that has exchange areas, and `slots` as its shared memory.
 void run_team(std::vector<double> slots, const std::function<void()>& body) {
   of::Vec<double, n> areas[2];
-  Team::run([&] {
+  Team::run(slots.data(), [&] {
     if (leads<Team>())
-      Team::memory() = {{reinterpret_cast<char*>(slots.data())},
-                        {reinterpret_cast<char*>(&areas[0]), reinterpret_cast<char*>(&areas[1])}};
+      Team::memory() = {nullptr, {reinterpret_cast<char*>(&areas[0]), reinterpret_cast<char*>(&areas[1])}};
     Team::meet();
     body();
   });
@@ -77,7 +76,7 @@ TEST(TeamLu, SparseOnRandomPatternsWithADenseRow) {
       pattern.row[random() % n].add(static_cast<int>(random() % n));
       pattern.row[i].add(static_cast<int>(random() % n));
     }
-    const LuLists lists(pattern, std::true_type{});
+    const LuLists lists(pattern, Int<Team::size>{});
     const TeamListedPlan<n, Team> plan{plan_of(lists, in_place)};
     ASSERT_TRUE(plan.sparse());
     Equations equations;
@@ -115,30 +114,40 @@ TEST(TeamProgram, GivesTheFunctorsValuesAtForeseenTimesAndOthers) {
                                    std::vector<of::Vec<double, 2>>{{1, 2}, {3, 5}, {0, 4}},
                                    of::Interpolation::linear);
   const Tangle f{table.view(of::Cpu{})};
-  KeptRecording<double, n, true> kept(
+  KeptRecording<double, n, Team::size> kept(
       {.iterates = false, .mass_places = {}, .stiff = false, .team_size = Team::size, .stage_times = 2}, 0);
   const auto plan = kept.update<1>(f).plan<RecordedPlan<double, 1, TeamListedPlan<n, Team>>>({}, in_place);
   of::Vec<double, n> y;
   for (int i = 0; i < n; ++i) y[i] = 0.1 * (i * 11 % n);
   run_team(std::vector<double>(plan.values.slot_count), [&] {
-    const auto expect = [&](double t, const of::Vec<double, 1>& p, int foreseen) {
+    State own{};
+    set_lane(own, 0, y);
+    const auto expect = [&](const State& dy, double t, double p) {
       of::Vec<double, n> exact{};
-      f(t, y, p, exact);
-      State own{};
-      State dy{};
-      set_lane(own, 0, y);
-      run_program(plan.values, t, own, p, dy, foreseen);
+      f(t, y, of::Vec{p}, exact);
       each_own<State>([&](int i) { EXPECT_NEAR(dy[i], exact[i], 1e-13); });
     };
-    expect(0.5, {0.25}, -1);
-    foresee<Team>(plan.values, of::Vec{0.25, 2.0}, of::Vec{0.5});
-    expect(2, {0.5}, 1);
-    expect(0.25, {0.5}, 0);
-    expect(0.25, {0.5}, -1);
-    expect(0.25, {1.0}, -1);
-    expect(1.5, {1.0}, -1);
-    foresee<Team>(plan.values, of::Vec{0.25, 2.0}, of::Vec{0.5});
-    expect(1.5, {0.5}, -1);
+    const auto run_at = [&](double t, double p) {
+      State dy{};
+      run_program(plan.values, t, own, of::Vec{p}, dy);
+      expect(dy, t, p);
+    };
+    constexpr of::Vec times{0.25, 2.0};
+    const auto foresee = [&] {
+      return Foresight<Team, double, double>(plan.values, true, times, of::Vec{0.5});
+    };
+    run_at(0.5, 0.25);
+    const auto foreseen = foresee();
+    for (const int number : {1, 0}) {
+      State dy{};
+      foreseen.evaluate(number, own, dy);
+      expect(dy, times[number], 0.5);
+      run_at(0.25, 0.5);
+    }
+    run_at(0.25, 1);
+    run_at(1.5, 1);
+    foresee();
+    run_at(1.5, 0.5);
   });
 }
 

@@ -72,9 +72,12 @@ ODEFUSE_DETAIL_INLINE void transpose_explicit_step(View& view, Arena<View::strid
   const auto k = pairs.first();
   const auto inputs = pairs.second();  // Each gives way to the derivative by it.
   State y = y0;
-  if constexpr (View::System::foresees) view.leg.system.foresee(stage_times<Method>(view.interval), view.p);
+  const auto foreseen =
+      view.leg.system.template foresee<Method>(view.p, [&] { return stage_times<Method>(view.interval); });
   if constexpr (is_team<typename View::Team>)
-    foresee<typename View::Team>(view.pullbacks.whole.program, stage_times<Method>(view.interval), view.p);
+    foresee<typename View::Team>(view.pullbacks.whole.program,
+                                 at_place<V, typename View::Team>(view.pullbacks.whole.program.slots),
+                                 stage_times<Method>(view.interval), view.p);
   static_for<Method::stages>([&](auto stage) {
     constexpr int I = decltype(stage)::value;
     if (I > last && !any(dense)) return;
@@ -83,8 +86,13 @@ ODEFUSE_DETAIL_INLINE void transpose_explicit_step(View& view, Arena<View::strid
           [&](int i) { inputs.set(I, i, y[i] = y0[i] + h * combine<StageRow<Method, I>>(k, i)); });
     if (I == Method::stages - 1 || (I >= last && !any(dense))) return;
     k.fill(I, [&](State& slope) {
-      view.leg.system.evaluate(I < last ? view.active : dense, view.interval.at(T(node<Method, I>)), y,
-                               view.p, slope, foreseen_as<Method, I>);
+      const V t = view.interval.at(T(node<Method, I>));
+      if constexpr (foreseen_as<Method, I> < 0) {
+        view.leg.system.evaluate(I < last ? view.active : dense, t, y, view.p, slope);
+      } else {
+        view.leg.system.evaluate(I < last ? view.active : dense, t, y, view.p, slope, foreseen,
+                                 foreseen_as<Method, I>);
+      }
     });
   });
   State mu;

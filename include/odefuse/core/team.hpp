@@ -6,7 +6,8 @@
 //   size, member()     a power of two, and the running thread's number below it,
 //   meet()             a barrier, after which each member sees what the others have written,
 //   combine(x, op)     all members' x, folded by op in a fixed order, for each of them,
-//   any(vote)          the same for a vote, and
+//   any(vote)          the same for a vote,
+//   shared_memory()    the start of its shared memory, and
 //   memory()           its `TeamMemory`.
 #pragma once
 
@@ -47,17 +48,18 @@ ODEFUSE_DETAIL_INLINE void change_as_leader(const Body& body) {
 /// A place in a team's shared memory or, if that has no room, in its workspace.
 struct TeamPlace {
   std::size_t offset = 0;
-  int in_workspace = 0;
+  bool in_workspace = false;
 };
 
 struct TeamMemory {
-  char* start[2];     ///< of its shared memory and its workspace
+  char* workspace;
   char* exchange[2];  ///< where it puts a vector together, or anything else that all members must see
 };
 
 template <class X, class Team>
 ODEFUSE_DETAIL_INLINE X* at_place(const TeamPlace& place) {
-  return reinterpret_cast<X*>(Team::memory().start[place.in_workspace] + place.offset);
+  return reinterpret_cast<X*>((place.in_workspace ? Team::memory().workspace : Team::shared_memory()) +
+                              place.offset);
 }
 
 /// Whoever writes to it calls `meet` first, as others may still be reading what it held.

@@ -60,8 +60,7 @@ __global__ void __launch_bounds__(Config::Team::size, 1)
     team_solve_kernel(const ODEFUSE_DETAIL_GRID_CONSTANT Launch<Config, Source> launch, TeamLayout layout) {
   // NOLINTNEXTLINE(readability-simplify-boolean-expr)
   if (false) MustHaveOdefuseHd<typename Config::Ivp>{}.check_all(launch.config, launch.source);
-  extern __shared__ uint4 odefuse_team_memory[];
-  run_team_member(launch, layout, blockIdx.x, reinterpret_cast<char*>(odefuse_team_memory));
+  run_team_member(launch, layout, blockIdx.x);
 }
 
 /// Calls `job(0)` to `job(count - 1)`.

@@ -45,6 +45,11 @@ struct CudaTeam {
     }
   }
 
+  ODEFUSE_DETAIL_INLINE static char* shared_memory() {
+    extern __shared__ uint4 odefuse_team_memory[];
+    return reinterpret_cast<char*>(odefuse_team_memory);
+  }
+
   ODEFUSE_DETAIL_INLINE static TeamMemory& memory() {
     __shared__ TeamMemory places;
     return places;
@@ -64,6 +69,7 @@ struct CudaTeam {
   ODEFUSE_HD static V combine(V x, Op /*op*/) {
     return x;
   }
+  ODEFUSE_HD static char* shared_memory() { return nullptr; }
   ODEFUSE_HD static TeamMemory& memory() {
     static TeamMemory places;
     return places;

@@ -255,7 +255,7 @@ class DeviceRecording {
   }
 
   Runtime& runtime_;
-  KeptRecording<T, N, is_team<Team>> kept_;
+  KeptRecording<T, N, Team::size> kept_;
   std::shared_ptr<char> changes_;
   DeviceLists<Runtime> programs_;
   std::vector<Lent> lent_;

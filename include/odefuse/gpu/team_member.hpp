@@ -41,14 +41,13 @@ ODEFUSE_DETAIL_INLINE const I& take_trajectory(const Source& source, std::uint64
 /// Team `number` solves trajectories until the queue has none left.
 template <class Config, class Source>
 ODEFUSE_DETAIL_INLINE void run_team_member(const Launch<Config, Source>& launch, const TeamLayout& layout,
-                                           unsigned number, char* shared_memory) {
+                                           unsigned number) {
   using Team = typename Config::Team;
   using Batch = ParkedBatch<Config>;
   const Config& config = launch.config;
   if (leads<Team>()) {
     TeamMemory& memory = Team::memory();
-    memory.start[0] = shared_memory;
-    memory.start[1] = launch.workspace + number * launch.worker_bytes;
+    memory.workspace = launch.workspace + number * launch.worker_bytes;
     for (int area = 0; area < 2; ++area) memory.exchange[area] = at_place<char, Team>(layout.exchange[area]);
     each_program_of<typename Config::T>(config.solver, []<class X>(const auto& program, X* /*number*/) {
       at_place<X, Team>(program.slots)[program.slot_of_one] = 0;

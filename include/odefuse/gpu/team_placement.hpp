@@ -93,9 +93,9 @@ class TeamPlacement {
     constexpr std::size_t room =
         std::min(TeamTuning::shared_bytes_per_warp * std::max(Config::Team::size / warp_size, 1),
                  TeamTuning::most_shared_bytes);
-    const int in_workspace = often_used && bytes[0] + size <= room ? 0 : 1;
-    return {std::exchange(bytes[in_workspace], round_up(bytes[in_workspace] + size, alignment)),
-            in_workspace};
+    const bool in_workspace = !often_used || bytes[0] + size > room;
+    std::size_t& used = bytes[in_workspace ? 1 : 0];
+    return {std::exchange(used, round_up(used + size, alignment)), in_workspace};
   }
 };
 

@@ -12,15 +12,17 @@
 namespace odefuse::detail {
 
 /// Holds one leg's analysis, and redoes it when data behind the functor's pointers change.
-template <class T, int N, bool ForTeam = false>
+template <class T, int N, int TeamSize = 1>
 class KeptRecording {
+  using Analysed = Analysis<T, (TeamSize > 1)>;
+
  public:
   KeptRecording(AnalysisRequest request, double max_program_cost)
       : request_(std::move(request)), max_program_cost_(max_program_cost) {}
 
   /// Records `f`, and analyses it unless this leg or a recent solve has met the same graph.
   template <int P, class F>
-  const Analysis<T, ForTeam>& update(const F& f) {
+  const Analysed& update(const F& f) {
     if (!analysis_ || !analysis_->recording.template describes<N, P>(f)) analysis_ = find_or_make<P>(f);
     if (!analysis_->lu->ops.empty() &&
         std::count(retained_lists_.begin(), retained_lists_.end(), analysis_->lu) == 0)
@@ -29,7 +31,7 @@ class KeptRecording {
   }
 
  private:
-  using Shared = std::shared_ptr<const Analysis<T, ForTeam>>;
+  using Shared = std::shared_ptr<const Analysed>;
   using Recent = std::array<Shared, AnalysisTuning::remembered>;
 
   template <int P, class F>
@@ -44,7 +46,7 @@ class KeptRecording {
       if (candidate && candidate->request == request_ && candidate->recording.template describes<N, P>(f))
         return candidate;
     }
-    Shared made = std::make_shared<const Analysis<T, ForTeam>>(
+    Shared made = std::make_shared<const Analysed>(
         Recording<T>(Int<N>{}, Int<P>{}, f), request_, max_program_cost_,
         [&](const std::vector<GraphEntry>& entries) { return lists_for(entries, candidates[0]); });
     lock.lock();
@@ -67,9 +69,8 @@ class KeptRecording {
     for (const auto& lists : retained_lists_) {
       if (fits(*lists)) return lists;
     }
-    return recent && fits(*recent->lu)
-               ? recent->lu
-               : std::make_shared<const LuLists>(*pattern, std::bool_constant<ForTeam>{});
+    return recent && fits(*recent->lu) ? recent->lu
+                                       : std::make_shared<const LuLists>(*pattern, Int<TeamSize>{});
   }
 
   AnalysisRequest request_;

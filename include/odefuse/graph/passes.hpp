@@ -1,47 +1,42 @@
-// Turns nodes of a graph into a `TeamProgram`, by list scheduling: each pass takes the operation that has the
-// longest chain after it, and fills up with others of its kind whose operands are ready.
+// Turns nodes of a graph into a `TeamProgram`.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <tuple>
 #include <vector>
 
 #include "odefuse/graph/compile.hpp"
+#include "odefuse/graph/pass_scheduler.hpp"
 #include "odefuse/system/team_program.hpp"
 
 namespace odefuse::detail {
 
-struct PassTuning {
-  static constexpr int longest_sum = 8;  ///< a longer one is split, so that several members work on it
-  /// Operations are reordered among as many as fill this many passes. More would need more slots.
-  static constexpr int window = 32;
-};
-
 /// What a `TeamProgram` points to.
 template <class T>
 struct PassLists {
-  std::vector<PassOperation> operations;
-  std::vector<PassTerm<T>> terms;
-  std::vector<std::uint32_t> operands;
+  std::vector<GroupHead> heads;
+  std::vector<PassTerm<T>> firsts;
+  std::vector<PassTerm<T>> seconds;
+  std::vector<int> results;
   TeamProgram<T> sizes;
 
   /// `place(list)` says where the backend reads a list.
   template <class Place>
   TeamProgram<T> view(const TableRead* tables, Place place) const {
     TeamProgram<T> program = sizes;
-    program.operations = place(operations);
-    program.terms = place(terms);
-    program.operands = place(operands);
+    program.heads = place(heads);
+    program.firsts = place(firsts);
+    program.seconds = place(seconds);
+    program.results = place(results);
     program.tables = tables;
     return program;
   }
 
   /// As for `ProgramLists`.
   bool suits_duals() const {
-    return std::ranges::all_of(terms,
-                               [](const PassTerm<T>& term) { return std::isfinite(term.coefficient); });
+    const auto finite = [](const PassTerm<T>& term) { return std::isfinite(term.coefficient); };
+    return std::ranges::all_of(firsts, finite) && std::ranges::all_of(seconds, finite);
   }
 };
 
@@ -49,6 +44,7 @@ template <class T>
 class PassCompiler : InstructionList<T> {
   using Base = InstructionList<T>;
   using Layout = TeamProgram<T>;
+  using Item = PassItem<T>;
   using Base::graph_;
   using Base::nodes_;
   using Base::uses_;
@@ -66,17 +62,24 @@ class PassCompiler : InstructionList<T> {
     write_stage(Layout::of_t, Program<T>::of_t, 0, 0);
     write_stage(Layout::of_stage_times, Program<T>::of_t, 1, stage_times);
     write_stage(Layout::of_y, Program<T>::of_y, 0, 0);
+    lists.heads = std::move(rows_.heads);
+    for (const Item& item : rows_.items) {
+      lists.firsts.push_back(item.first);
+      lists.seconds.push_back(item.second);
+      lists.results.push_back(item.result);
+    }
   }
 
   PassLists<T> lists;
 
  private:
   static constexpr int none = -1;
+  static constexpr PassKind sums = PassScheduler::sums;
 
-  /// Slot `offset` after the result of a task, or if there is `none`, that slot itself.
+  /// The result of a task or, if there is `none`, a slot.
   struct Operand {
     int task;
-    int offset;
+    int slot = 0;
   };
 
   struct Product {
@@ -86,15 +89,11 @@ class PassCompiler : InstructionList<T> {
   };
 
   struct Task {
-    Operation operation;  ///< `bilinear` for every sum
-    int detail;
-    std::vector<Product> terms;
+    std::vector<Product> terms;  ///< of a sum; another operation has each operand as an `a`
+    int column = 0;              ///< of a lookup
     bool temporary = true;
-    int result = 0;  ///< as in a `PassOperation`; a temporary one gets it with its pass
+    int result = 0;  ///< as in a `PassItem`; a temporary one gets it with its last pass
     int reads = 0;   ///< by tasks that are still to be written
-    int height = 0;
-    int waiting = 0;  ///< for operands
-    std::vector<int> readers = {};
   };
 
   int width_of(int id) const {
@@ -124,16 +123,17 @@ class PassCompiler : InstructionList<T> {
   /// The instructions of the stage `source`, once for each of some blocks of slots for t.
   void write_stage(int stage, int source, int first_block, int last_block) {
     tasks_.clear();
+    scheduler_ = PassScheduler(width_);
     std::vector<std::vector<int>> task_of(last_block + 1);
     for (int block = first_block; block <= last_block; ++block) task_of[block].assign(nodes_.size(), none);
     for (const auto& instruction : this->instructions_) {
       for (int block = first_block; block <= last_block && instruction.stage == source; ++block)
         add_task(instruction, block, task_of[block]);
     }
-    const int count = static_cast<int>(tasks_.size());
-    const int window = PassTuning::window * width_;
-    for (int first = 0; first < count; first += window) schedule(first, std::min(first + window, count));
-    lists.sizes.start[stage + 1] = static_cast<int>(lists.operations.size());
+    lists.sizes.start[stage] = static_cast<int>(rows_.heads.size());
+    for (const PassScheduler::Pass& pass : scheduler_.schedule()) write_pass(pass);
+    rows_.end();
+    lists.sizes.first_head[stage] = rows_.heads[lists.sizes.start[stage]];
   }
 
   void add_task(const typename Base::Instruction& instruction, int block, std::vector<int>& task_of) {
@@ -144,10 +144,13 @@ class PassCompiler : InstructionList<T> {
       const int holder = this->holder(id);
       const int column = id == holder ? 0 : nodes_[id].b;
       return task_of[holder] == none ? Operand{none, slot_of(holder) + column}
-                                     : Operand{task_of[holder], column};
+                                     : Operand{task_of[holder] + column};
     };
-    const bool sum = instruction.kind.operation >= Operation::linear;
-    Task task{sum ? Operation::bilinear : instruction.kind.operation, sum ? 0 : instruction.kind.detail, {}};
+    const Operation operation = instruction.kind.operation;
+    const PassKind kind = operation >= Operation::linear
+                              ? sums
+                              : PassKind{static_cast<int>(operation), instruction.kind.detail};
+    Task task;
     for (const auto& term : this->terms_of(instruction))
       task.terms.push_back({term.coefficient, operand(term.a), operand(term.b)});
     while (std::ssize(task.terms) > PassTuning::longest_sum) task.terms = partial_sums(task.terms);
@@ -155,108 +158,70 @@ class PassCompiler : InstructionList<T> {
     if (instruction.kind.to_output) {
       task.temporary = false;
       task.result = for_matrix_ ? ~result : lists.sizes.first_output + result;
-    } else {
-      task_of[result] = static_cast<int>(tasks_.size());
-      task.temporary = !uses_[result].kept && task.operation != Operation::lookup;
-      if (uses_[result].kept) {
-        task.result = slot_of(result);
-      } else if (!task.temporary) {
-        task.result = std::exchange(lists.sizes.slot_count, lists.sizes.slot_count + width_of(result));
-      }
+      return append(kind, std::move(task));
     }
-    append(std::move(task));
+    task_of[result] = static_cast<int>(tasks_.size());
+    task.temporary = !uses_[result].kept;
+    for (; task.column < width_of(result); ++task.column) {
+      task.result = slot_of(result) + task.column;
+      append(kind, task);
+    }
   }
 
   std::vector<Product> partial_sums(const std::vector<Product>& terms) {
-    std::vector<Product> sums;
+    std::vector<Product> partial;
     for (auto first = terms.begin(); first != terms.end();) {
       const auto end = first + std::min<std::ptrdiff_t>(PassTuning::longest_sum, terms.end() - first);
-      sums.push_back({1, {static_cast<int>(tasks_.size()), 0}, {none, Layout::slot_of_one}});
-      append({Operation::bilinear, 0, {std::exchange(first, end), end}});
+      partial.push_back({1, {static_cast<int>(tasks_.size())}, {none, Layout::slot_of_one}});
+      append(sums, {{std::exchange(first, end), end}});
     }
-    return sums;
+    return partial;
   }
 
-  void append(Task task) {
-    for (const Product& term : task.terms) {
-      for (const Operand& operand : std::array{term.a, term.b}) {
+  void append(PassKind kind, Task task) {
+    const auto count = static_cast<int>(task.terms.size());
+    scheduler_.add(kind, kind == sums ? (count + Item::terms - 1) / Item::terms : 1);
+    for (int n = 0; n < count; ++n) {
+      for (const Operand& operand : std::array{task.terms[n].a, task.terms[n].b}) {
         if (operand.task == none) continue;
         ++tasks_[operand.task].reads;
-        tasks_[operand.task].readers.push_back(static_cast<int>(tasks_.size()));
+        scheduler_.needs(operand.task, kind == sums ? n / Item::terms : 0);
       }
     }
     tasks_.push_back(std::move(task));
   }
 
-  void schedule(int first, int end) {
-    for (int n = end - 1; n >= first; --n) {
-      std::erase_if(tasks_[n].readers, [&](int reader) { return reader >= end; });
-      for (const int reader : tasks_[n].readers) {
-        tasks_[n].height = std::max(tasks_[n].height, tasks_[reader].height + 1);
-        ++tasks_[reader].waiting;
-      }
-    }
-    std::vector<int> ready;
-    for (int n = first; n < end; ++n) {
-      if (tasks_[n].waiting == 0) ready.push_back(n);
-    }
-    while (!ready.empty()) {
-      const std::vector<int> pass = choose_pass(ready);
-      write_pass(pass);
-      for (const int n : pass) {
-        for (const int reader : tasks_[n].readers) {
-          if (--tasks_[reader].waiting == 0) ready.push_back(reader);
-        }
-      }
-    }
-  }
-
-  /// A pass lasts as long as its longest sum, so it takes none that is longer than its most urgent one.
-  std::vector<int> choose_pass(std::vector<int>& ready) const {
-    const Task& urgent = tasks_[std::ranges::max(
-        ready, {}, [&](int n) { return std::tuple(tasks_[n].height, tasks_[n].terms.size(), -n); })];
-    const auto others = std::partition(ready.begin(), ready.end(), [&](int n) {
-      const Task& task = tasks_[n];
-      return task.operation == urgent.operation && task.detail == urgent.detail &&
-             task.terms.size() <= urgent.terms.size();
-    });
-    const auto rank = [&](int n) {
-      return std::tuple(tasks_[n].height == urgent.height, tasks_[n].terms.size(), tasks_[n].height, -n);
-    };
-    const auto end = ready.begin() + std::min<std::ptrdiff_t>(width_, others - ready.begin());
-    std::partial_sort(ready.begin(), end, others, [&](int a, int b) { return rank(a) > rank(b); });
-    std::vector<int> pass(ready.begin(), end);
-    ready.erase(ready.begin(), end);
-    return pass;
-  }
-
   /// A slot that a pass reads is free only after it.
-  void write_pass(const std::vector<int>& pass) {
+  void write_pass(const PassScheduler::Pass& pass) {
     std::vector<int> freed;
     const auto read = [&](const Operand& operand) {
-      if (operand.task == none) return static_cast<std::uint32_t>(operand.offset);
+      if (operand.task == none) return static_cast<std::uint32_t>(operand.slot);
       Task& source = tasks_[operand.task];
       if (--source.reads == 0 && source.temporary) freed.push_back(source.result);
-      return static_cast<std::uint32_t>(source.result + operand.offset);
+      return static_cast<std::uint32_t>(source.result);
     };
-    for (const int n : pass) {
-      Task& task = tasks_[n];
-      if (task.temporary) task.result = allocate();
-      const bool sum = task.operation == Operation::bilinear;
-      const auto first = static_cast<std::uint32_t>(sum ? lists.terms.size() : lists.operands.size());
-      lists.operations.push_back({task.result, first,
-                                  sum ? first + static_cast<std::uint32_t>(task.terms.size()) : 0,
-                                  static_cast<int>(task.operation) + PassOperation::kinds * task.detail});
-      for (const Product& term : task.terms) {
-        if (sum) {
-          lists.terms.push_back({term.coefficient, read(term.a), read(term.b)});
-        } else {
-          lists.operands.push_back(read(term.a));
-        }
+    std::vector<Item> row(pass.parts.size());
+    for (std::size_t member = 0; member < row.size(); ++member) {
+      const auto [number, part] = pass.parts[member];
+      if (number == PassScheduler::idle) continue;
+      Task& task = tasks_[number];
+      const auto count = static_cast<int>(task.terms.size());
+      const auto term = [&](int n) {
+        if (n >= count) return PassTerm<T>{};
+        return PassTerm<T>{task.terms[n].coefficient, read(task.terms[n].a), read(task.terms[n].b)};
+      };
+      Item& item = row[member];
+      if (pass.kind == sums) {
+        item = {term(Item::terms * part), term(Item::terms * part + 1)};
+        if (Item::terms * (part + 1) < count) continue;
+      } else {
+        item = {{0, term(0).a, term(1).a}, {0, term(2).a, static_cast<std::uint32_t>(task.column)}};
       }
-      if (!sum) lists.operands.push_back(task.result < 0 ? ~task.result : task.result);
+      if (task.temporary) task.result = allocate();
+      item.result = task.result;
     }
-    lists.operations.resize(round_up(lists.operations.size(), width_));
+    rows_.add(std::move(row), pass.kind == sums ? Item::passes_together : 1, pass.kind.first,
+              pass.kind.second);
     free_.insert(free_.end(), freed.begin(), freed.end());
   }
 
@@ -270,6 +235,8 @@ class PassCompiler : InstructionList<T> {
   int width_;
   bool for_matrix_;
   std::vector<Task> tasks_;
+  PassScheduler scheduler_{width_};
+  RowLists<Item> rows_{width_};
   std::vector<int> free_;
 };
 

@@ -4,13 +4,14 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 #include <numeric>
 #include <span>
 #include <tuple>
 #include <vector>
 
-#include "odefuse/host/lu_levels.hpp"
+#include "odefuse/host/lu_rows.hpp"
 
 namespace odefuse::detail {
 
@@ -86,15 +87,15 @@ struct LuLists {
 
   LuLists() = default;
 
-  template <int N, bool ForTeam = false>
-  explicit LuLists(const Pattern<N>& pattern, std::bool_constant<ForTeam> /*for_team*/ = {}) {
+  template <int N, int TeamSize = 1>
+  explicit LuLists(const Pattern<N>& pattern, Int<TeamSize> /*team_size*/ = {}) {
     const auto analysis = std::make_unique<Symbolic<N>>(pattern);
     if (!analysis->beats_dense()) return;
     shape = {analysis->shape()};
     ops.resize(shape.start[LuPhase::count]);
     analysis->write(ops.data());
-    if constexpr (ForTeam) {
-      gather_levels<N>();
+    if constexpr (TeamSize > 1) {
+      gather_rows<N>(TeamSize);
     } else {
       gather_sums<N>();
     }
@@ -149,37 +150,48 @@ struct LuLists {
     for (LuInstruction& op : std::span(ops).first(shape.start[LuPhase::factor])) op.entry = place[op.entry];
   }
 
-  /// Replaces the last three lists by a team's levels.
+  /// Replaces the last three lists by a team's rows.
   template <int N>
-  ODEFUSE_DETAIL_COLD void gather_levels() {
+  ODEFUSE_DETAIL_COLD void gather_rows(int team_size) {
+    RowLists<LuStep> rows(team_size);
+    const auto end_rows = [&] {
+      rows.end();
+      return static_cast<int>(rows.heads.size() * sizeof(GroupHead) / sizeof(int));
+    };
     for (const int which : {LuPhase::lower, LuPhase::upper})
-      shape.upper_end = append_levels<N>(which, list(which));
-    LevelWriter<true> levels(shape.entry_count);
+      substitution_steps<N>(which, list(which)).append_to(rows, team_size);
+    shape.upper_end = end_rows();
+    LuScheduler elimination(shape.entry_count, true);
     each_elimination([&](int entry, int pivot, std::span<const LuInstruction> terms) {
-      LevelWriter<true>::Sum sum{entry, pivot};
+      LuScheduler::Sum sum{entry, pivot};
       for (const LuInstruction& op : terms) sum.terms.emplace_back(op.first, op.second);
-      levels.add(std::move(sum));
+      elimination.add(std::move(sum));
     });
-    shape.factor_end = levels.append_to(sums);
+    elimination.append_to(rows, team_size);
+    shape.factor_end = end_rows();
     for (const int which : {LuPhase::upper, LuPhase::lower}) {
       std::vector<LuInstruction> transposed(list(which).rbegin(), list(which).rend());
       for (LuInstruction& op : transposed) std::swap(op.first, op.second);
-      shape.transposed_end = append_levels<N>(which, transposed);
+      substitution_steps<N>(which, transposed).append_to(rows, team_size);
     }
+    shape.transposed_end = end_rows();
+    sums.resize(shape.transposed_end + rows.items.size() * sizeof(LuStep) / sizeof(int));
+    std::memcpy(sums.data(), rows.heads.data(), rows.heads.size() * sizeof(GroupHead));
+    std::memcpy(sums.data() + shape.transposed_end, rows.items.data(), rows.items.size() * sizeof(LuStep));
   }
 
-  /// Those of a substitution with the factor `which`. Returns their end.
+  /// Those of a substitution with the factor `which`.
   template <int N>
-  ODEFUSE_DETAIL_COLD int append_levels(int which, std::span<const LuInstruction> terms) {
+  ODEFUSE_DETAIL_COLD LuScheduler substitution_steps(int which, std::span<const LuInstruction> terms) const {
     const auto groups = substitution<N>(terms);
-    LevelWriter<false> levels(N);
+    LuScheduler steps(N, false);
     for (const int row : groups.order) {
-      LevelWriter<false>::Sum sum{
+      LuScheduler::Sum sum{
           row, which == LuPhase::lower ? list(LuPhase::diagonal)[row].entry : ListedShape::no_pivot};
       for (const LuInstruction& op : groups.terms(row)) sum.terms.emplace_back(op.entry, op.second);
-      levels.add(std::move(sum));
+      steps.add(std::move(sum));
     }
-    return levels.append_to(sums);
+    return steps;
   }
 
   template <int N>

@@ -2,53 +2,50 @@
 // matrix.
 #pragma once
 
+#include "odefuse/core/team_lists.hpp"
 #include "odefuse/linalg/sparse_lu.hpp"
 
 namespace odefuse::detail {
 
-/// The lists of a team are levels, whose sums do not depend on each other. A level starts with its number of
-/// sums and the place of the next level, in a head as long as a sum. A sum is
-///   target, pivot, the places of its first term and past its last
-/// for x[target] = (x[target] - sum a[entry] x[known]) a[pivot], and a term is
-///   entry, known.
-/// The levels up to `upper_end` solve. Those up to `factor_end` factorise, with the matrix as x, and the rest
-/// solve with its transpose.
-struct LuLevel {
-  static constexpr int sum_length = 4;
-  static constexpr int term_length = 2;
+/// An item of a row: x[target] = (x[target] - a[entry] x[known]) a[pivot], without the parts that are `none`.
+struct alignas(16) LuStep {
+  static constexpr int none = ListedShape::no_pivot;
+  static constexpr int rows_together = 8;  ///< in a group
+
+  int target = none;
+  int pivot = none;
+  int entry = none;
+  int known = none;
 };
 
-template <class Team, class V, class S, int Count, class Finish>
-ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_levels(const int* lists, int level, int end,
-                                                               const V* a, S* x, DualParts<Count> parts,
-                                                               Finish finish) {
-  const auto numbers_at = [&](int place, auto length) {
-    constexpr std::size_t bytes = length.value * sizeof(int);
-    Vec<int, length.value> numbers;
-    const int* first = static_cast<const int*>(__builtin_assume_aligned(lists + place, bytes));
-    each<length.value>([&](int n) { numbers[n] = first[n]; });
-    return numbers;
-  };
-  while (level != end) {
-    const auto head = numbers_at(level, Int<2>{});
-    each_shared<Team>(1, head[0] + 1, [&](int n) {
-      const auto sum = numbers_at(level + n * LuLevel::sum_length, Int<LuLevel::sum_length>{});
-      S total = x[sum[0]];
-      ODEFUSE_DETAIL_ROLLED
-      for (int place = sum[2]; place != sum[3]; place += LuLevel::term_length) {
-        const auto term = numbers_at(place, Int<LuLevel::term_length>{});
-        parts.each([&](int k) { dual_part(total, k) -= a[term[0]] * dual_part(x[term[1]], k); });
-      }
-      if (sum[1] != ListedShape::no_pivot)
-        parts.each([&](int k) { dual_part(total, k) = finish(dual_part(total, k), a, sum[0], sum[1]); });
-      x[sum[0]] = total;
+/// Where it `Factorises`, a is x itself, and an entry that is its own pivot is inverted.
+template <class Team, bool Factorises, class V, class S, int Count>
+ODEFUSE_DETAIL_INLINE void run_lu_rows(const int* heads, const int* steps, const V* a, S* x,
+                                       DualParts<Count> parts) {
+  const auto read = [steps](int n) { return read_listed(reinterpret_cast<const LuStep*>(steps) + n); };
+  const auto take = [&](const LuStep& step) {
+    const V factor = step.entry == LuStep::none ? 0 : a[step.entry];
+    const V scale = step.pivot == LuStep::none ? 1 : a[step.pivot];
+    Vec<V, Count> sums;
+    each<Count>([&](int k) {
+      const V own = step.target == LuStep::none ? 0 : dual_part(x[step.target], parts.first + k);
+      sums[k] = own - factor * (step.entry == LuStep::none ? 0 : dual_part(x[step.known], parts.first + k));
     });
-    Team::meet();
-    level = head[1];
-  }
+    if (step.target == LuStep::none) return;
+    each<Count>([&](int k) {
+      dual_part(x[step.target], parts.first + k) =
+          Factorises && step.pivot == step.target ? 1 / sums[k] : sums[k] * scale;
+    });
+  };
+  const auto* const first = reinterpret_cast<const GroupHead*>(heads);
+  each_group(read_listed(first), first + 1,
+             [&](const GroupHead& head) { take_rows<Team, LuStep::rows_together>(head, read, take); });
 }
 
 /// It has the functions of `ListedPlan`. A member walks the rows and columns that it owns.
+///
+/// Its `sums` are rows of `LuStep`s. The heads up to `upper_end` solve, those up to `factor_end` factorise,
+/// and those up to `transposed_end` solve with the transpose. The steps follow.
 template <int N, class Members>
 struct TeamListedPlan : ListedPlan {
   using Team = Members;
@@ -74,41 +71,32 @@ struct TeamListedPlan : ListedPlan {
   template <class V>
   ODEFUSE_DETAIL_INLINE void eliminate(Strided<V, 1> a) const {
     Team::meet();
-    run_levels<Team>(sums, shape.upper_end, shape.factor_end, a.first, a.first, DualParts<1>{0},
-                     InvertOrScale{});
+    run_lu_rows<Team, true>(sums + shape.upper_end, steps(), a.first, a.first, DualParts<1>{0});
   }
 
   template <class V, class S, int Count>
   ODEFUSE_DETAIL_INLINE void substitute(Strided<V, 1> a, Spread<S, N, Team>& x,
                                         DualParts<Count> parts) const {
-    solve(0, shape.upper_end, a, x, parts);
+    solve(0, a, x, parts);
   }
 
   template <class V>
   ODEFUSE_DETAIL_INLINE void substitute_transposed(Strided<V, 1> a, Spread<V, N, Team>& x) const {
-    solve(shape.factor_end, shape.transposed_end, a, x, DualParts<1>{0});
+    solve(shape.factor_end, a, x, DualParts<1>{0});
   }
 
  private:
-  template <class V, class S, int Count>
-  ODEFUSE_DETAIL_INLINE void solve(int first, int end, Strided<V, 1> a, Spread<S, N, Team>& x,
-                                   DualParts<Count> parts) const {
-    change_together(
-        x, [&](Vec<S, N>& all) { run_levels<Team>(sums, first, end, a.first, all.data(), parts, Scale{}); });
-  }
+  ODEFUSE_DETAIL_INLINE const int* steps() const { return sums + shape.transposed_end; }
 
-  struct Scale {
-    template <class V>
-    ODEFUSE_DETAIL_INLINE V operator()(V sum, const V* a, int /*target*/, int pivot) const {
-      return sum * a[pivot];
-    }
-  };
-  struct InvertOrScale {
-    template <class V>
-    ODEFUSE_DETAIL_INLINE V operator()(V sum, const V* a, int target, int pivot) const {
-      return pivot == target ? 1 / sum : sum * a[pivot];
-    }
-  };
+  template <class V, class S, int Count>
+  ODEFUSE_DETAIL_INLINE void solve(int first, Strided<V, 1> a, Spread<S, N, Team>& x,
+                                   DualParts<Count> parts) const {
+    change_together(x, [&](Vec<S, N>& all) {
+      call_noinline_if<(Count > 1)>([heads = sums + first, items = steps(), a, &all, parts] {
+        run_lu_rows<Team, false>(heads, items, a.first, all.data(), parts);
+      });
+    });
+  }
 };
 
 /// It has the functions of `DenseLu`, and the same factors. The members share out the columns to factorise,
@@ -145,10 +133,8 @@ class TeamDenseLu {
 
   template <class S, int Count>
   ODEFUSE_DETAIL_INLINE void solve(Spread<S, N, Team>& x, DualParts<Count> parts) const {
-    change_together(x, [&](Vec<S, N>& all) {
-      substitute(&a_[0], exchanged_ ? &pivot_row_[0] : nullptr, all.data(), parts);
-    });
-    each_own<decltype(x)>([&](int i) { parts.each([&](int d) { dual_part(x[i], d) *= inverse_pivot(i); }); });
+    if (exchanged_) change_whole(x, [&](Vec<S, N>& all) { exchange(&pivot_row_[0], all.data(), parts); });
+    x = substitute(&a_[0], x, parts);
   }
 
   ODEFUSE_DETAIL_INLINE void solve_transposed(Spread<V, N, Team>& x) const {
@@ -156,6 +142,9 @@ class TeamDenseLu {
   }
 
  private:
+  /// Entries that are loaded together, before a store or a barrier that would hold the next load back.
+  static constexpr int batch = 4;
+
   /// Returns whether it has exchanged rows.
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN static bool eliminate(V* a, V* pivot_row, int k,
                                                                        bool stays) {
@@ -183,29 +172,67 @@ class TeamDenseLu {
     each_shared<Team>(k + 1, N, [&](int c) {
       const V above = a[k * N + c];
       if (above == 0) return;
-      for (int r = k + 1; r < N; ++r) a[r * N + c] -= a[r * N + k] * above;
+      ODEFUSE_DETAIL_ROLLED
+      for (int first = k + 1; first < N; first += batch) {
+        Vec<V, batch> column;
+        each<batch>([&](int n) {
+          const int r = min(first + n, N - 1);
+          column[n] = a[r * N + c] - a[r * N + k] * above;
+        });
+        each<batch>([&](int n) { a[min(first + n, N - 1) * N + c] = column[n]; });
+      }
     });
     Team::meet();
     return exchanges;
   }
 
-  /// It leaves each component times its pivot.
   template <class S, int Count>
-  ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN static void substitute(const V* a, const V* pivot_row, S* x,
-                                                                        DualParts<Count> parts) {
-    for (int k = 0; pivot_row != nullptr && leads<Team>() && k < N; ++k)
-      parts.each(
-          [&](int d) { swap_values(dual_part(x[k], d), dual_part(x[static_cast<int>(pivot_row[k])], d)); });
-    const auto subtract_column = [&](int k, bool below) {
+  ODEFUSE_DETAIL_NOINLINE static void exchange(const V* pivot_row, S* x, DualParts<Count> parts) {
+    for (int k = 0; k < N; ++k) {
+      const int row = static_cast<int>(pivot_row[k]);
+      if (row != k) parts.each([&](int d) { swap_values(dual_part(x[k], d), dual_part(x[row], d)); });
+    }
+  }
+
+  /// The components stay in registers, and each is shown to the other members once it is final.
+  template <class S, int Count>
+  ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN static Spread<S, N, Team> substitute(
+      const V* a, Spread<S, N, Team> x, DualParts<Count> parts) {
+    using Own = Spread<V, N, Team>;
+    Vec<S, N>& shown = exchange_area<Vec<S, N>, Team>(1);
+    Own scale;
+    each_own<Own>([&](int r) { scale[r] = a[r * N + r]; });
+    const auto sweep = [&](bool upper) {
+      const auto column_at = [upper](int n) { return upper ? N - 1 - n : n; };
       Team::meet();
-      const S known = below ? x[k] : x[k] * a[k * N + k];
-      each_own<Spread<S, N, Team>>([&](int r) {
-        if (below ? r > k : r < k)
-          parts.each([&](int d) { dual_part(x[r], d) -= a[r * N + k] * dual_part(known, d); });
-      });
+      ODEFUSE_DETAIL_ROLLED
+      for (int first = 0; first < N; first += batch) {
+        Vec<Own, batch> columns;
+        each<batch>([&](int n) {
+          each_own<Own>([&](int r) { columns[n][r] = a[r * N + column_at(min(first + n, N - 1))]; });
+        });
+        each<batch>([&](int n) {
+          if (first + n >= N) return;
+          const int k = column_at(first + n);
+          each_own<Own>([&](int r) {
+            parts.each([&](int d) {
+              if (upper && r == k) dual_part(x[r], d) *= scale[r];
+              if (r == k) dual_part(shown[k], d) = dual_part(x[r], d);
+            });
+          });
+          Team::meet();
+          parts.each([&](int d) {
+            const V known = dual_part(shown[k], d);
+            each_own<Own>([&](int r) {
+              if (upper ? r < k : r > k) dual_part(x[r], d) -= columns[n][r] * known;
+            });
+          });
+        });
+      }
     };
-    for (int k = 0; k < N - 1; ++k) subtract_column(k, true);
-    for (int k = N - 1; k > 0; --k) subtract_column(k, false);
+    sweep(false);
+    sweep(true);
+    return x;
   }
 
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN static void substitute_transposed(const V* a,

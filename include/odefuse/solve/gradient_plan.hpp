@@ -168,7 +168,7 @@ class GradientPlan {
     constexpr bool second_order = Method::stiff && !Method::iterates;
     using Lists = PullbackLists<T, Team>;
     Transposer<T, Team> transposer(recording, second_order, tracked_);
-    const Lists whole = transposer.product(true, Method::stage_times);
+    const Lists whole = transposer.product(true, Method::stiff ? 0 : Method::stage_times);
     const Lists other = second_order    ? transposer.curvature()
                         : Method::stiff ? transposer.product(false)
                                         : Lists{};

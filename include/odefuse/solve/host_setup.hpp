@@ -99,7 +99,8 @@ auto find_sparse_plan([[maybe_unused]] const F& f, [[maybe_unused]] const Matrix
                       [[maybe_unused]] Executor& executor) {
   if constexpr (needs_lists<I, Team, F, Matrix>()) {
     return executor.template record<RealOf<ScalarOf<I>>, IvpShape<I>::states, IvpShape<I>::parameters, Team>(
-        f, {Method::iterates, places_of_mass(mass), Method::stiff, Team::size, Method::stage_times});
+        f, {Method::iterates, places_of_mass(mass), Method::stiff, Team::size,
+            is_team<Team> ? Method::stage_times : 0});
   } else {
     return SparsePlanFor<I, F>{};
   }
@@ -124,7 +125,7 @@ ODEFUSE_DETAIL_COLD auto upload_own_pattern(const SparseJacobian<Jacobian, Count
     pattern->row[places[k] / N].add(places[k] % N);
   }
   for (const int place : places_of_mass(mass)) pattern->row[place / N].add(place % N);
-  LuLists lists = N > max_tiny_matrix ? LuLists(*pattern, std::bool_constant<is_team<Team>>{}) : LuLists();
+  LuLists lists = N > max_tiny_matrix ? LuLists(*pattern, Int<Team::size>{}) : LuLists();
   const auto entries = lists.list(LuPhase::entries);
   for (int k = 0; k < Count && !entries.empty(); ++k) {
     const auto before = [&](const LuInstruction& op) { return op.first * N + op.second < places[k]; };

@@ -80,6 +80,13 @@ class EsdirkStep : public Step<System, V> {
     k_.set(0, lanes.f);
 
     StageSolver solver(system, tolerances, lanes, matrix, active, interval.at(0), inv_gamma_h_);
+    const auto foreseen = system.template foresee<Method>(lanes.p, [&] {
+      Vec<V, count - 1> times;
+      static_for<count - 1>([&](auto j) {
+        times[j.value] = interval.at(this->template fraction_of<decltype(j)::value + 1>());
+      });
+      return times;
+    });
     State known{};
     // A loop, so that there is one copy of the iteration.
     for (int stage = 1; stage < count; ++stage) {
@@ -90,9 +97,9 @@ class EsdirkStep : public Step<System, V> {
         constexpr int I = decltype(j)::value + 1;
         if (stage != I) return;
         begin_stage<I, Tolerances::adaptive>(lanes.y, known);
-        fraction = select(closing_, T(node<Closing, I>), T(node<Method, I>));
+        fraction = this->template fraction_of<I>();
       });
-      solver.solve(interval.at(fraction), known, this->y_new);
+      solver.solve(interval.at(fraction), known, this->y_new, foreseen, stage - 1);
     }
     each_own<State>(
         [&](int i) { k_.set(count - 1, i, this->f_new[i] = (this->y_new[i] - known[i]) * inv_gamma_h_); });
@@ -196,6 +203,11 @@ class EsdirkStep : public Step<System, V> {
     assign_where(smooth, lanes.own.h, h_);
   }
 
+  template <int I>
+  ODEFUSE_DETAIL_INLINE V fraction_of() const {
+    return select(closing_, T(node<Closing, I>), T(node<Method, I>));
+  }
+
   /// A weight of the method, or of the closing method in lanes where a stage would pass the next tstop.
   template <class Row, class ClosingRow, int J>
   ODEFUSE_DETAIL_INLINE V weight() const {
@@ -256,6 +268,8 @@ struct EsdirkMethod : TableauMethod<Given> {
       std::conditional_t<keeps_jacobian<System>, KeptJacobian<typename Step<System, V>::State>, Stateless>>;
   static constexpr bool doubts_steps = true;
   static constexpr bool iterates = true;
+  static constexpr int stage_times =
+      Given.step_stages - 1;                  ///< one for each stage, as they depend on `Closing`
   static constexpr bool infers_slope = true;  ///< `f_new` is a difference of states over h, not a value of f
   static constexpr bool has_roughness = Given.roughness[0] != 0;
   static constexpr double reach = furthest_node(Given.c);

@@ -13,19 +13,6 @@ struct LastGapRow {
   static constexpr double weight = Method::tableau.a[count][J] - Method::tableau.a[count - 1][J];
 };
 
-/// The times that a team foresees: those of the stages after the first, each once.
-template <class Method, class V>
-ODEFUSE_DETAIL_INLINE Vec<V, Method::stage_times> stage_times(const StepInterval<V>& interval) {
-  Vec<V, Method::stage_times> times;
-  static_for<Method::stage_times>(
-      [&](auto i) { times[i.value] = interval.at(RealOf<V>(+node<Method, decltype(i)::value + 1>)); });
-  return times;
-}
-
-/// The number of a stage's time among those, or -1.
-template <class Method, int Stage>
-inline constexpr int foreseen_as = Stage >= Method::step_stages ? -1 : min(Stage, +Method::stage_times) - 1;
-
 /// The stages of an explicit step. The first is the slope that it starts from, and number `last` the one that
 /// it ends with. A CPU reads those of a large system where they are, which leaves more of its cache to the
 /// rest. A rule on signs may replace the second, while the interpolant still needs the stage.
@@ -105,9 +92,10 @@ class ExplicitStep : public Step<System, V> {
                                      const Mask& active) {
     h_ = interval.h;
     k_.begin(lanes.f, this->f_new);
-    if constexpr (System::foresees) system.foresee(stage_times<Method>(interval), lanes.p);
+    const auto foreseen =
+        system.template foresee<Method>(lanes.p, [&] { return stage_times<Method>(interval); });
     static_for<last>([&](auto i) {
-      this->template stage<decltype(i)::value + 1>(system, lanes, interval, active, this->y_new);
+      this->template stage<decltype(i)::value + 1>(system, lanes, interval, active, this->y_new, foreseen);
     });
     k_.end(this->f_new);
     count_where(active, lanes.work.rhs_calls, last);
@@ -180,13 +168,13 @@ class ExplicitStep : public Step<System, V> {
   }
 
  private:
-  template <int I, class Lanes>
+  template <int I, class Lanes, class Foreseen = Nothing>
   ODEFUSE_DETAIL_INLINE void stage(const System& system, const Lanes& lanes, const StepInterval<V>& interval,
-                                   const Mask& active, State& y) {
+                                   const Mask& active, State& y, const Foreseen& foreseen = {}) {
     constexpr auto c = static_cast<T>(node<Method, I>);
     each_own<State>([&](int i) { y[i] = lanes.y[i] + interval.h * combine<StageRow<Method, I>>(k_, i); });
     k_.fill(I, [&](State& slope) {
-      system.evaluate(active, interval.at(T(c)), y, lanes.p, slope, foreseen_as<Method, I>);
+      system.evaluate(active, interval.at(T(c)), y, lanes.p, slope, foreseen, foreseen_as<Method, I>);
     });
   }
 
@@ -202,7 +190,6 @@ struct ExplicitMethod : TableauMethod<Given> {
   static constexpr double stability_limit = Given.stability_limit;
   /// It takes two stages at one time.
   static constexpr bool estimates_stiffness = Given.c[Given.step_stages - 2] == 1;
-  static constexpr int stage_times = Given.step_stages - (estimates_stiffness ? 2 : 1);
   template <class System, class V>
   using State = Stateless;
   template <class System, class V, int Stride>

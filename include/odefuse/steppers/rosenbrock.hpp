@@ -92,6 +92,8 @@ class RosenbrockStep : public Step<System, V> {
     State rate;
     time_derivative(at, f, interval, rate);
 
+    const auto foreseen =
+        system.template foresee<Method>(lanes.p, [&] { return stage_times<Method>(interval); });
     State& y = this->y_new;
     // The last stage leaves sum coupling[last][j] k[j] / h in the place of df/dt.
     State& coupled = rate;
@@ -106,7 +108,7 @@ class RosenbrockStep : public Step<System, V> {
           each_own<State>([&](int i) {
             y[i] = Row::extends ? y[i] + k_(I - 1, i) : lanes.y[i] + combine<StageRow<Method, I>>(k_, i);
           });
-          system.evaluate(active, interval.at(T(Row::node)), y, lanes.p, k);
+          system.evaluate(active, interval.at(T(Row::node)), y, lanes.p, k, foreseen, foreseen_as<Method, I>);
           ++calls;
         }
         if constexpr (I > 0 && System::has_mass)
@@ -124,7 +126,7 @@ class RosenbrockStep : public Step<System, V> {
       y[i] = ResultRow<Method>::extends ? y[i] + k_(last, i) : lanes.y[i] + combine<ResultRow<Method>>(k_, i);
     });
     const V t_end = interval.at(1);
-    system.evaluate(active, t_end, y, lanes.p, this->f_new);
+    system.evaluate(active, t_end, y, lanes.p, this->f_new, foreseen, foreseen_end);
     count_where(active, lanes.work.rhs_calls, calls);
     count_where(active, lanes.work.factorisations);
     Borrowed<System::has_mass, State> f_end = this->f_new;

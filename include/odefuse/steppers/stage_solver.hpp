@@ -49,14 +49,15 @@ class StageSolver {
     }
   }
 
-  /// Starts from the guess in `y`.
-  ODEFUSE_DETAIL_INLINE void solve(const V& t, const State& known, State& y) {
+  /// Starts from the guess in `y`. The last two arguments are those of `System::evaluate`.
+  ODEFUSE_DETAIL_INLINE void solve(const V& t, const State& known, State& y, const auto& foreseen,
+                                   int number) {
     Monitor values(solved, tolerances_.rtol, 1);
-    iterate<0, 1>(values, t, known, y);
+    iterate<0, 1>(values, t, known, y, foreseen, number);
     if constexpr (keeps) worst_rate_ = max(worst_rate_, values.worst_rate);
     if constexpr (derivatives_of<S> > 0) {
       Monitor derivatives(solved, tolerances_.rtol, predicted_rate(t, values.worst_rate));
-      iterate<1, derivatives_of<S>>(derivatives, t, known, y);
+      iterate<1, derivatives_of<S>>(derivatives, t, known, y, foreseen, number);
       const Mask measured = derivatives.worst_rate > 0 && t != at_.t;
       assign_where(measured, history_.rate, max(history_.rate, derivatives.worst_rate));
       assign_where(measured, history_.from, min(history_.from, t));
@@ -184,17 +185,18 @@ class StageSolver {
 
   /// Iterates on `Count` parts of `y`, from part `First`.
   template <int First, int Count>
-  ODEFUSE_DETAIL_INLINE void iterate(Monitor& newton, const V& t, const State& known, State& y) {
+  ODEFUSE_DETAIL_INLINE void iterate(Monitor& newton, const V& t, const State& known, State& y,
+                                     [[maybe_unused]] const auto& foreseen, [[maybe_unused]] int number) {
     constexpr DualParts<Count> parts{First};
     for (int iteration = 0; iteration < Monitor::max_iterations && any(newton.pending); ++iteration) {
       const Mask fresh = stale_ && newton.pending;
       if (any(fresh) || (keeps && any(unfactored_)))
         newton.pending = newton.pending && !linearise(fresh, t, y);
       State correction;
-      if constexpr (First == 0) {
+      if constexpr (First == 0 && derivatives_of<S> > 0) {
         system_.evaluate_values(newton.pending, t, y, lanes_.p, correction);
       } else {
-        system_.evaluate(newton.pending, t, y, lanes_.p, correction);
+        system_.evaluate(newton.pending, t, y, lanes_.p, correction, foreseen, number);
       }
       count_where(newton.pending, lanes_.work.rhs_calls);
       const auto size = [&](const auto& tolerance) {

@@ -7,6 +7,7 @@
 #include "odefuse/state/lane_state.hpp"
 #include "odefuse/steppers/assumptions.hpp"
 #include "odefuse/steppers/interpolant.hpp"
+#include "odefuse/steppers/stage_times.hpp"
 #include "odefuse/system/mass_matrix.hpp"
 
 namespace odefuse::detail {
@@ -70,7 +71,8 @@ struct TableauMethod {
   static constexpr bool stochastic = false;
   static constexpr bool doubts_steps = false;
   static constexpr bool iterates = false;
-  static constexpr int stage_times = 0;  ///< that a step tells `System::foresee` of
+  static constexpr DistinctNodes<stages> distinct_nodes{tableau.c, step_stages};
+  static constexpr int stage_times = distinct_nodes.count;  ///< that a step tells `System::foresee` of
   static constexpr bool estimates_error = [] {
     bool found = false;
     for (const double weight : Given.error) found = found || weight != 0;

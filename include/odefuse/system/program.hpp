@@ -106,44 +106,70 @@ ODEFUSE_DETAIL_INLINE Strided<X, Stride> slots_of(const Program<T>& program) {
   return {static_cast<X*>(program.slots) + thread / Stride * Stride * program.slot_count + thread % Stride};
 }
 
+/// A function of one argument ignores `b`.
+template <class X>
+ODEFUSE_DETAIL_INLINE void compute_function(int code, const X& a, const X& b, X& result) {
+  Functions::visit(code, [&]<class Tag>(Tag /*function*/) {
+    if constexpr (takes_two<Tag>) {
+      result = compute<Tag>(a, b);
+    } else {
+      result = compute<Tag>(a);
+    }
+  });
+}
+
 template <class X, int Stride>
 ODEFUSE_DETAIL_NOINLINE void run_functions(int code, int count, const std::uint32_t* operands,
                                            Strided<X, Stride> slots) {
-  for (int n = 0; n < count; ++n, operands += 3) {
-    Functions::visit(code, [&]<class Tag>(Tag /*function*/) {
-      if constexpr (takes_two<Tag>) {
-        slots[operands[2]] = compute<Tag>(slots[operands[0]], slots[operands[1]]);
-      } else {
-        slots[operands[2]] = compute<Tag>(slots[operands[0]]);
-      }
-    });
-  }
+  for (int n = 0; n < count; ++n, operands += 3)
+    compute_function(code, slots[operands[0]], slots[operands[1]], slots[operands[2]]);
 }
 
-/// Writes each column at `x` to `row`. The derivatives are the slope times those of `x`, plus the entries'
-/// own.
-template <class X, int Stride>
-ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_lookup(TableRead table, const X& member, const X& x,
-                                                               Strided<X, Stride> row) {
+/// Writes the columns from `first` to before `end`, at `x`, to `row(column)`. The derivatives are the slope
+/// times those of `x`, plus the entries' own.
+template <class X, class Row>
+ODEFUSE_DETAIL_INLINE void read_columns(TableRead table, const X& member, const X& x, int first, int end,
+                                        Row row) {
   constexpr int derivatives = derivatives_of<X>;
-  for (int c = 0; c < table.columns; ++c) row[c] = table.block == nullptr ? missing<X>() : X(0);
+  for (int c = first; c < end; ++c) row(c) = table.block == nullptr ? missing<X>() : X(0);
   if (table.block == nullptr) return;
   const int parts = table.kind == LookupKind::search ? 1 : min(table.parts, derivatives + 1);
   const bool sloped = derivatives > 0 && table.kind == LookupKind::polynomial;
   for (int pass = 0; pass < parts + (sloped ? 1 : 0); ++pass) {
     const bool slope = derivatives > 0 && pass == parts;
     const auto out = [&](int c, const ValueOf<X>& value) {
-      if (!slope) dual_part(row[c], pass) = value;
+      if (!slope) dual_part(row(c), pass) = value;
       each<derivatives>([&](int k) {
-        if (slope) dual_part(row[c], k + 1) += value * dual_part(x, k + 1);
+        if (slope) dual_part(row(c), k + 1) += value * dual_part(x, k + 1);
       });
     };
     table.order += slope ? 1 : 0;
     if (table.real_bytes == sizeof(double)) {
-      read_part<double, 1>(table, value_of(member), value_of(x), slope ? 0 : pass, out);
+      read_part<double, 1>(table, value_of(member), value_of(x), slope ? 0 : pass, first, end, out);
     } else {
-      read_part<float, 1>(table, value_of(member), value_of(x), slope ? 0 : pass, out);
+      read_part<float, 1>(table, value_of(member), value_of(x), slope ? 0 : pass, first, end, out);
     }
+  }
+}
+
+template <class X, int Stride>
+ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_lookup(TableRead table, const X& member, const X& x,
+                                                               Strided<X, Stride> row) {
+  read_columns(table, member, x, 0, table.columns, [&](int c) -> X& { return row[c]; });
+}
+
+/// Calls `body` with the function of two numbers that `operation` stands for.
+template <class X, class Body>
+ODEFUSE_DETAIL_INLINE void visit_quotient_or_comparison(Operation operation, Body body) {
+  using T = RealOf<X>;
+  if (operation == Operation::divide) {
+    body([](const X& a, const X& b) { return a / b; });
+  } else if (operation == Operation::less) {
+    body([](const X& a, const X& b) { return select(a < b, T(1), T(0)); });
+  } else if (operation == Operation::less_equal) {
+    body([](const X& a, const X& b) { return select(a <= b, T(1), T(0)); });
+  } else {
+    body([](const X& a, const X& b) { return select(a == b, T(1), T(0)); });
   }
 }
 
@@ -162,23 +188,7 @@ template <class X, int Stride>
 ODEFUSE_DETAIL_INLINE void run_unless_sums(const Run& run, const std::uint32_t*& next,
                                            const TableRead* tables, Strided<X, Stride> slots, X* results,
                                            std::size_t stride) {
-  using T = RealOf<X>;
-  const auto pairs = [&](auto result) {
-    repeat(run, next, results, stride, [&] { return next += 2, result(slots[next[-2]], slots[next[-1]]); });
-  };
   switch (run.operation) {
-    case Operation::divide:
-      pairs([](const X& a, const X& b) { return a / b; });
-      break;
-    case Operation::less:
-      pairs([](const X& a, const X& b) { return select(a < b, T(1), T(0)); });
-      break;
-    case Operation::less_equal:
-      pairs([](const X& a, const X& b) { return select(a <= b, T(1), T(0)); });
-      break;
-    case Operation::equal:
-      pairs([](const X& a, const X& b) { return select(a == b, T(1), T(0)); });
-      break;
     case Operation::select:
       repeat(run, next, results, stride,
              [&] { return next += 3, select(slots[next[-3]] == 0, slots[next[-1]], slots[next[-2]]); });
@@ -187,9 +197,15 @@ ODEFUSE_DETAIL_INLINE void run_unless_sums(const Run& run, const std::uint32_t*&
       run_functions(run.detail, run.count, next, slots);
       next += std::ptrdiff_t{3} * run.count;
       break;
-    default:
+    case Operation::lookup:
       for (int n = 0; n < run.count; ++n, next += 3)
         run_lookup(tables[run.detail], slots[next[1]], slots[next[0]], Strided<X, Stride>{&slots[next[2]]});
+      break;
+    default:
+      visit_quotient_or_comparison<X>(run.operation, [&](auto function) {
+        repeat(run, next, results, stride,
+               [&] { return next += 2, function(slots[next[-2]], slots[next[-1]]); });
+      });
   }
 }
 

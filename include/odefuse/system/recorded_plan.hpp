@@ -2,7 +2,7 @@
 #pragma once
 
 #include "odefuse/linalg/team_lu.hpp"
-#include "odefuse/system/team_program.hpp"
+#include "odefuse/system/foresight.hpp"
 
 namespace odefuse::detail {
 
@@ -42,11 +42,11 @@ struct RecordedPlan : Lists {
   /// Runs a program whose output is a vector.
   template <class V, class State, class Parameters>
   ODEFUSE_DETAIL_INLINE static void run(const Code& program, const V& t, const State& y, const Parameters& p,
-                                        State& out, [[maybe_unused]] int foreseen = -1) {
+                                        State& out) {
     if constexpr (is_vec<State>) {
       run_program<Stride>(program, t, y, p, out.data(), State::size());
     } else {
-      run_program(program, t, y, p, out, foreseen);
+      run_program(program, t, y, p, out);
     }
   }
 

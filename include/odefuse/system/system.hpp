@@ -121,22 +121,29 @@ struct System {
   Mass mass;
 
   /// dy = f(t, y, p) in the `active` lanes. Components that `f` leaves alone are zero.
-  /// `foreseen` is the number of `t` among the times of `foresee`, or negative.
-  template <class V, class S>
+  /// Given what `foresee` has returned, `t` is time `number` of those.
+  template <class V, class S, class Foreseen = Nothing>
   ODEFUSE_DETAIL_INLINE void evaluate(const MaskOf<V>& active, const V& t, const Vector<S>& y,
                                       const Vec<S, P>& p, Vector<S>& dy,
-                                      [[maybe_unused]] int foreseen = -1) const {
+                                      [[maybe_unused]] const Foreseen& foreseen = {},
+                                      [[maybe_unused]] int number = -1) const {
     if constexpr (small || foresees) {
-      evaluate_here(active, t, y, p, dy, foreseen);
+      evaluate_here(active, t, y, p, dy, foreseen, number);
     } else {
       evaluate_noinline(active, t, y, p, dy);
     }
   }
 
-  /// Has a team compute what depends on t alone, for all `times` of a step at once.
-  template <class S, int Count>
-  ODEFUSE_DETAIL_INLINE void foresee(const Vec<T, Count>& times, const Vec<S, P>& p) const {
-    if (plan.runs(program_for<S>())) detail::foresee<Team>(program_for<S>(), times, p);
+  /// Has a team compute what depends on t alone, for all `times()` of a step at once. The implicit methods
+  /// have no use for that with derivatives, as they also call f on other types and parameters.
+  template <class Method, class S, class Times>
+  ODEFUSE_DETAIL_INLINE auto foresee([[maybe_unused]] const Vec<S, P>& p,
+                                     [[maybe_unused]] Times times) const {
+    if constexpr (foresees && !(Method::stiff && derivatives_of<S> > 0)) {
+      return Foresight<Team, T, S>(program_for<S>(), plan.runs(program_for<S>()), times(), p);
+    } else {
+      return Nothing{};
+    }
   }
 
   /// The same for y'. With a mass matrix, what its independent rows leave open is from `guess`.
@@ -247,10 +254,11 @@ struct System {
 
   /// Stages may be negative. They are clipped only where f is otherwise not finite, as clipping puts a kink
   /// into f.
-  template <class V, class S>
+  template <class V, class S, class Foreseen = Nothing>
   ODEFUSE_DETAIL_INLINE void evaluate_here(const MaskOf<V>& active, const V& t, const Vector<S>& y,
-                                           const Vec<S, P>& p, Vector<S>& dy, int foreseen = -1) const {
-    call(active, t, y, p, dy, foreseen);
+                                           const Vec<S, P>& p, Vector<S>& dy, const Foreseen& foreseen = {},
+                                           int number = -1) const {
+    call(active, t, y, p, dy, foreseen, number);
     if constexpr (Signs::constrained) {
       const MaskOf<V> undefined = active && !all_finite(dy);
       if (!any(undefined)) return;
@@ -262,11 +270,33 @@ struct System {
     }
   }
 
-  template <class V, class S>
+  template <class V, class S, class Foreseen = Nothing>
   ODEFUSE_DETAIL_INLINE void call(const MaskOf<V>& active, const V& t, const Vector<S>& y, const Vec<S, P>& p,
-                                  Vector<S>& dy, [[maybe_unused]] int foreseen = -1) const {
+                                  Vector<S>& dy, [[maybe_unused]] const Foreseen& foreseen = {},
+                                  [[maybe_unused]] int number = -1) const {
+    if constexpr (!std::is_same_v<Foreseen, Nothing>) {
+      if (foreseen.ready) return foreseen.evaluate(number, y, dy);
+    }
+    if constexpr (foresees) {
+      dy = call_apart<Borrowed<is_small<Vec<S, P>>, Vec<S, P>>, S>(t, y, p);
+    } else {
+      call_now(active, t, y, p, dy);
+    }
+  }
+
+  /// One copy of the code for a team. It takes copies, so that the caller's vectors stay in registers.
+  template <class Parameters, class S>
+  ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN Vector<S> call_apart(T t, Vector<S> y, Parameters p) const {
+    Vector<S> dy;
+    call_now(true, t, y, p, dy);
+    return dy;
+  }
+
+  template <class V, class S>
+  ODEFUSE_DETAIL_INLINE void call_now(const MaskOf<V>& active, const V& t, const Vector<S>& y,
+                                      const Vec<S, P>& p, Vector<S>& dy) const {
     if constexpr (evaluates_graph) {
-      if (plan.runs(program_for<S>())) return plan.run(program_for<S>(), t, y, p, dy, foreseen);
+      if (plan.runs(program_for<S>())) return plan.run(program_for<S>(), t, y, p, dy);
     }
     call_lanes<generic>(active, S(t), y, p, dy,
                         [&](const auto& time, const auto& state, const auto& parameters, auto& out) {

@@ -198,10 +198,11 @@ ODEFUSE_DETAIL_INLINE int run_starts(const TableRead& array) { return array.term
 
 /// Calls `out(column, value)` with one part of the elements of an array from index `x` on.
 template <class Real, int Group, class V, class Out>
-ODEFUSE_DETAIL_INLINE void read_run(const TableRead& array, const V& member, const V& x, int part, Out out) {
+ODEFUSE_DETAIL_INLINE void read_run(const TableRead& array, const V& member, const V& x, int part, int first,
+                                    int end, Out out) {
   using T = RealOf<V>;
   if (array.block == nullptr) {
-    for (int c = 0; c < array.columns; ++c) out(c, V(not_a_number<T>));
+    for (int c = first; c < end; ++c) out(c, V(not_a_number<T>));
     return;
   }
   // NaN gives 0. A float may round the bound up, so that is applied again to the integer.
@@ -219,7 +220,7 @@ ODEFUSE_DETAIL_INLINE void read_run(const TableRead& array, const V& member, con
   });
   const MaskOf<V> lost = isnan(member) || isnan(x);
   const auto give = [&](int c, const V& value) { out(c, select(lost, T(not_a_number<T>), value)); };
-  int c = 0;
+  int c = first;
   if constexpr (constexpr int width = chunk_size<Real>; std::is_same_v<Real, T> && Group >= width) {
     if (array.parts == 1) {
       each<Group / width>([&](int n) {
@@ -229,19 +230,21 @@ ODEFUSE_DETAIL_INLINE void read_run(const TableRead& array, const V& member, con
       c = Group / width * width;
     }
   }
-  for (; c < array.columns; ++c)
+  for (; c < end; ++c)
     give(c, from_lanes<V>([&](int lane) { return static_cast<T>(stored_at<Real>(at[lane] + c * stride)); }));
 }
 
-/// Calls `out(column, value)` with one part of the entries, which are of the type `Real`. The columns are
-/// computed `Group` at a time.
+/// Calls `out(column, value)` with one part of the entries, which are of the type `Real`. The columns
+/// from `first` to before `end` are computed `Group` at a time. Unless that is 1, they are all of the
+/// table's.
 template <class Real, int Group, class Member, class V, class Out>
 ODEFUSE_DETAIL_INLINE void read_part(const TableRead& table, const Member& member, const V& x, int part,
-                                     Out out) {
+                                     int first, int end, Out out) {
   constexpr bool banked = !std::is_same_v<Member, Nothing>;
   using T = RealOf<V>;
   if constexpr (banked) {
-    if (table.kind == LookupKind::element) return detail::read_run<Real, Group>(table, member, x, part, out);
+    if (table.kind == LookupKind::element)
+      return detail::read_run<Real, Group>(table, member, x, part, first, end, out);
     if (table.kind == LookupKind::search) {
       return out(0, from_lanes<V>([&](int lane) {
                    return search_array<Real>(table, lane_of(member, lane), lane_of(x, lane));
@@ -250,12 +253,12 @@ ODEFUSE_DETAIL_INLINE void read_part(const TableRead& table, const Member& membe
   }
   if constexpr (std::is_same_v<Real, T>) {
     const TablePlace<V> place(table, member, x);
-    for (int first = 0; first < table.columns; first += Group) {
+    for (; first < end; first += Group) {
       const auto values = place.template evaluate<Group>(part, first, table.order);
       each<Group>([&](int c) { out(first + c, values[c]); });
     }
   } else {
-    for (int first = 0; first < table.columns; first += Group) {
+    for (; first < end; first += Group) {
       Vec<V, Group> values{};
       for (int lane = 0; lane < lanes_of<V>; ++lane) {
         std::conditional_t<banked, Real, Nothing> own;
@@ -302,7 +305,8 @@ ODEFUSE_DETAIL_INLINE Vec<X, Columns> look_up([[maybe_unused]] const TableRead& 
   } else if (compiling_for_gpu && table.block == nullptr) {
     each<Columns>([&](int c) { result[c] = missing<X>(); });
   } else if constexpr (derivatives_of<X> == 0) {
-    read_part<RealOf<T>, Columns>(table, member, x, 0, [&](int c, const X& value) { result[c] = value; });
+    read_part<RealOf<T>, Columns>(table, member, x, 0, 0, table.columns,
+                                  [&](int c, const X& value) { result[c] = value; });
   } else {
     const auto values = detail::look_up<T, Columns>(table, member, x.value);
     each<Columns>([&](int c) { result[c].value = values[c]; });
@@ -317,7 +321,7 @@ ODEFUSE_DETAIL_INLINE Vec<X, Columns> look_up([[maybe_unused]] const TableRead& 
       static_assert(derivatives_of<T> == derivatives_of<X>,
                     "odefuse: the table and the Ivp need the same Dual type");
       for (int k = 0; k < derivatives_of<T> && table.kind != LookupKind::search; ++k) {
-        read_part<RealOf<T>, Columns>(table, member, x.value, k + 1,
+        read_part<RealOf<T>, Columns>(table, member, x.value, k + 1, 0, table.columns,
                                       [&](int c, const auto& own) { result[c].grad[k] += own; });
       }
     }
