@@ -8,6 +8,7 @@
 
 #include "odefuse/graph/compile.hpp"
 #include "odefuse/graph/pass_scheduler.hpp"
+#include "odefuse/host/row_lists.hpp"
 #include "odefuse/system/team_program.hpp"
 
 namespace odefuse::detail {

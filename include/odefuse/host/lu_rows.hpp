@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "odefuse/host/row_lists.hpp"
 #include "odefuse/linalg/team_lu.hpp"
 
 namespace odefuse::detail {
