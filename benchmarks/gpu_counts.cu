@@ -1,4 +1,4 @@
-// The workloads whose instructions docs/gpu.md counts, each once, for a simulator or a profiler.
+// Small forms of the GPU's workloads, each once, for a simulator that counts instructions or for a profiler.
 #include <thrust/device_vector.h>
 
 #include <iostream>
