@@ -99,6 +99,10 @@ inline constexpr auto kvaerno5_then_tsit5 = [](auto cutoff) {
   return of::switch_at(of::Kvaerno5{}, cutoff, of::Tsit5{});
 };
 
+inline constexpr auto rodas5p_then_tsit5 = [](auto cutoff) {
+  return of::switch_at(of::Rodas5P{}, cutoff, of::Tsit5{});
+};
+
 // The workloads of a GPU and its host.
 
 inline constexpr int gri30_cells = 10'000;
@@ -116,9 +120,7 @@ void enter_boltzmann_shapes(const std::string& variant, Backend backend, Options
     enter(boltzmann_contender(name, 30'000, 20, backend, make, options...), {"2e-3"});
   };
   shapes(variant + ".Kvaerno5+Tsit5", kvaerno5_then_tsit5);
-  if constexpr (sizeof...(Options) == 0)
-    shapes(variant + ".Rodas5P+Tsit5",
-           [](auto cutoff) { return of::switch_at(of::Rodas5P{}, cutoff, of::Tsit5{}); });
+  if constexpr (sizeof...(Options) == 0) shapes(variant + ".Rodas5P+Tsit5", rodas5p_then_tsit5);
 }
 
 }  // namespace contest

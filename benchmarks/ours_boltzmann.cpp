@@ -7,9 +7,7 @@ using namespace contest;
 const Registration registration([] {
   enter(boltzmann_contender("Kvaerno5+Tsit5", one_core, kvaerno5_then_tsit5), {"2e-3"});
   enter(boltzmann_contender("Kvaerno5", one_core, [](auto /*cutoff*/) { return of::Kvaerno5{}; }), {"2e-3"});
-  enter(boltzmann_contender("Rodas5P+Tsit5", one_core,
-                            [](auto cutoff) { return of::switch_at(of::Rodas5P{}, cutoff, of::Tsit5{}); }),
-        {"2e-3"});
+  enter(boltzmann_contender("Rodas5P+Tsit5", one_core, rodas5p_then_tsit5), {"2e-3"});
   enter(boltzmann_contender("auto(Tsit5,Kvaerno5)", one_core,
                             [](auto /*cutoff*/) { return of::auto_switch(of::Tsit5{}, of::Kvaerno5{}); }),
         {"2e-3"});

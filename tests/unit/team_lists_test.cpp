@@ -138,10 +138,12 @@ TEST(TeamProgram, GivesTheFunctorsValuesAtForeseenTimesAndOthers) {
     };
     run_at(0.5, 0.25);
     const auto foreseen = foresee();
-    for (const int number : {1, 0}) {
-      State dy{};
-      foreseen.evaluate(number, own, dy);
-      expect(dy, times[number], 0.5);
+    for (int round = 0; round < 2; ++round) {
+      for (const int number : {1, 0}) {
+        State dy{};
+        foreseen.evaluate(number, own, dy);
+        expect(dy, times[number], 0.5);
+      }
       run_at(0.25, 0.5);
     }
     run_at(0.25, 1);

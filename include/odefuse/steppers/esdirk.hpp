@@ -268,8 +268,8 @@ struct EsdirkMethod : TableauMethod<Given> {
       std::conditional_t<keeps_jacobian<System>, KeptJacobian<typename Step<System, V>::State>, Stateless>>;
   static constexpr bool doubts_steps = true;
   static constexpr bool iterates = true;
-  static constexpr int stage_times =
-      Given.step_stages - 1;                  ///< one for each stage, as they depend on `Closing`
+  /// One for each stage, as they depend on `Closing`.
+  static constexpr int stage_times = Given.step_stages - 1;
   static constexpr bool infers_slope = true;  ///< `f_new` is a difference of states over h, not a value of f
   static constexpr bool has_roughness = Given.roughness[0] != 0;
   static constexpr double reach = furthest_node(Given.c);

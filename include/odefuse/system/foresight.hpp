@@ -6,6 +6,16 @@
 
 namespace odefuse::detail {
 
+/// For plain numbers the passes are inlined, as a step spends most of its time in them.
+template <class Team, class T, class S>
+ODEFUSE_DETAIL_INLINE void run_passes_of_step(const TeamProgram<T>& program, int stage, S* slots) {
+  if constexpr (derivatives_of<S> == 0) {
+    run_passes_here<Team>(program, stage, slots);
+  } else {
+    run_passes<Team>(program, stage, slots);
+  }
+}
+
 /// Fills a block of slots for each of the `times`. They hold until the program meets another p.
 template <class Team, class T, class S, int P, int Count>
 ODEFUSE_DETAIL_INLINE void foresee(const TeamProgram<T>& program, S* slots, const Vec<T, Count>& times,
@@ -16,11 +26,7 @@ ODEFUSE_DETAIL_INLINE void foresee(const TeamProgram<T>& program, S* slots, cons
     if (leads<Team>()) slots[program.slot_of_t + (n + 1) * program.time_slots] = times[n];
   });
   Team::meet();
-  if constexpr (derivatives_of<S> == 0) {
-    run_passes_here<Team>(program, program.of_stage_times, slots);
-  } else {
-    run_passes<Team>(program, program.of_stage_times, slots);
-  }
+  run_passes_of_step<Team>(program, program.of_stage_times, slots);
 }
 
 template <class Team, class T, class S>
@@ -44,11 +50,7 @@ class Foresight {
     take_foreseen_time<Team>(program_, slots_, number);
     each_own<decltype(y)>([&](int i) { states_[i] = y[i]; });
     Team::meet();
-    if constexpr (derivatives_of<S> == 0) {
-      run_passes_here<Team>(program_, program_.of_y, slots_);
-    } else {
-      run_passes<Team>(program_, program_.of_y, slots_);
-    }
+    run_passes_of_step<Team>(program_, program_.of_y, slots_);
     set_lane(dy, 0, slots_ + program_.first_output);
   }
 
