@@ -47,6 +47,14 @@
 #define ODEFUSE_DETAIL_FLATTEN
 #endif
 
+// Precedes a call that Clang must inline too, as that of a lambda.
+#if __has_cpp_attribute(clang::always_inline) && defined(__OPTIMIZE__) && !defined(__CUDACC__) && \
+    !defined(__CUDA__)
+#define ODEFUSE_DETAIL_INLINED [[clang::always_inline]]
+#else
+#define ODEFUSE_DETAIL_INLINED
+#endif
+
 // GCC would otherwise clone such a function for each caller, and clones may round differently.
 #if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
 #define ODEFUSE_DETAIL_HOST_NOINLINE __attribute__((noinline, noclone))

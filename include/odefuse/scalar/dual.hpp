@@ -25,7 +25,22 @@ ODEFUSE_HD constexpr bool holds() {
   return require_fit<!Custom<Y> || std::is_convertible_v<const Y&, X>>();
 }
 
+/// Whether the compiler has found `x` to be zero. A constant derivative is the same in all lanes.
+template <class X>
+ODEFUSE_DETAIL_INLINE constexpr bool is_known_zero([[maybe_unused]] const X& x) {
+#if defined(__GNUC__) && !defined(__CUDA_ARCH__)
+  const auto first = lane_of(x, 0);
+  return __builtin_constant_p(first) && first == 0;
+#else
+  return false;
+#endif
+}
+
 namespace write_auto_not_double_and_of_exp_of_max_not_std {
+
+/// The role of derivatives that start as constants, nearly all 0. A compiler must keep 0 x and x + 0, as x
+/// may be infinite or -0, so these dual numbers leave them out themselves.
+struct ConstantSeeds {};
 
 /// The derivatives of a pack. GCC makes a `memcpy` of an array's own copy, which keeps them out of registers.
 template <class X, int K>
@@ -96,34 +111,57 @@ struct Dual {
     return make(-value, [&](int k) { return -grad[k]; });
   }
   ODEFUSE_DETAIL_INLINE friend constexpr Dual operator+(const Dual& a, const Dual& b) {
-    return make(a.value + b.value, [&](int k) { return a.grad[k] + b.grad[k]; });
+    return make(a.value + b.value, [&](int k) {
+      if constexpr (folds) {
+        if (a.lacks(k)) return b.grad[k];
+        if (b.lacks(k)) return a.grad[k];
+      }
+      return a.grad[k] + b.grad[k];
+    });
   }
   ODEFUSE_DETAIL_INLINE friend constexpr Dual operator-(const Dual& a, const Dual& b) {
-    return make(a.value - b.value, [&](int k) { return a.grad[k] - b.grad[k]; });
+    return make(a.value - b.value, [&](int k) {
+      if constexpr (folds) {
+        if (b.lacks(k)) return a.grad[k];
+        if (a.lacks(k)) return -b.grad[k];
+      }
+      return a.grad[k] - b.grad[k];
+    });
   }
   ODEFUSE_DETAIL_INLINE friend constexpr Dual operator*(const Dual& a, const Dual& b) {
-    return make(a.value * b.value, [&](int k) { return a.grad[k] * b.value + a.value * b.grad[k]; });
+    return make(a.value * b.value, [&](int k) {
+      if constexpr (folds) {
+        if (a.lacks(k)) return b.lacks(k) ? T(0) : a.value * b.grad[k];
+        if (b.lacks(k)) return a.grad[k] * b.value;
+      }
+      return a.grad[k] * b.value + a.value * b.grad[k];
+    });
   }
   ODEFUSE_DETAIL_INLINE friend constexpr Dual operator/(const Dual& a, const Dual& b) {
     const T inverse = 1 / b.value;
     const T ratio = a.value / b.value;
-    return make(ratio, [&](int k) { return (a.grad[k] - ratio * b.grad[k]) * inverse; });
+    return make(ratio, [&](int k) {
+      if constexpr (folds) {
+        if (b.lacks(k)) return a.lacks(k) ? T(0) : a.grad[k] * inverse;
+      }
+      return (a.grad[k] - ratio * b.grad[k]) * inverse;
+    });
   }
 
   // With a constant on one side, which has no derivatives to multiply.
-#define ODEFUSE_DETAIL_MIXED(op, Left, Right, result, derivative)            \
+#define ODEFUSE_DETAIL_MIXED(op, Left, Right, dual, result, derivative)      \
   template <class U>                                                         \
     requires std::is_convertible_v<const U&, T>                              \
   ODEFUSE_DETAIL_INLINE friend constexpr Dual operator op(Left a, Right b) { \
-    return make(result, [&](int k) { return derivative; });                  \
+    return make_from(dual, result, [&](int k) { return derivative; });       \
   }
-  ODEFUSE_DETAIL_MIXED(+, const Dual&, U, a.value + constant(b), a.grad[k])
-  ODEFUSE_DETAIL_MIXED(+, U, const Dual&, constant(a) + b.value, b.grad[k])
-  ODEFUSE_DETAIL_MIXED(-, const Dual&, U, a.value - constant(b), a.grad[k])
-  ODEFUSE_DETAIL_MIXED(-, U, const Dual&, constant(a) - b.value, -b.grad[k])
-  ODEFUSE_DETAIL_MIXED(*, const Dual&, U, constant(b) * a.value, constant(b) * a.grad[k])
-  ODEFUSE_DETAIL_MIXED(*, U, const Dual&, constant(a) * b.value, constant(a) * b.grad[k])
-  ODEFUSE_DETAIL_MIXED(/, const Dual&, U, a.value / constant(b), a.grad[k] * (1 / constant(b)))
+  ODEFUSE_DETAIL_MIXED(+, const Dual&, U, a, a.value + constant(b), a.grad[k])
+  ODEFUSE_DETAIL_MIXED(+, U, const Dual&, b, constant(a) + b.value, b.grad[k])
+  ODEFUSE_DETAIL_MIXED(-, const Dual&, U, a, a.value - constant(b), a.grad[k])
+  ODEFUSE_DETAIL_MIXED(-, U, const Dual&, b, constant(a) - b.value, -b.grad[k])
+  ODEFUSE_DETAIL_MIXED(*, const Dual&, U, a, constant(b) * a.value, constant(b) * a.grad[k])
+  ODEFUSE_DETAIL_MIXED(*, U, const Dual&, b, constant(a) * b.value, constant(a) * b.grad[k])
+  ODEFUSE_DETAIL_MIXED(/, const Dual&, U, a, a.value / constant(b), a.grad[k] * (1 / constant(b)))
 #undef ODEFUSE_DETAIL_MIXED
 
 #define ODEFUSE_DETAIL_COMPOUND(op)                                                        \
@@ -180,6 +218,7 @@ struct Dual {
 
  private:
   static constexpr int unrolled = detail::unrolled_derivatives;
+  static constexpr bool folds = std::is_same_v<Role, detail::scalars::ConstantSeeds>;
 
   /// Inlining what a pack can also call makes a long function on dual numbers very slow to compile.
   template <class Function>
@@ -197,6 +236,19 @@ struct Dual {
     result.value = x;
     detail::each<K, unrolled>([&](int k) { result.grad[k] = derivative(k); });
     return result;
+  }
+
+  ODEFUSE_DETAIL_INLINE constexpr bool lacks(int k) const { return detail::is_known_zero(grad[k]); }
+
+  /// For a function of `source` alone.
+  template <class Derivative>
+  ODEFUSE_DETAIL_INLINE static constexpr Dual make_from([[maybe_unused]] const Dual& source, const T& x,
+                                                        Derivative derivative) {
+    if constexpr (folds) {
+      return make(x, [&](int k) { return source.lacks(k) ? T(0) : T(derivative(k)); });
+    } else {
+      return make(x, derivative);
+    }
   }
 
   template <class U>

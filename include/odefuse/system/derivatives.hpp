@@ -98,6 +98,10 @@ inline constexpr bool has_one_dual_type =
     (System::compiled_once || is_team<typename System::Team>) && (System::recorded || System::has_jacobian) &&
     System::N > most_states_for_several_duals;
 
+/// Whether the colours are constants, and no more than `Tangents`.
+template <class Form, int Tangents>
+concept FitsOnePass = std::bool_constant<(Form::colours() <= Tangents)>::value;
+
 /// Writes minus the Jacobian to `a`, with one tangent for each colour. A recorded system keeps its other
 /// lanes.
 template <class System, class V, class SparsePlan, class Entries>
@@ -107,9 +111,10 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const S
   constexpr int most_states_for_many_tangents = compiling_for_gpu ? 16 : 256;
   constexpr int tangents =
       N > most_states_for_many_tangents || has_one_dual_type<System> ? 1 : SparsePlan::tangents;
-  using X = Tangent<V, tangents>;
+  constexpr bool one_pass = !compiling_for_gpu && FitsOnePass<SparsePlan, tangents>;
+  using X = std::conditional_t<one_pass, Dual<V, tangents, scalars::ConstantSeeds>, Tangent<V, tangents>>;
   const auto p = values_of(at.p);
-  for (int first = 0; first < plan.colours(); first += tangents) {
+  const auto pass = [&](int first) {
     typename System::template Vector<X> y;
     typename System::template Vector<X> dy;
     plan.template walk<LuPhase::colours>([&](LuInstruction op) {
@@ -126,6 +131,12 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const S
         a[op.entry] = entry;
       }
     });
+  };
+  // A loop would hide the seeds from the compiler until it is too late.
+  if constexpr (one_pass) {
+    ODEFUSE_DETAIL_INLINED pass(0);
+  } else {
+    for (int first = 0; first < plan.colours(); first += tangents) pass(first);
   }
 }
 
@@ -266,7 +277,7 @@ ODEFUSE_DETAIL_INLINE void time_derivative(const Point<System, V>& at, const Sta
       } else {
         at.system.evaluate_mixed(at.active, X::variable(S(at.t), 0), at.y, at.p, dy);
       }
-      each_own<State>([&](int i) { rate[i] = dy[i].grad[0]; });
+      each_own<State, unrolled_around_call<S>>([&](int i) { rate[i] = dy[i].grad[0]; });
     }
     unknown = unknown && !all_finite(rate);
     if (!any(unknown)) return;
