@@ -21,23 +21,32 @@ ODEFUSE_DETAIL_INLINE ValueOf<S> wrms_norm_squared(const Tolerances& tolerances,
                                                    DualParts<Count> parts = {}) {
   using V = ValueOf<S>;
   using T = RealOf<S>;
+  constexpr int N = Vector::size();
+  const auto ratio = [&](int i, int k, const S& e) {
+    const V size = rough_max(abs(dual_part(a[i], k)), abs(dual_part(b[i], k)));
+    return V(weigh(tolerances, i, dual_part(e, k)) * rough_reciprocal(tolerance_at(tolerances, i, size)));
+  };
   S sum = T(0);
-  each_own<Vector>([&](int i) {
-    const S e = error(i);
-    parts.each([&](int k) {
-      const V size = rough_max(abs(dual_part(a[i], k)), abs(dual_part(b[i], k)));
-      const V ratio =
-          weigh(tolerances, i, dual_part(e, k)) * rough_reciprocal(tolerance_at(tolerances, i, size));
-      dual_part(sum, k) += ratio * ratio;
+  if constexpr (simd_across_components<S> && is_vec<Vector> && N > small_size) {
+    Vector ratios;
+    each<N>([&](int i) { ratios[i] = ratio(i, 0, error(i)); });
+    sum = interleaved_sum<S>(N, [&](int i) { return ratios[i] * ratios[i]; });
+  } else {
+    each_own<Vector>([&](int i) {
+      const S e = error(i);
+      parts.each([&](int k) {
+        const V weighted = ratio(i, k, e);
+        dual_part(sum, k) += weighted * weighted;
+      });
     });
-  });
+  }
   parts.each([&](int k) { team_sum<TeamOf<Vector>>(dual_part(sum, k)); });
   V worst = dual_part(sum, parts.first);
   each<Count - 1>([&](int k) {
     const V& square = dual_part(sum, parts.first + k + 1);
     worst = max(worst, square) + nan_unless_finite(square);
   });
-  return worst * (T(1) / Vector::size());
+  return worst * (T(1) / N);
 }
 
 }  // namespace odefuse::detail

@@ -109,6 +109,19 @@ ODEFUSE_DETAIL_INLINE constexpr void each_dual_part(Body body) {
   each<derivatives_of<X> + 1>(body);
 }
 
+/// Whether a vector of `X` is one trajectory's plain numbers on a CPU. Loops over its components can then use
+/// SIMD, but only if they have no branch, and no floating-point sum, maximum or minimum across components.
+template <class X>
+inline constexpr bool simd_across_components = Arithmetic<X> && !compiling_for_gpu;
+
+/// The number of `i` below `N` for which `holds(i)`, in a form that suits such a loop over numbers `T`.
+template <class T, int N, class Holds>
+ODEFUSE_DETAIL_INLINE BitsOf<T> count_components(Holds holds) {
+  BitsOf<T> count = 0;
+  each<N>([&](int i) { count += holds(i) ? 1U : 0U; });
+  return count;
+}
+
 ODEFUSE_DETAIL_INLINE constexpr unsigned lane_bits(bool mask) { return mask ? 1U : 0U; }
 
 template <class Mask, class = typename Mask::Compared>

@@ -24,6 +24,21 @@ constexpr Symbolic<N> analyse_constant() {
   return Symbolic<N>(trace_constant<F, N, P>());
 }
 
+/// Renumbers the entries, so that those of the diagonal are 0 to N - 1.
+template <int N, int Entries>
+constexpr void put_diagonal_first(const SparseShape& shape, LuInstruction* ops) {
+  int place[Entries];
+  for (int& unplaced : place) unplaced = -1;
+  for (int i = 0; i < N; ++i) place[ops[shape.start[LuPhase::diagonal] + i].entry] = i;
+  for (int placed = N; int& unplaced : place) unplaced = unplaced < 0 ? placed++ : unplaced;
+  for (int i = shape.start[LuPhase::entries]; i < shape.start[LuPhase::count]; ++i)
+    ops[i].entry = place[ops[i].entry];
+  for (int i = shape.start[LuPhase::factor]; i < shape.start[LuPhase::factor + 1]; ++i) {
+    ops[i].first = place[ops[i].first];
+    ops[i].second = place[ops[i].second];
+  }
+}
+
 /// The lists for a functor that is traced by the compiler.
 template <class F, int N, int P>
 struct ConstantLists {
@@ -35,6 +50,7 @@ struct ConstantLists {
   static constexpr Ops ops = [] {
     Ops all{};
     analysis.write(all.item);
+    put_diagonal_first<N, shape.entry_count>(shape, all.item);
     return all;
   }();
 };

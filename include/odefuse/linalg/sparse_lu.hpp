@@ -156,7 +156,7 @@ struct ListedPlan {
   }
 };
 
-/// Lists that are constants: `Lists::shape` and `Lists::ops.item`.
+/// Lists that are constants: `Lists::shape` and `Lists::ops.item`. Entry i is that of the diagonal in row i.
 template <class Lists>
 struct UnrolledPlan {
   using Team = Alone;
@@ -202,8 +202,15 @@ struct UnrolledPlan {
     } else {
       const auto subtract = [&](LuInstruction op) { x[op.first] -= a[op.entry] * x[op.second]; };
       walk<LuPhase::lower>(subtract);
-      walk<LuPhase::diagonal>([&](LuInstruction op) { x[op.first] *= a[op.entry]; });
-      walk<LuPhase::upper>(subtract);
+      walk<LuPhase::diagonal>([&](LuInstruction op) {
+        if (op.kind == 0) x[op.first] *= a[op.entry];
+      });
+      walk<LuPhase::upper>([&](LuInstruction op) {
+        if (op.kind == 0) return subtract(op);
+        // GCC fuses the first of two products with their difference. That must be the one that is ready last.
+        const S term = a[op.entry] * x[op.second];
+        x[op.first] = x[op.first] * a[op.first] - term;
+      });
     }
   }
 
@@ -242,18 +249,27 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor(const SparsePlan& plan, Entries& a
   using T = RealOf<V>;
   using Team = typename SparsePlan::Team;
   VectorOf<V, N, Team> before;
-  plan.template walk<LuPhase::diagonal>(
-      [&](LuInstruction op) { before[op.first] = abs(a[op.entry]) + abs(inv_gamma_h); });
-  plan.eliminate(a);
-  V largest_inverse = 0;
-  V least_ratio = 1;
-  plan.template walk<LuPhase::diagonal>([&](LuInstruction op) {
-    largest_inverse = max(largest_inverse, abs(a[op.entry]));
-    least_ratio = min(least_ratio, abs(a[op.entry]) * before[op.first]);
-  });
-  team_max<Team>(largest_inverse);
-  team_min<Team>(least_ratio);
-  return largest_inverse * abs(inv_gamma_h) < T(1 / root_epsilon<T>) && least_ratio > T(root_epsilon<T>);
+  constexpr T least = T(root_epsilon<T>);
+  if constexpr (is_unrolled<SparsePlan> && simd_across_components<V>) {
+    each<N>([&](int i) { before[i] = abs(a[i]) + abs(inv_gamma_h); });
+    plan.eliminate(a);
+    return count_components<T, N>([&](int i) { return abs(a[i]) * abs(inv_gamma_h) >= 1 / least; }) +
+               count_components<T, N>([&](int i) { return abs(a[i]) * before[i] <= least; }) ==
+           0;
+  } else {
+    plan.template walk<LuPhase::diagonal>(
+        [&](LuInstruction op) { before[op.first] = abs(a[op.entry]) + abs(inv_gamma_h); });
+    plan.eliminate(a);
+    V largest_inverse = 0;
+    V least_ratio = 1;
+    plan.template walk<LuPhase::diagonal>([&](LuInstruction op) {
+      largest_inverse = max(largest_inverse, abs(a[op.entry]));
+      least_ratio = min(least_ratio, abs(a[op.entry]) * before[op.first]);
+    });
+    team_max<Team>(largest_inverse);
+    team_min<Team>(least_ratio);
+    return largest_inverse * abs(inv_gamma_h) < 1 / least && least_ratio > least;
+  }
 }
 
 /// The same for a matrix with algebraic rows, whose pivots have no scale but their own. `shift(i)` is what

@@ -24,10 +24,10 @@ struct LuPhase {
   enum : std::uint8_t {
     colours,   ///< column `first` has colour `kind`
     entries,   ///< the Jacobian's row `first`, column `second`, of colour `kind`
-    diagonal,  ///< row `first`
+    diagonal,  ///< row `first`; `kind` is 1 if the row is in `upper` too
     factor,    ///< an `Elimination` of `kind`, with the operands in entries `first` and `second`
     lower,     ///< x[first] -= a[entry] x[second], in the order of forward substitution
-    upper,     ///< the same, for back substitution
+    upper,     ///< the same, for back substitution; `kind` is 1 for the first of a row
     count,
   };
 };
@@ -154,7 +154,7 @@ class Symbolic {
           jacobian_.row[i].for_each([&](int c) { out({entry(i, c), i, c, colour_[c]}); });
           break;
         case LuPhase::diagonal:
-          out({entry(i, i), i, i, 0});
+          out({entry(i, i), i, i, right_.row[i].count() > 0 ? 1 : 0});
           break;
         case LuPhase::factor:
           emit_elimination(k, out);
@@ -164,8 +164,9 @@ class Symbolic {
           break;
         default:
           // In the order in which the operands become known, which keeps the critical path short.
-          for (int later = N - 1; later > N - 1 - i; --later) {
-            if (const int c = order_[later]; right_.row[k].has(c)) out({entry(k, c), k, c, 0});
+          for (int later = N - 1, terms = 0; later > N - 1 - i; --later) {
+            if (const int c = order_[later]; right_.row[k].has(c))
+              out({entry(k, c), k, c, terms++ == 0 ? 1 : 0});
           }
       }
     }

@@ -3,41 +3,10 @@
 
 #include "odefuse/steppers/algebraic_check.hpp"
 #include "odefuse/steppers/end_check.hpp"
+#include "odefuse/steppers/rosenbrock_chain.hpp"
 #include "odefuse/steppers/rosenbrock_refinement.hpp"
 
 namespace odefuse::detail {
-
-template <class Method, int Stage>
-struct CouplingRow {
-  static constexpr int count = Stage;
-  static constexpr double node = Method::tableau.c[Stage];
-  static constexpr double time_weight = Method::tableau.d[Stage];
-  template <int J>
-  static constexpr double weight = Method::tableau.coupling[Stage][J];
-  /// Whether the stage's input is that of the stage before it, plus that stage.
-  static constexpr bool extends = [] {
-    bool moved = false;
-    for (int j = 0; j + 1 < Stage; ++j) {
-      if (Method::tableau.a[Stage][j] != Method::tableau.a[Stage > 0 ? Stage - 1 : 0][j]) return false;
-      moved = moved || Method::tableau.a[Stage][j] != 0;
-    }
-    return moved && Method::tableau.a[Stage][Stage > 0 ? Stage - 1 : 0] == 1;
-  }();
-};
-
-template <class Method>
-struct ResultRow {
-  static constexpr int count = Method::stages;
-  template <int J>
-  static constexpr double weight = Method::tableau.b[J];
-  /// Whether the result is the input of the last stage, plus that stage: the method is stiffly accurate.
-  static constexpr bool extends = [] {
-    for (int j = 0; j + 1 < count; ++j) {
-      if (Method::tableau.b[j] != Method::tableau.a[count - 1][j]) return false;
-    }
-    return count > 1 && !is_at_start<Method, count - 1> && Method::tableau.b[count - 1] == 1;
-  }();
-};
 
 template <class V, class Pivots>
 struct RosenbrockHistory {
@@ -92,41 +61,16 @@ class RosenbrockStep : public Step<System, V> {
     State rate;
     time_derivative(at, f, interval, rate);
 
-    const auto foreseen =
-        system.template foresee<Method>(lanes.p, [&] { return stage_times<Method>(interval); });
     State& y = this->y_new;
     // The last stage leaves sum coupling[last][j] k[j] / h in the place of df/dt.
     State& coupled = rate;
-    int calls = System::has_mass ? 2 : 1;
-    static_for<Method::stages>([&](auto index) {
-      constexpr int I = decltype(index)::value;
-      using Row = CouplingRow<Method, I>;
-      k_.fill(I, [&](State& k) {
-        if constexpr (is_at_start<Method, I>) {
-          k = f;
-        } else {
-          each_own<State>([&](int i) {
-            y[i] = Row::extends ? y[i] + k_(I - 1, i) : lanes.y[i] + combine<StageRow<Method, I>>(k_, i);
-          });
-          system.evaluate(active, interval.at(T(Row::node)), y, lanes.p, k, foreseen, foreseen_as<Method, I>);
-          ++calls;
-        }
-        if constexpr (I > 0 && System::has_mass)
-          system.mass.add_product(k, [&](int i) { return inverse_h * combine<Row>(k_, i); });
-        each_own<State>([&](int i) {
-          const S sum = combine<Row>(k_, i);
-          if constexpr (I > 0 && !System::has_mass) k[i] += inverse_h * sum;
-          if constexpr (Row::time_weight != 0) k[i] += (T(Row::time_weight) * interval.h) * rate[i];
-          if constexpr (I == last) coupled[i] = inverse_h * sum;
-        });
-        solve(at, f, k);
-      });
-    });
-    each_own<State>([&](int i) {
-      y[i] = ResultRow<Method>::extends ? y[i] + k_(last, i) : lanes.y[i] + combine<ResultRow<Method>>(k_, i);
-    });
+    if constexpr (chains_stages<System, V, Stride>) {
+      chain_stages<Method>(at, interval, matrix, f, rate, k_, y, this->f_new);
+    } else {
+      take_stages(at, interval, inverse_h, f, rate);
+    }
     const V t_end = interval.at(1);
-    system.evaluate(active, t_end, y, lanes.p, this->f_new, foreseen, foreseen_end);
+    constexpr int calls = evaluated_stages<Method> + (System::has_mass ? 2 : 1);
     count_where(active, lanes.work.rhs_calls, calls);
     count_where(active, lanes.work.factorisations);
     Borrowed<System::has_mass, State> f_end = this->f_new;
@@ -163,7 +107,7 @@ class RosenbrockStep : public Step<System, V> {
         const Mask drifts = this->solved && this->error_norm_squared <= 1 &&
                             needs_refinement(matrix, system, tolerances, lanes.y, y);
         if (any(drifts)) refine(at, drifts, f, interval, residual);
-        count_where(drifts, lanes.work.rhs_calls, calls - (System::has_mass ? 2 : 1));
+        count_where(drifts, lanes.work.rhs_calls, evaluated_stages<Method>);
       }
     }
   }
@@ -188,6 +132,43 @@ class RosenbrockStep : public Step<System, V> {
   }
 
  private:
+  /// Sets the stages, `y_new` and `f_new`.
+  ODEFUSE_DETAIL_INLINE void take_stages(const Point<System, V>& at, const StepInterval<V>& interval,
+                                         const V& inverse_h, const State& f, State& rate) {
+    const System& system = at.system;
+    const auto foreseen =
+        system.template foresee<Method>(at.p, [&] { return stage_times<Method>(interval); });
+    State& y = this->y_new;
+    static_for<Method::stages>([&](auto index) {
+      constexpr int I = decltype(index)::value;
+      using Row = CouplingRow<Method, I>;
+      k_.fill(I, [&](State& k) {
+        if constexpr (is_at_start<Method, I>) {
+          k = f;
+        } else {
+          each_own<State>([&](int i) {
+            y[i] = InputRow<Method, I>::extends ? y[i] + k_(I - 1, i)
+                                                : at.y[i] + combine<StageRow<Method, I>>(k_, i);
+          });
+          system.evaluate(at.active, interval.at(T(Row::node)), y, at.p, k, foreseen, foreseen_as<Method, I>);
+        }
+        if constexpr (I > 0 && System::has_mass)
+          system.mass.add_product(k, [&](int i) { return inverse_h * combine<Row>(k_, i); });
+        each_own<State>([&](int i) {
+          const S sum = combine<Row>(k_, i);
+          if constexpr (I > 0 && !System::has_mass) k[i] += inverse_h * sum;
+          if constexpr (Row::time_weight != 0) k[i] += (T(Row::time_weight) * interval.h) * rate[i];
+          if constexpr (I == last) rate[i] = inverse_h * sum;
+        });
+        solve(at, f, k);
+      });
+    });
+    each_own<State>([&](int i) {
+      y[i] = ResultRow<Method>::extends ? y[i] + k_(last, i) : at.y[i] + combine<ResultRow<Method>>(k_, i);
+    });
+    system.evaluate(at.active, interval.at(1), y, at.p, this->f_new, foreseen, foreseen_end);
+  }
+
   ODEFUSE_DETAIL_INLINE void refine(const Point<System, V>& at, const Mask& drifts, const State& f,
                                     const StepInterval<V>& interval, State& correction) {
     Borrowed<System::small, State> slope = f;

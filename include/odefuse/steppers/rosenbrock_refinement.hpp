@@ -6,6 +6,7 @@
 #pragma once
 
 #include "odefuse/steppers/derive_coefficients.hpp"
+#include "odefuse/steppers/rosenbrock_rows.hpp"
 #include "odefuse/steppers/step.hpp"
 #include "odefuse/system/iteration_matrix.hpp"
 
@@ -15,15 +16,6 @@ struct RefinementTuning {
   static constexpr double notable_drift = 0.1;  ///< in atols, as the states that it enters may decay to that
   static constexpr double least_magnification = 100;  ///< of the state's own rounding
 };
-
-/// Whether a stage is taken at the start of the step, where f is known.
-template <class Method, int Stage>
-inline constexpr bool is_at_start = [] {
-  for (int j = 0; j < Stage; ++j) {
-    if (Method::tableau.a[Stage][j] != 0) return false;
-  }
-  return true;
-}();
 
 /// The weights of the untransformed method.
 template <class Method>
@@ -47,15 +39,17 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> needs_refinement(const Matrix& matrix, const Sys
                                                  const State& y1) {
   using T = RealOf<V>;
   using Tuning = RefinementTuning;
-  MaskOf<V> drifts = no_lanes<V>();
+  using Found = std::conditional_t<simd_across_components<V>, BitsOf<T>, MaskOf<V>>;
+  Found found = no_lanes<V>();
   matrix.each_inverse_pivot(system, [&](int i, const V& inverse) {
     const V harmless = max(T(Tuning::notable_drift / double{epsilon<T>}) * tolerances.atol(i),
                            T(Tuning::least_magnification) * abs(value_of(y0[i])));
     V share = abs(inverse * matrix.inv_gamma_h());  // of M / (gamma h) in the pivot
     if constexpr (System::has_mass)
       share *= system.mass.diagonal(i) == 0 ? infinity<T> : abs(system.mass.diagonal(i));
-    drifts = drifts || abs(value_of(y1[i]) - value_of(y0[i])) > harmless * share;
+    found = found | Found(abs(value_of(y1[i]) - value_of(y0[i])) > harmless * share);
   });
+  auto drifts = static_cast<MaskOf<V>>(found);
   team_any<TeamOf<State>>(drifts);
   return drifts;
 }

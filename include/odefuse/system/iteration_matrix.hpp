@@ -132,6 +132,13 @@ class IterationMatrix {
     solve_parts<0, derivatives_of<Number<State>> + 1>(system, x);
   }
 
+  ODEFUSE_DETAIL_INLINE bool is_sparse() const { return !any(dense_lanes_); }
+
+  /// `solve` where the factors are sparse, without a call.
+  ODEFUSE_DETAIL_INLINE void substitute(const System& system, Vector<V>& x) const {
+    system.plan.substitute(sparse_, x, DualParts<1>{0});
+  }
+
   ODEFUSE_DETAIL_INLINE void solve_transposed(const System& system, Vector<V>& x) const {
     if constexpr (is_team<Team>) {
       solve_transposed_here(system, x);
@@ -169,6 +176,9 @@ class IterationMatrix {
   /// Calls `body(i, 1 / pivot)` for the pivot in each column that the thread owns.
   template <class Body>
   ODEFUSE_DETAIL_INLINE void each_inverse_pivot([[maybe_unused]] const System& system, Body body) const {
+    if constexpr (is_unrolled<SparsePlan>) {
+      if (!any(dense_lanes_)) return each<N>([&](int i) { body(i, sparse_[i]); });
+    }
     if constexpr (may_be_sparse) {
       if (system.plan.sparse()) {
         const bool mixed = any(dense_lanes_);

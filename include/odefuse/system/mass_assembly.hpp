@@ -9,10 +9,14 @@ namespace odefuse::detail {
 /// Adds M / (gamma h). Returns the number of diagonal entries whose sign is not that of a diagonal M's.
 template <int N, class Mass, class Form, class Entries, class V>
 ODEFUSE_DETAIL_INLINE V add_mass([[maybe_unused]] const Mass& mass, [[maybe_unused]] const Form& plan,
-                                 Entries& a, const V& inv_gamma_h) {
+                                 Entries& a, V inv_gamma_h) {
   using Team = typename Form::Team;
   V growing = 0;
-  if constexpr (Mass::diagonal_only) {
+  if constexpr (Mass::identity && is_unrolled<Form> && simd_across_components<V>) {
+    using T = RealOf<V>;
+    each<N, N>([&](int i) { a[i] += inv_gamma_h; });
+    growing = static_cast<T>(count_components<T, N>([&](int i) { return a[i] * inv_gamma_h < 0; }));
+  } else if constexpr (Mass::diagonal_only) {
     plan.template walk<LuPhase::diagonal>([&](LuInstruction op) {
       V shift = inv_gamma_h;
       if constexpr (!Mass::identity) shift *= mass.diagonal(op.first);

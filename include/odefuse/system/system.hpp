@@ -134,6 +134,12 @@ struct System {
     }
   }
 
+  /// `evaluate` without a call, so that the vectors can stay in registers.
+  ODEFUSE_DETAIL_INLINE void evaluate_inlined(T t, const Vector<T>& y, const Vec<Scalar, P>& p,
+                                              Vector<T>& dy) const {
+    evaluate_here(true, t, y, p, dy);
+  }
+
   /// Has a team compute what depends on t alone, for all `times()` of a step at once. The implicit methods
   /// have no use for that with derivatives, as they also call f on other types and parameters.
   template <class Method, class S, class Times>
@@ -246,6 +252,9 @@ struct System {
       invoke_in_team(*f, t, y, p, dy);
     } else if constexpr (compiled_once) {
       invoke_noinline(*f, t, y, p, dy);
+    } else if constexpr (is_unrolled<SparsePlan>) {
+      clear(dy);
+      ODEFUSE_DETAIL_INLINED (*f)(t, y, p, dy);
     } else {
       clear(dy);
       (*f)(t, y, p, dy);
