@@ -94,7 +94,7 @@ class Rows {
   template <class Write>
   ODEFUSE_DETAIL_INLINE void fill(int row, Write write) {
     if constexpr (Local || (contiguous && is_vec<Vector>)) {
-      ODEFUSE_DETAIL_INLINED write(items_[row]);
+      write(items_[row]);
     } else {
       Vector values;
       write(values);

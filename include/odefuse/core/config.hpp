@@ -32,12 +32,12 @@
 #endif
 
 // FLATTEN inlines everything below a hot function, down to the next NOINLINE. Clang flattens one level only,
-// so its smallest functions are forced instead. Sanitized builds gain nothing from either and compile slowly.
+// so every inline function does that too. Sanitized builds gain nothing from either and compile slowly.
 #if defined(__CUDA_ARCH__)
 #define ODEFUSE_DETAIL_INLINE ODEFUSE_HD __forceinline__
 #define ODEFUSE_DETAIL_FLATTEN
 #elif defined(__clang__) && defined(__OPTIMIZE__)
-#define ODEFUSE_DETAIL_INLINE ODEFUSE_HD inline __attribute__((always_inline))
+#define ODEFUSE_DETAIL_INLINE ODEFUSE_HD inline __attribute__((always_inline, flatten))
 #define ODEFUSE_DETAIL_FLATTEN __attribute__((flatten))
 #elif defined(__GNUC__) && !defined(__NO_INLINE__) && !defined(__SANITIZE_ADDRESS__)
 #define ODEFUSE_DETAIL_INLINE ODEFUSE_HD inline
@@ -45,14 +45,6 @@
 #else
 #define ODEFUSE_DETAIL_INLINE ODEFUSE_HD inline
 #define ODEFUSE_DETAIL_FLATTEN
-#endif
-
-// Precedes a call that Clang must inline too, as that of a lambda.
-#if __has_cpp_attribute(clang::always_inline) && defined(__OPTIMIZE__) && !defined(__CUDACC__) && \
-    !defined(__CUDA__)
-#define ODEFUSE_DETAIL_INLINED [[clang::always_inline]]
-#else
-#define ODEFUSE_DETAIL_INLINED
 #endif
 
 // GCC would otherwise clone such a function for each caller, and clones may round differently.

@@ -27,7 +27,7 @@ inline constexpr bool never = false;
 template <class Body, int... I>
 ODEFUSE_DETAIL_INLINE constexpr void expand_constants([[maybe_unused]] Body& body,
                                                       std::integer_sequence<int, I...> /*indices*/) {
-  if constexpr (sizeof...(I) > 0) ODEFUSE_DETAIL_INLINED(body(Int<I>{}), ...);
+  (body(Int<I>{}), ...);
 }
 
 /// Calls `body(Int<0>{})` to `body(Int<Count - 1>{})`.
@@ -39,7 +39,7 @@ ODEFUSE_DETAIL_INLINE constexpr void static_for(Body body) {
 template <class Body, int... I>
 ODEFUSE_DETAIL_INLINE constexpr void expand_indices([[maybe_unused]] Body& body,
                                                     std::integer_sequence<int, I...> /*indices*/) {
-  if constexpr (sizeof...(I) > 0) ODEFUSE_DETAIL_INLINED(body(I), ...);
+  (body(I), ...);
 }
 
 /// Systems of up to this many numbers are fully unrolled and kept in registers.

@@ -31,11 +31,11 @@ ODEFUSE_DETAIL_INLINE void keep_lanes(unsigned lanes) {
 template <class Mask, class Out, class Body>
 ODEFUSE_DETAIL_INLINE void on_every_path(const Mask& active, Out& out, const Body& body) {
   if constexpr (std::is_same_v<Mask, bool>) {
-    ODEFUSE_DETAIL_INLINED body(out);
+    body(out);
   } else {
     const unsigned wanted = any(active) ? lane_bits(active) : 1U;
     branching() = {wanted, false};
-    ODEFUSE_DETAIL_INLINED body(out);
+    body(out);
     if (!branching().happened) return;
     // Even lanes that all agreed are redone here. Two compiled copies of `body` may fuse multiply-adds
     // differently, so the copy that serves a lane must not depend on its neighbours.

@@ -60,7 +60,7 @@ template <bool Generic, class Mask, class X, class State, int P, class Out, clas
 ODEFUSE_DETAIL_INLINE void call_lanes(const Mask& active, const X& t, const State& y, const Vec<X, P>& p,
                                       Out& out, const Body& body) {
   if constexpr (Generic || std::is_same_v<Mask, bool>) {
-    on_every_path(active, out, [&](Out& result) { ODEFUSE_DETAIL_INLINED body(t, y, p, result); });
+    on_every_path(active, out, [&](Out& result) { body(t, y, p, result); });
   } else {
     out = Out{};
     each_lane(active, [&](int lane) {

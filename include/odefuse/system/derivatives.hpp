@@ -134,7 +134,7 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const S
   };
   // A loop would hide the seeds from the compiler until it is too late.
   if constexpr (one_pass) {
-    ODEFUSE_DETAIL_INLINED pass(0);
+    pass(0);
   } else {
     for (int first = 0; first < plan.colours(); first += tangents) pass(first);
   }

@@ -186,9 +186,13 @@ struct System {
 
   /// The same for a `Differentiable` function, with number types of the caller's choice.
   template <class Mask, class Time, class Y, class Parameters, class Out>
-  ODEFUSE_DETAIL_INLINE void evaluate_mixed(const Mask& active, const Time& t, const Y& y,
+  ODEFUSE_DETAIL_INLINE void evaluate_mixed([[maybe_unused]] const Mask& active, const Time& t, const Y& y,
                                             const Parameters& p, Out& dy) const {
-    on_every_path(active, dy, [&](Out& out) { invoke(t, y, p, out); });
+    if constexpr (is_unrolled<SparsePlan>) {
+      invoke(t, y, p, dy);  // The compiler could trace it, so it has no branch.
+    } else {
+      on_every_path(active, dy, [&](Out& out) { invoke(t, y, p, out); });
+    }
   }
 
   /// Has the tables that `f` reads at `search.t` enter their rows, and gives `dy` if that is `wanted`.
@@ -252,9 +256,6 @@ struct System {
       invoke_in_team(*f, t, y, p, dy);
     } else if constexpr (compiled_once) {
       invoke_noinline(*f, t, y, p, dy);
-    } else if constexpr (is_unrolled<SparsePlan>) {
-      clear(dy);
-      ODEFUSE_DETAIL_INLINED (*f)(t, y, p, dy);
     } else {
       clear(dy);
       (*f)(t, y, p, dy);
