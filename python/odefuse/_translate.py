@@ -44,6 +44,11 @@ def _shape(var: Any) -> tuple[int, ...]:
     return tuple(var.aval.shape)
 
 
+def _unscanned(outer: Sequence[Any], inner: Sequence[Any]) -> int:
+    """How many variables of a scan have the shape that its body sees. They come before those with rows."""
+    return sum(_shape(a) == _shape(b) for a, b in zip(outer, inner, strict=True))
+
+
 def _line(eqn: JaxprEqn) -> str:
     stack: Any = eqn.source_info.traceback
     return users_line((frame.file_name, frame.line_num) for frame in stack.frames) if stack else ""
@@ -259,12 +264,14 @@ class Translator:
 
     def _scan(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
         params = eqn.params
-        first, last = params["num_consts"], params["num_consts"] + params["num_carry"]
+        body = _body(eqn).jaxpr
+        last = _unscanned(eqn.invars, body.invars)
+        first = last - _unscanned(eqn.outvars, body.outvars)
         carry, rows = inputs[first:last], []
         order = slice(None, None, -1 if params["reverse"] else 1)
         for n in range(params["length"])[order]:
             row = [x.row(n) if isinstance(x, Operand) else boxed(self.symbols(x)[n]) for x in inputs[last:]]
-            results = self.run(params["jaxpr"], [*inputs[:first], *carry, *row])
+            results = self.run(_body(eqn), [*inputs[:first], *carry, *row])
             carry = results[: len(carry)]
             rows.append(results[len(carry) :])
         return carry + [
