@@ -253,9 +253,10 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> sparse_factor(const SparsePlan& plan, Entries& a
   if constexpr (is_unrolled<SparsePlan> && simd_across_components<V>) {
     each<N>([&](int i) { before[i] = abs(a[i]) + abs(inv_gamma_h); });
     plan.eliminate(a);
-    return count_components<T, N>([&](int i) { return abs(a[i]) * abs(inv_gamma_h) >= 1 / least; }) +
-               count_components<T, N>([&](int i) { return abs(a[i]) * before[i] <= least; }) ==
-           0;
+    const auto shrunk =
+        count_components<T, N>([&](int i) { return abs(a[i]) * abs(inv_gamma_h) >= 1 / least; });
+    const auto grown = count_components<T, N>([&](int i) { return abs(a[i]) * before[i] <= least; });
+    return shrunk + grown == 0;
   } else {
     plan.template walk<LuPhase::diagonal>(
         [&](LuInstruction op) { before[op.first] = abs(a[op.entry]) + abs(inv_gamma_h); });
