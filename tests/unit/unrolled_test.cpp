@@ -67,6 +67,27 @@ TEST(Unrolled, FloatStaysPositive) {
   EXPECT_LT(error_at(2, end.y), 1e-3);
 }
 
+/// The compiler's trace sees no branch, but dual numbers meet one.
+struct Ramps {
+  constexpr void operator()(auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) const {
+    for (int i = 0; i < 6; ++i) {
+      if constexpr (requires { y[i].grad; }) {
+        dy[i] = y[i] > 0 ? -6 * y[i] : -y[i];
+      } else {
+        dy[i] = -5 * of::max(y[i], 0) - y[i];
+      }
+    }
+  }
+};
+static_assert(of::detail::Unrollable<Ramps, 6, 0>);
+
+TEST(Unrolled, EachLaneGetsTheJacobianOfItsOwnBranch) {
+  const std::vector<of::Ivp<double, 6>> ivps = {{0, 1, {-1, -1, -1, -1, -1, -1}}, {0, 1, {1, 1, 1, 1, 1, 1}}};
+  const auto r = of::ensemble_solve(Ramps{}, ivps, of::Rodas5P{}, of::Fixed{.step = 0.05});
+  EXPECT_NEAR(r.y(0, 0)[0], -std::exp(-1.0), 1e-9);
+  EXPECT_NEAR(r.y(1, 0)[0], std::exp(-6.0), 1e-9);
+}
+
 /// With p = 1 / (gamma h) the first pivot is zero, although the matrix is regular.
 struct Rotating {
   constexpr void operator()(auto /*t*/, const auto& y, const auto& p, auto& dy) const {

@@ -156,7 +156,8 @@ struct ListedPlan {
   }
 };
 
-/// Lists that are constants: `Lists::shape` and `Lists::ops.item`. Entry i is that of the diagonal in row i.
+/// Lists that are constants: `Lists::shape` and `Lists::ops.item`. The first N entries are the diagonal, so a
+/// row's number is also that of its pivot.
 template <class Lists>
 struct UnrolledPlan {
   using Team = Alone;
@@ -207,7 +208,8 @@ struct UnrolledPlan {
       });
       walk<LuPhase::upper>([&](LuInstruction op) {
         if (op.kind == 0) return subtract(op);
-        // GCC fuses the first of two products with their difference. That must be the one that is ready last.
+        // Of two products GCC fuses the earlier with their difference. `term` is ready last, so it comes
+        // first.
         const S term = a[op.entry] * x[op.second];
         x[op.first] = x[op.first] * a[op.first] - term;
       });

@@ -27,13 +27,26 @@ ODEFUSE_DETAIL_INLINE void keep_lanes(unsigned lanes) {
   branching().happened = true;
 }
 
+template <class Mask>
+ODEFUSE_DETAIL_INLINE unsigned lanes_to_follow(const Mask& active) {
+  return any(active) ? lane_bits(active) : 1U;
+}
+
+/// Runs `body()` once, along the path of the first `active` lane, and says whether it met no branch.
+template <class Mask, class Body>
+ODEFUSE_DETAIL_INLINE bool runs_without_branch(const Mask& active, const Body& body) {
+  branching() = {lanes_to_follow(active), false};
+  body();
+  return !branching().happened;
+}
+
 /// Runs `body(out)` so that `out` is right in every `active` lane, whatever branches `body` takes.
 template <class Mask, class Out, class Body>
 ODEFUSE_DETAIL_INLINE void on_every_path(const Mask& active, Out& out, const Body& body) {
   if constexpr (std::is_same_v<Mask, bool>) {
     body(out);
   } else {
-    const unsigned wanted = any(active) ? lane_bits(active) : 1U;
+    const unsigned wanted = lanes_to_follow(active);
     branching() = {wanted, false};
     body(out);
     if (!branching().happened) return;

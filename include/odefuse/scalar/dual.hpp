@@ -25,7 +25,8 @@ ODEFUSE_HD constexpr bool holds() {
   return require_fit<!Custom<Y> || std::is_convertible_v<const Y&, X>>();
 }
 
-/// Whether the compiler has found `x` to be zero. A constant derivative is the same in all lanes.
+/// Whether the compiler has found `x` to be zero. One lane tells: seeds are the same in all, and no operation
+/// on dual numbers treats any lane apart.
 template <class X>
 ODEFUSE_DETAIL_INLINE constexpr bool is_known_zero([[maybe_unused]] const X& x) {
 #if defined(__GNUC__) && !defined(__CUDA_ARCH__)

@@ -1,9 +1,9 @@
 // The stages of a Rosenbrock step for one trajectory on a CPU, if its LU is unrolled.
 //
-// Its time is the latency of one chain: a stage, the next input, f, the substitution, the next stage. So that
-// chain stays in scalar registers. The terms of the older stages are off the chain, and are summed in SIMD
-// vectors across the components. The stages are a loop, as a copy of f and the substitution for each would
-// outgrow the processor's cache of decoded instructions.
+// A step's run time is the latency of one chain: a stage, the next input, f, the substitution, the next
+// stage. So that chain stays in scalar registers. The terms of the older stages are off the chain, and are
+// summed in SIMD vectors across the components. The stages are a loop, as a copy of f and the substitution
+// for each would outgrow the processor's cache of decoded instructions.
 #pragma once
 
 #include "odefuse/state/time.hpp"
@@ -42,7 +42,7 @@ ODEFUSE_DETAIL_INLINE void keep_in_memory([[maybe_unused]] X& x) {
 }
 
 /// Sets the stages `k`, and y and f at the end. As the usual order does, it leaves the last stage's
-/// sum coupling[last][j] k[j] / h in `rate`, which is df/dt before.
+/// sum coupling[last][j] k[j] / h in `rate`, which is df/dt on entry.
 template <class Method, class System, class T, class Matrix, class Stages, int N>
 ODEFUSE_DETAIL_INLINE void chain_stages(const Point<System, T>& at, const StepInterval<T>& interval,
                                         const Matrix& matrix, const Vec<T, N>& f, Vec<T, N>& rate, Stages& k,

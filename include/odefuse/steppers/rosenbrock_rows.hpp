@@ -14,7 +14,7 @@ inline constexpr bool is_at_start = [] {
   return true;
 }();
 
-/// The number of stages that are not.
+/// The number of stages that evaluate f.
 template <class Method>
 inline constexpr int evaluated_stages = [] {
   int count = 0;

@@ -114,15 +114,19 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const S
   constexpr bool one_pass = !compiling_for_gpu && FitsOnePass<SparsePlan, tangents>;
   using X = std::conditional_t<one_pass, Dual<V, tangents, scalars::ConstantSeeds>, Tangent<V, tangents>>;
   const auto p = values_of(at.p);
-  const auto pass = [&](int first) {
+  const auto pass = [&](int first, auto walks_branches) {
     typename System::template Vector<X> y;
     typename System::template Vector<X> dy;
     plan.template walk<LuPhase::colours>([&](LuInstruction op) {
       y[op.first].value = value_of(at.y[op.first]);
       each<tangents, tangents>([&](int k) { y[op.first].grad[k] = RealOf<V>(op.kind == first + k ? 1 : 0); });
     });
-    at.system.evaluate_mixed(at.active, std::conditional_t<has_one_dual_type<System>, X, const V&>(at.t), y,
-                             p, dy);
+    const std::conditional_t<has_one_dual_type<System>, X, const V&> t(at.t);
+    if constexpr (decltype(walks_branches)::value) {
+      at.system.evaluate_mixed(at.active, t, y, p, dy);
+    } else if (!at.system.evaluate_unless_branching(at.active, t, y, p, dy)) {
+      return false;
+    }
     walk_entries<tangents>(plan, first, [&](LuInstruction op) {
       const V entry = -dy[op.first].grad[op.kind - first];
       if constexpr (System::recorded) {
@@ -131,12 +135,16 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const S
         a[op.entry] = entry;
       }
     });
+    return true;
   };
-  // A loop would hide the seeds from the compiler until it is too late.
-  if constexpr (one_pass) {
-    pass(0);
+  // The compiler must see the seeds as constants by the time that it resolves `__builtin_constant_p`. A loop
+  // would hide them, and for Clang so would the walk over branches, which takes the address of y.
+  if constexpr (one_pass && is_unrolled<SparsePlan> && lanes_of<V> > 1) {
+    if (!pass(0, std::false_type{})) call_noinline([&] { pass(0, std::true_type{}); });
+  } else if constexpr (one_pass) {
+    pass(0, std::true_type{});
   } else {
-    for (int first = 0; first < plan.colours(); first += tangents) pass(first);
+    for (int first = 0; first < plan.colours(); first += tangents) pass(first, std::true_type{});
   }
 }
 

@@ -186,13 +186,16 @@ struct System {
 
   /// The same for a `Differentiable` function, with number types of the caller's choice.
   template <class Mask, class Time, class Y, class Parameters, class Out>
-  ODEFUSE_DETAIL_INLINE void evaluate_mixed([[maybe_unused]] const Mask& active, const Time& t, const Y& y,
+  ODEFUSE_DETAIL_INLINE void evaluate_mixed(const Mask& active, const Time& t, const Y& y,
                                             const Parameters& p, Out& dy) const {
-    if constexpr (is_unrolled<SparsePlan>) {
-      invoke(t, y, p, dy);  // The compiler could trace it, so it has no branch.
-    } else {
-      on_every_path(active, dy, [&](Out& out) { invoke(t, y, p, out); });
-    }
+    on_every_path(active, dy, [&](Out& out) { invoke(t, y, p, out); });
+  }
+
+  /// The same if `f` takes no branch on a pack. Otherwise it returns false, and `dy` is of no use.
+  template <class Mask, class Time, class Y, class Parameters, class Out>
+  ODEFUSE_DETAIL_INLINE bool evaluate_unless_branching(const Mask& active, const Time& t, const Y& y,
+                                                       const Parameters& p, Out& dy) const {
+    return runs_without_branch(active, [&] { invoke(t, y, p, dy); });
   }
 
   /// Has the tables that `f` reads at `search.t` enter their rows, and gives `dy` if that is `wanted`.
