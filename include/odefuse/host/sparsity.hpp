@@ -27,10 +27,16 @@ constexpr Symbolic<N> analyse_constant() {
 /// Renumbers the entries, so that those of the diagonal are 0 to N - 1.
 template <int N, int Entries>
 constexpr void put_diagonal_first(const SparseShape& shape, LuInstruction* ops) {
-  int place[Entries];
-  for (int& unplaced : place) unplaced = -1;
-  for (int i = 0; i < N; ++i) place[ops[shape.start[LuPhase::diagonal] + i].entry] = i;
-  for (int placed = N; int& unplaced : place) unplaced = unplaced < 0 ? placed++ : unplaced;
+  int place[Entries] = {};
+  bool on_diagonal[Entries] = {};
+  for (int i = 0; i < N; ++i) {
+    const int entry = ops[shape.start[LuPhase::diagonal] + i].entry;
+    place[entry] = i;
+    on_diagonal[entry] = true;
+  }
+  for (int entry = 0, placed = N; entry < Entries; ++entry) {
+    if (!on_diagonal[entry]) place[entry] = placed++;
+  }
   for (int i = shape.start[LuPhase::entries]; i < shape.start[LuPhase::count]; ++i)
     ops[i].entry = place[ops[i].entry];
   for (int i = shape.start[LuPhase::factor]; i < shape.start[LuPhase::factor + 1]; ++i) {

@@ -14,14 +14,12 @@ inline constexpr bool is_at_start = [] {
   return true;
 }();
 
-/// The number of stages that evaluate f.
+/// The number of stages that evaluate f, among the first `Count`.
+template <class Method, int Count = Method::stages>
+inline constexpr int evaluated_stages =
+    evaluated_stages<Method, Count - 1> + (is_at_start<Method, Count - 1> ? 0 : 1);
 template <class Method>
-inline constexpr int evaluated_stages = [] {
-  int count = 0;
-  static_for<Method::stages>(
-      [&](auto stage) { count += is_at_start<Method, decltype(stage)::value> ? 0 : 1; });
-  return count;
-}();
+inline constexpr int evaluated_stages<Method, 0> = 0;
 
 template <class Method, int Stage>
 struct CouplingRow {

@@ -121,7 +121,7 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const S
       y[op.first].value = value_of(at.y[op.first]);
       each<tangents, tangents>([&](int k) { y[op.first].grad[k] = RealOf<V>(op.kind == first + k ? 1 : 0); });
     });
-    const std::conditional_t<has_one_dual_type<System>, X, const V&> t(at.t);
+    std::conditional_t<has_one_dual_type<System>, const X, const V&> t(at.t);
     if constexpr (decltype(walks_branches)::value) {
       at.system.evaluate_mixed(at.active, t, y, p, dy);
     } else if (!at.system.evaluate_unless_branching(at.active, t, y, p, dy)) {
