@@ -64,12 +64,43 @@ class RosenbrockStep : public Step<System, V> {
     State& y = this->y_new;
     // The last stage leaves sum coupling[last][j] k[j] / h in the place of df/dt.
     State& coupled = rate;
+    const V t_end = interval.at(1);
     if constexpr (chains_stages<System, V, Stride>) {
       chain_stages<Method>(at, interval, matrix, f, rate, k_, y, this->f_new);
     } else {
-      take_stages(at, interval, inverse_h, f, rate);
+      const auto foreseen =
+          system.template foresee<Method>(lanes.p, [&] { return stage_times<Method>(interval); });
+      static_for<Method::stages>([&](auto index) {
+        constexpr int I = decltype(index)::value;
+        using Row = CouplingRow<Method, I>;
+        k_.fill(I, [&](State& k) {
+          if constexpr (is_at_start<Method, I>) {
+            k = f;
+          } else {
+            each_own<State>([&](int i) {
+              y[i] = InputRow<Method, I>::extends ? y[i] + k_(I - 1, i)
+                                                  : lanes.y[i] + combine<StageRow<Method, I>>(k_, i);
+            });
+            system.evaluate(active, interval.at(T(Row::node)), y, lanes.p, k, foreseen,
+                            foreseen_as<Method, I>);
+          }
+          if constexpr (I > 0 && System::has_mass)
+            system.mass.add_product(k, [&](int i) { return inverse_h * combine<Row>(k_, i); });
+          each_own<State>([&](int i) {
+            const S sum = combine<Row>(k_, i);
+            if constexpr (I > 0 && !System::has_mass) k[i] += inverse_h * sum;
+            if constexpr (Row::time_weight != 0) k[i] += (T(Row::time_weight) * interval.h) * rate[i];
+            if constexpr (I == last) coupled[i] = inverse_h * sum;
+          });
+          solve(at, f, k);
+        });
+      });
+      each_own<State>([&](int i) {
+        y[i] =
+            ResultRow<Method>::extends ? y[i] + k_(last, i) : lanes.y[i] + combine<ResultRow<Method>>(k_, i);
+      });
+      system.evaluate(active, t_end, y, lanes.p, this->f_new, foreseen, foreseen_end);
     }
-    const V t_end = interval.at(1);
     constexpr int calls = evaluated_stages<Method> + (System::has_mass ? 2 : 1);
     count_where(active, lanes.work.rhs_calls, calls);
     count_where(active, lanes.work.factorisations);
@@ -132,43 +163,6 @@ class RosenbrockStep : public Step<System, V> {
   }
 
  private:
-  /// Sets the stages, `y_new` and `f_new`.
-  ODEFUSE_DETAIL_INLINE void take_stages(const Point<System, V>& at, const StepInterval<V>& interval,
-                                         const V& inverse_h, const State& f, State& rate) {
-    const System& system = at.system;
-    const auto foreseen =
-        system.template foresee<Method>(at.p, [&] { return stage_times<Method>(interval); });
-    State& y = this->y_new;
-    static_for<Method::stages>([&](auto index) {
-      constexpr int I = decltype(index)::value;
-      using Row = CouplingRow<Method, I>;
-      k_.fill(I, [&](State& k) {
-        if constexpr (is_at_start<Method, I>) {
-          k = f;
-        } else {
-          each_own<State>([&](int i) {
-            y[i] = InputRow<Method, I>::extends ? y[i] + k_(I - 1, i)
-                                                : at.y[i] + combine<StageRow<Method, I>>(k_, i);
-          });
-          system.evaluate(at.active, interval.at(T(Row::node)), y, at.p, k, foreseen, foreseen_as<Method, I>);
-        }
-        if constexpr (I > 0 && System::has_mass)
-          system.mass.add_product(k, [&](int i) { return inverse_h * combine<Row>(k_, i); });
-        each_own<State>([&](int i) {
-          const S sum = combine<Row>(k_, i);
-          if constexpr (I > 0 && !System::has_mass) k[i] += inverse_h * sum;
-          if constexpr (Row::time_weight != 0) k[i] += (T(Row::time_weight) * interval.h) * rate[i];
-          if constexpr (I == last) rate[i] = inverse_h * sum;
-        });
-        solve(at, f, k);
-      });
-    });
-    each_own<State>([&](int i) {
-      y[i] = ResultRow<Method>::extends ? y[i] + k_(last, i) : at.y[i] + combine<ResultRow<Method>>(k_, i);
-    });
-    system.evaluate(at.active, interval.at(1), y, at.p, this->f_new, foreseen, foreseen_end);
-  }
-
   ODEFUSE_DETAIL_INLINE void refine(const Point<System, V>& at, const Mask& drifts, const State& f,
                                     const StepInterval<V>& interval, State& correction) {
     Borrowed<System::small, State> slope = f;

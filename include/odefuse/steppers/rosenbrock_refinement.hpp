@@ -39,15 +39,19 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> needs_refinement(const Matrix& matrix, const Sys
                                                  const State& y1) {
   using T = RealOf<V>;
   using Tuning = RefinementTuning;
-  using Found = std::conditional_t<simd_across_components<V>, BitsOf<T>, MaskOf<V>>;
-  Found found = no_lanes<V>();
+  std::conditional_t<simd_across_components<V>, BitsOf<T>, MaskOf<V>> found = no_lanes<V>();
   matrix.each_inverse_pivot(system, [&](int i, const V& inverse) {
     const V harmless = max(T(Tuning::notable_drift / double{epsilon<T>}) * tolerances.atol(i),
                            T(Tuning::least_magnification) * abs(value_of(y0[i])));
     V share = abs(inverse * matrix.inv_gamma_h());  // of M / (gamma h) in the pivot
     if constexpr (System::has_mass)
       share *= system.mass.diagonal(i) == 0 ? infinity<T> : abs(system.mass.diagonal(i));
-    found = found | Found(abs(value_of(y1[i]) - value_of(y0[i])) > harmless * share);
+    const auto exceeds = [&] { return abs(value_of(y1[i]) - value_of(y0[i])) > harmless * share; };
+    if constexpr (simd_across_components<V>) {
+      found |= exceeds() ? 1U : 0U;
+    } else {
+      found = found || exceeds();
+    }
   });
   auto drifts = static_cast<MaskOf<V>>(found);
   team_any<TeamOf<State>>(drifts);

@@ -176,7 +176,7 @@ class IterationMatrix {
   /// Calls `body(i, 1 / pivot)` for the pivot in each column that the thread owns.
   template <class Body>
   ODEFUSE_DETAIL_INLINE void each_inverse_pivot([[maybe_unused]] const System& system, Body body) const {
-    if constexpr (is_unrolled<SparsePlan>) {
+    if constexpr (is_unrolled<SparsePlan> && simd_across_components<V>) {
       if (!any(dense_lanes_)) return each<N>([&](int i) { body(i, sparse_[i]); });
     }
     if constexpr (may_be_sparse) {
