@@ -264,14 +264,14 @@ class Translator:
 
     def _scan(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
         params = eqn.params
-        body = _body(eqn).jaxpr
-        last = _unscanned(eqn.invars, body.invars)
-        first = last - _unscanned(eqn.outvars, body.outvars)
+        body = _body(eqn)
+        last = _unscanned(eqn.invars, body.jaxpr.invars)
+        first = last - _unscanned(eqn.outvars, body.jaxpr.outvars)
         carry, rows = inputs[first:last], []
         order = slice(None, None, -1 if params["reverse"] else 1)
         for n in range(params["length"])[order]:
             row = [x.row(n) if isinstance(x, Operand) else boxed(self.symbols(x)[n]) for x in inputs[last:]]
-            results = self.run(_body(eqn), [*inputs[:first], *carry, *row])
+            results = self.run(body, [*inputs[:first], *carry, *row])
             carry = results[: len(carry)]
             rows.append(results[len(carry) :])
         return carry + [
