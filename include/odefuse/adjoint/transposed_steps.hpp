@@ -72,8 +72,8 @@ ODEFUSE_DETAIL_INLINE void transpose_explicit_step(View& view, Arena<View::strid
   const auto k = pairs.first();
   const auto inputs = pairs.second();  // Each gives way to the derivative by it.
   State y = y0;
-  const auto foreseen =
-      view.leg.system.template foresee<Method>(view.p, [&] { return stage_times<Method>(view.interval); });
+  const auto foreseen = view.leg.system.template foresee<Method>(
+      y0, view.p, [&] { return stage_times<Method>(view.interval); });
   if constexpr (is_team<typename View::Team>)
     foresee<typename View::Team>(view.pullbacks.whole.program,
                                  at_place<V, typename View::Team>(view.pullbacks.whole.program.slots),

@@ -173,32 +173,68 @@ struct Isa<T, vector_bytes> {
   static Flags invert(Flags m) { return static_cast<Flags>(~m); }
 
 #if ODEFUSE_DETAIL_VECTOR_BYTES > 16
-  /// Reads 16 bytes at `offset` from each lane's address, and calls `out(k, vector of their k-th numbers)`.
-  /// On most processors these loads and a transposition are quicker than a gather instruction.
-  template <class Out>
+  /// Reads `Chunks` times 16 bytes at `offset` from each lane's address, and calls `out(k, vector of their
+  /// k-th numbers)`. On most processors these loads and a transposition are quicker than a gather
+  /// instruction.
+  template <int Chunks, class Out>
   static void gather(const char* const* at, std::ptrdiff_t offset, Out out) {
-    constexpr int count = 16 / sizeof(T);
-    const auto rows = [&](int first) {
-      const auto load = [&](int n) {
-        return _mm_loadu_ps(reinterpret_cast<const float*>(at[first + n * count] + offset));
-      };
+    Vector rows[Chunks][chunk_size];
+    load_chunks<Chunks>(at, offset, rows, 0);
+    load_chunks<Chunks>(at, offset, rows, 1);
+    if constexpr (chunk_size == 4) {
+      load_chunks<Chunks>(at, offset, rows, 2);
+      load_chunks<Chunks>(at, offset, rows, 3);
+    }
+    transpose(rows[0], 0, out);
+    if constexpr (Chunks == 2) transpose(rows[1], chunk_size, out);
+  }
+
+ private:
+  static constexpr std::ptrdiff_t chunk_size = 16 / sizeof(T);
+
+  /// `rows[c][first]` gets chunk c of the lanes `first`, `first + chunk_size`, and so on.
+  template <int Chunks>
+  static void load_chunks(const char* const* at, std::ptrdiff_t offset, Vector (&rows)[Chunks][chunk_size],
+                          int first) {
+    static_assert(Chunks <= 2);
+    const auto from = [=](int n) {
+      return reinterpret_cast<const float*>(at[first + n * chunk_size] + offset);
+    };
 #if ODEFUSE_DETAIL_VECTOR_BYTES == 64
-      __m512 four = _mm512_maskz_broadcast_f32x4(0xffff, load(0));
-      four = _mm512_maskz_insertf32x4(0xffff, four, load(1), 1);
-      four = _mm512_maskz_insertf32x4(0xffff, four, load(2), 2);
-      return reinterpret<Vector>(_mm512_maskz_insertf32x4(0xffff, four, load(3), 3));
-#else
-      return reinterpret<Vector>(_mm256_insertf128_ps(_mm256_castps128_ps256(load(0)), load(1), 1));
-#endif
-    };
-    const auto emit = [&](int k, Vector a, Vector b) {
-      out(k, unpack_low(a, b));
-      out(k + 1, unpack_high(a, b));
-    };
-    if constexpr (count == 2) {
-      emit(0, rows(0), rows(1));
+    if constexpr (Chunks == 2) {
+      const __m512d low = join(_mm256_loadu_ps(from(0)), _mm256_loadu_ps(from(1)));
+      const __m512d high = join(_mm256_loadu_ps(from(2)), _mm256_loadu_ps(from(3)));
+      rows[0][first] = reinterpret<Vector>(_mm512_maskz_shuffle_f64x2(0xff, low, high, 0x88));
+      rows[1][first] = reinterpret<Vector>(_mm512_maskz_shuffle_f64x2(0xff, low, high, 0xdd));
     } else {
-      const Vector row[] = {rows(0), rows(1), rows(2), rows(3)};
+      __m512 four = _mm512_maskz_broadcast_f32x4(0xffff, _mm_loadu_ps(from(0)));
+      four = _mm512_maskz_insertf32x4(0xffff, four, _mm_loadu_ps(from(1)), 1);
+      four = _mm512_maskz_insertf32x4(0xffff, four, _mm_loadu_ps(from(2)), 2);
+      rows[0][first] = reinterpret<Vector>(_mm512_maskz_insertf32x4(0xffff, four, _mm_loadu_ps(from(3)), 3));
+    }
+#else
+    rows[0][first] = reinterpret<Vector>(_mm256_loadu2_m128(from(1), from(0)));
+    if constexpr (Chunks == 2)
+      rows[1][first] = reinterpret<Vector>(_mm256_loadu2_m128(from(1) + 4, from(0) + 4));
+#endif
+  }
+
+#if ODEFUSE_DETAIL_VECTOR_BYTES == 64
+  static __m512d join(__m256 low, __m256 high) {
+    return _mm512_maskz_insertf64x4(0xff, _mm512_maskz_broadcast_f64x4(0xff, _mm256_castps_pd(low)),
+                                    _mm256_castps_pd(high), 1);
+  }
+#endif
+
+  template <class Out>
+  static void transpose(const Vector (&row)[chunk_size], int first, Out out) {
+    const auto emit = [=](int k, Vector a, Vector b) {
+      out(first + k, unpack_low(a, b));
+      out(first + k + 1, unpack_high(a, b));
+    };
+    if constexpr (chunk_size == 2) {
+      emit(0, row[0], row[1]);
+    } else {
       emit(0, unpack_low(row[0], row[2]), unpack_low(row[1], row[3]));
       emit(2, unpack_high(row[0], row[2]), unpack_high(row[1], row[3]));
     }

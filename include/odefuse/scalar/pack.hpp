@@ -136,13 +136,15 @@ struct scalars::Pack {
         Pack, generate_half(make, h * Native::lanes, std::make_integer_sequence<int, Native::lanes>{}));
   }
 
-  /// Number k of the 16 bytes at `offset` from each lane's address goes to `out[k]`.
+  /// Number k of the `Chunks` times 16 bytes at `offset` from each lane's address goes to `out[k]`.
+  template <int Chunks>
   ODEFUSE_DETAIL_INLINE static void gather(const char* const* at, std::ptrdiff_t offset, Pack* out)
     requires(Bytes > 16)
   {
-    each<Halves>([&](int h) {
-      Native::gather(at + h * Native::lanes, offset, [&](int k, Vector x) { out[k].half[h] = x; });
-    });
+    Native::template gather<Chunks>(at, offset, [out](int k, Vector x) { out[k].half[0] = x; });
+    if constexpr (Halves == 2)
+      Native::template gather<Chunks>(at + Native::lanes, offset,
+                                      [out](int k, Vector x) { out[k].half[1] = x; });
   }
 
   ODEFUSE_DETAIL_INLINE T get(int lane) const {

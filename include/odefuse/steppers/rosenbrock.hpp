@@ -69,7 +69,7 @@ class RosenbrockStep : public Step<System, V> {
       chain_stages<Method>(at, interval, matrix, f, rate, k_, y, this->f_new);
     } else {
       const auto foreseen =
-          system.template foresee<Method>(lanes.p, [&] { return stage_times<Method>(interval); });
+          system.template foresee<Method>(lanes.y, lanes.p, [&] { return stage_times<Method>(interval); });
       static_for<Method::stages>([&](auto index) {
         constexpr int I = decltype(index)::value;
         using Row = CouplingRow<Method, I>;

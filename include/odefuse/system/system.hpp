@@ -5,6 +5,7 @@
 
 #include "odefuse/system/call.hpp"
 #include "odefuse/system/mass_matrix.hpp"
+#include "odefuse/system/read_ahead.hpp"
 #include "odefuse/system/recorded_plan.hpp"
 #include "odefuse/system/row_watch.hpp"
 #include "odefuse/system/signs.hpp"
@@ -112,6 +113,7 @@ struct System {
   /// Whether `f`, which may be very long, is compiled just once for each set of number types.
   static constexpr bool compiled_once =
       N > small_size && !compiling_for_gpu && !is_team<Team> && !is_unrolled<SparsePlan>;
+  static constexpr bool may_read_ahead = compiled_once && generic && alignof(F) >= view_alignment;
 
   FunctorRef<F> f;
   SparsePlan plan;
@@ -129,6 +131,11 @@ struct System {
                                       [[maybe_unused]] int number = -1) const {
     if constexpr (small || foresees) {
       evaluate_here(active, t, y, p, dy, foreseen, number);
+    } else if constexpr (!std::is_same_v<Foreseen, Nothing>) {
+      if (!foreseen.ready() || number < 0) return evaluate_noinline(active, t, y, p, dy);
+      MaskOf<V> failed = foreseen.evaluate(*f, number, t, y, p, dy);
+      if constexpr (Signs::constrained) failed = failed || !all_finite(dy);
+      if (any(failed && active)) evaluate_again(failed && active, t, y, p, dy);
     } else {
       evaluate_noinline(active, t, y, p, dy);
     }
@@ -140,13 +147,19 @@ struct System {
     evaluate_here(true, t, y, p, dy);
   }
 
-  /// Has a team compute what depends on t alone, for all `times()` of a step at once. The implicit methods
-  /// have no use for that with derivatives, as they also call f on other types and parameters.
+  /// For all `times()` of a step at once, has a team compute what depends on t alone, and a pack read its
+  /// tables at t. A team's implicit methods have no use for that with derivatives, as they also call f on
+  /// other types and parameters.
   template <class Method, class S, class Times>
-  ODEFUSE_DETAIL_INLINE auto foresee([[maybe_unused]] const Vec<S, P>& p,
+  ODEFUSE_DETAIL_INLINE auto foresee([[maybe_unused]] const Vector<S>& y, [[maybe_unused]] const Vec<S, P>& p,
                                      [[maybe_unused]] Times times) const {
     if constexpr (foresees && !(Method::stiff && derivatives_of<S> > 0)) {
       return Foresight<Team, T, S>(program_for<S>(), plan.runs(program_for<S>()), times(), p);
+    } else if constexpr (may_read_ahead && reads_ahead<ValueOf<S>> &&
+                         Method::stage_times <= ReadAheadLimits::times) {
+      bool calls_functor = true;
+      if constexpr (evaluates_graph) calls_functor = !plan.runs(program_for<S>());
+      return ReadAhead<ValueOf<S>, Method::stage_times>(calls_functor, *f, times, y, p);
     } else {
       return Nothing{};
     }
@@ -323,6 +336,15 @@ struct System {
                                                                         const Vec<S, P>& __restrict p,
                                                                         Vector<S>& __restrict dy) const {
     evaluate_here(active, t, y, p, dy);
+  }
+
+  /// Leaves the other lanes of `dy` alone.
+  template <class V, class S>
+  ODEFUSE_DETAIL_NOINLINE void evaluate_again(MaskOf<V> active, const V& t, const Vector<S>& y,
+                                              const Vec<S, P>& p, Vector<S>& dy) const {
+    Vector<S> slope;
+    evaluate_noinline(active, t, y, p, slope);
+    assign_where(active, dy, slope);
   }
 };
 

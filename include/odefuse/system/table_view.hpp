@@ -2,75 +2,13 @@
 // a copy of that, lives. Every read has the type of its arguments.
 #pragma once
 
-#include "odefuse/system/row_watch.hpp"
+#include "odefuse/system/table_read.hpp"
 
 namespace odefuse {
-
-/// What a table takes the logarithm of before it interpolates. Join them with `|`.
-enum class Log : std::uint8_t {
-  none = 0,    ///< of nothing
-  x = 1,       ///< of the abscissa
-  y = 2,       ///< of the second abscissa of a `Table2d`
-  values = 4,  ///< of the entries
-};
-
-/// Both logarithms.
-ODEFUSE_HD constexpr Log operator|(Log a, Log b) {
-  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange)
-  return static_cast<Log>(static_cast<int>(a) | static_cast<int>(b));
-}
-
 namespace detail {
-
-template <Log Set, Log One>
-inline constexpr bool has_log = (static_cast<int>(Set) & static_cast<int>(One)) != 0;
 
 template <class... X>
 using FloatingSum = Floating<std::remove_cvref_t<decltype((std::declval<X>() + ...))>>;
-
-template <class T, int Columns>
-ODEFUSE_DETAIL_INLINE TableRead table_read(const TableHandle& table, int terms, int order = 0,
-                                           LookupKind kind = LookupKind::polynomial) {
-  constexpr int parts = derivatives_of<T> + 1;
-  const char* block = table.block();
-#if !defined(__CUDA_ARCH__)
-  if (block == nullptr && kind == LookupKind::polynomial)
-    block = reinterpret_cast<const char*>(&blank_table<RealOf<T>, Columns * parts>);
-#endif
-  return {block, table.members, terms, Columns, parts, order, sizeof(RealOf<T>), kind};
-}
-
-/// Zero and what is below it lie before the start of a logarithmic axis.
-template <bool Logarithmic, class X>
-ODEFUSE_DETAIL_INLINE X coordinate(const X& x) {
-  if constexpr (Logarithmic) {
-    return log(max(x, RealOf<X>(tiny<RealOf<X>>)));
-  } else {
-    return x;
-  }
-}
-
-/// The columns of a table, or their slopes, at `x`.
-template <class T, int Columns, Log Logs, bool Slope, class Member, class X>
-ODEFUSE_DETAIL_INLINE Vec<X, Columns> read_table_at(const TableHandle& table, int terms, const Member& member,
-                                                    const X& x) {
-  if constexpr (std::is_same_v<Member, Nothing>) {
-    detail::report_read<RealOf<T>>(table, 0, x);
-  } else {
-    detail::report_read<RealOf<T>>(table, member, x);
-  }
-  const X at = detail::coordinate<has_log<Logs, Log::x>>(x);
-  auto row = detail::look_up<T, Columns>(table_read<T, Columns>(table, terms, Slope ? 1 : 0), member, at);
-  if constexpr (Slope && has_log<Logs, Log::x>)
-    each<Columns>([&](int c) { row[c] = select(x <= 0, X(0), row[c] / x); });
-  if constexpr (has_log<Logs, Log::values> && Slope) {
-    const auto logs = detail::look_up<T, Columns>(table_read<T, Columns>(table, terms), member, at);
-    each<Columns>([&](int c) { row[c] = row[c] * exp(logs[c]); });
-  } else if constexpr (has_log<Logs, Log::values>) {
-    each<Columns>([&](int c) { row[c] = exp(row[c]); });
-  }
-  return row;
-}
 
 /// Lets the owners of data make views of them, and generated code read them.
 struct ViewAccess {
@@ -92,7 +30,7 @@ struct ViewAccess {
 
 /// What a right-hand side holds of a `Table`. Beyond its ends the table keeps its end values.
 template <class T, int Columns, Log Logs = Log::none>
-class TableView {
+class alignas(detail::view_alignment) TableView {
  public:
   /// A view of nothing, to be assigned to.
   TableView() = default;
@@ -115,7 +53,7 @@ class TableView {
 
   template <bool Slope, class X>
   ODEFUSE_DETAIL_INLINE constexpr Vec<X, Columns> read(const X& x) const {
-    return detail::read_table_at<T, Columns, Logs, Slope>(table_, detail::cubic_terms, detail::Nothing{}, x);
+    return detail::recall_or_read<T, Columns, Logs, Slope>(table_, detail::cubic_terms, detail::Nothing{}, x);
   }
 
   detail::TableHandle table_;
@@ -124,7 +62,7 @@ class TableView {
 /// What a right-hand side holds of a `TableBank`. A `member` may be any number, such as a parameter, and is
 /// rounded down. One that the bank does not have gives NaN.
 template <class T, int Columns, Log Logs = Log::none>
-class TableBankView {
+class alignas(detail::view_alignment) TableBankView {
  public:
   /// A view of nothing, to be assigned to.
   TableBankView() = default;
@@ -150,8 +88,8 @@ class TableBankView {
 
   template <bool Slope, class X>
   ODEFUSE_DETAIL_INLINE constexpr Vec<X, Columns> read(const X& member, const X& x) const {
-    return detail::read_table_at<T, Columns, Logs, Slope>(bank_, bank_.terms, detail::innermost_value(member),
-                                                          x);
+    return detail::recall_or_read<T, Columns, Logs, Slope>(bank_, bank_.terms,
+                                                           detail::innermost_value(member), x);
   }
 
   detail::TableHandle bank_;
