@@ -73,13 +73,15 @@ class BackwardView {
     if constexpr (is_team<Team>) {
       set_lane(x, 0, reinterpret_cast<const T*>(at[0]));
     } else {
-      constexpr int width = chunk_size<T>;
-      each<Stack::row_size / width>([&](int n) {
-        const auto chunk = gather_chunk<V>(at, std::ptrdiff_t{n} * chunk_bytes);
-        each<width>([&](int k) {
-          if (n * width + k < N) x[n * width + k] = chunk[k];
+      constexpr int chunks = Stack::row_size / chunk_size<T>;
+      const auto read = [&]<int Count>(int first, Int<Count> /*chunks*/) {
+        const auto numbers = gather_chunk<V, Count>(at, std::ptrdiff_t{first} * chunk_bytes);
+        each<Count * chunk_size<T>>([&](int k) {
+          if (first * chunk_size<T> + k < N) x[first * chunk_size<T> + k] = numbers[k];
         });
-      });
+      };
+      each<chunks / 2>([&](int n) { read(2 * n, Int<2>{}); });
+      if constexpr (chunks % 2 == 1) read(chunks - 1, Int<1>{});
     }
   }
 
@@ -108,37 +110,30 @@ class BackwardView {
     return shortened || saves;
   }
 
-  /// Runs a pullback at (t, y) on the cotangent `mu`, and on `more` inputs. It adds the products by p and by
-  /// tables, and returns that by y.
-  template <class... More>
+  /// Runs a pullback at the time and on the `inputs`: y, a cotangent, and any more. It adds the products by p
+  /// and by tables, and returns that by y. An input is a `State`, a `V`, or a function that writes a state to
+  /// `slot(i)`, which spares a copy.
+  template <class... Inputs>
   ODEFUSE_DETAIL_INLINE const V* pull(const Pullback<T, Team>& pullback, const Mask& wanted,
-                                      const StageTime<V>& time, const State& y, const State& mu,
-                                      const More&... more) const {
+                                      const StageTime<V>& time, const Inputs&... inputs) const {
     const V* out = nullptr;
     call_noinline_alone<Team>([&] {
-      const auto run = [&](const State& at) {
-        out = pullback.template run<Stride>(time, p, [&](auto slots) {
-          int next = 0;
-          const auto write = [&]<class X>(const X& x) {
-            each_own<VectorOf<V, X::size(), Team>>([&](int i) { slots[next + i] = x[i]; });
-            next += X::size();
-          };
-          write(at);
-          write(mu);
-          (write(more), ...);
-        });
-      };
-      run(y);
+      out = pullback.template run<Stride>(time, p, [&](auto slots) {
+        int next = 0;
+        ((next += write_input(inputs, [slots, next](int i) -> V& { return slots[next + i]; })), ...);
+      });
       if constexpr (System::Signs::constrained) {
         // As in `System::evaluate`.
         const auto own = [&](int n) { return out[min(Team::member() + n * Team::size, N + P - 1)]; };
         Mask undefined = wanted && !isfinite(interleaved_sum<V>((N + P + Team::size - 1) / Team::size, own));
         team_any<Team>(undefined);
         if (any(undefined)) {
-          State clipped = y;
-          leg.system.signs.clip(clipped);
-          assign_where(!undefined, clipped, y);
-          run(clipped);
+          pullback.template run<Stride>(time, p, [&](auto slots) {
+            State clipped;
+            each_own<State>([&](int i) { clipped[i] = slots[i]; });
+            leg.system.signs.clip(clipped);
+            each_own<State>([&](int i) { assign_where(undefined, slots[i], clipped[i]); });
+          });
         }
       }
       each_own<VectorOf<V, P, Team>>([&](int j) {
@@ -187,6 +182,21 @@ class BackwardView {
   }
 
  private:
+  /// Returns the number of its slots.
+  template <class Input, class Slot>
+  ODEFUSE_DETAIL_INLINE static int write_input(const Input& input, Slot slot) {
+    if constexpr (std::is_same_v<Input, V>) {
+      if (leads<Team>()) slot(0) = input;
+      return 1;
+    } else if constexpr (std::is_same_v<Input, State>) {
+      each_own<State>([&](int i) { slot(i) = input[i]; });
+      return N;
+    } else {
+      input(slot);
+      return N;
+    }
+  }
+
   ODEFUSE_DETAIL_INLINE static Parameters parameters_of(Batch& all) {
     if constexpr (std::is_reference_v<Parameters>) {
       return adjoint_of(all.states).progress[0].memory->given.p;

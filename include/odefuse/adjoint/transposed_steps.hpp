@@ -18,6 +18,22 @@ struct StageColumn {
   static constexpr double weight = I > Stage ? Method::tableau.a[I][Stage] : 0;
 };
 
+/// Sums all stages but the first.
+template <class Method>
+struct LaterStages {
+  static constexpr int count = Method::stages;
+  template <int I>
+  static constexpr double weight = I > 0 ? 1 : 0;
+};
+
+/// The same as `StageColumn` for the couplings of a Rosenbrock method.
+template <class Method, int Stage>
+struct CouplingColumn {
+  static constexpr int count = Method::stages;
+  template <int I>
+  static constexpr double weight = I > Stage ? CouplingRow<Method, I>::template weight<Stage> : 0;
+};
+
 /// Two rows of values for each stage, in the room that the forward pass has for one row with its probe.
 template <class View, class Method = typename std::remove_cvref_t<decltype(View::leg)>::Method>
 class StagePairs {
@@ -71,7 +87,6 @@ ODEFUSE_DETAIL_INLINE void transpose_explicit_step(View& view, Arena<View::strid
   StagePairs<View> pairs(arena);
   const auto k = pairs.first();
   const auto inputs = pairs.second();  // Each gives way to the derivative by it.
-  State y = y0;
   const auto foreseen = view.leg.system.template foresee<Method>(
       y0, view.p, [&] { return stage_times<Method>(view.interval); });
   if constexpr (is_team<typename View::Team>)
@@ -81,43 +96,52 @@ ODEFUSE_DETAIL_INLINE void transpose_explicit_step(View& view, Arena<View::strid
   static_for<Method::stages>([&](auto stage) {
     constexpr int I = decltype(stage)::value;
     if (I > last && !any(dense)) return;
-    if constexpr (I > 0)
-      each_own<State>(
-          [&](int i) { inputs.set(I, i, y[i] = y0[i] + h * combine<StageRow<Method, I>>(k, i)); });
-    if (I == Method::stages - 1 || (I >= last && !any(dense))) return;
-    k.fill(I, [&](State& slope) {
-      const V t = view.interval.at(T(node<Method, I>));
-      if constexpr (foreseen_as<Method, I> < 0) {
-        view.leg.system.evaluate(I < last ? view.active : dense, t, y, view.p, slope);
-      } else {
-        view.leg.system.evaluate(I < last ? view.active : dense, t, y, view.p, slope, foreseen,
-                                 foreseen_as<Method, I>);
-      }
-    });
-  });
-  State mu;
-  static_for<Method::stages>([&](auto back) {
-    constexpr int I = Method::stages - 1 - decltype(back)::value;
-    if (I > last && !any(dense)) return each_own<State>([&](int i) { inputs.set(I, i, T(0)); });
-    each_own<State>([&](int i) { mu[i] = h * combine<StageColumn<Method, I>>(inputs, i); });
-    if (Method::template interpolates_with<I> && any(dense))
-      each_own<State>(
-          [&](int i) { assign_where(dense, mu[i], mu[i] + h * dense_share<Method, I>(by_terms, i)); });
-    if constexpr (I > 0) {
-      each_own<State>([&](int i) {
-        y[i] = inputs(I, i);
-        if constexpr (I == last) mu[i] += view.adjoint.by_slope[i];
+    const auto take_slope = [&](const State& y) {
+      if (I == Method::stages - 1 || (I >= last && !any(dense))) return;
+      k.fill(I, [&](State& slope) {
+        const V t = view.interval.at(T(node<Method, I>));
+        if constexpr (foreseen_as<Method, I> < 0) {
+          view.leg.system.evaluate(I < last ? view.active : dense, t, y, view.p, slope);
+        } else {
+          view.leg.system.evaluate(I < last ? view.active : dense, t, y, view.p, slope, foreseen,
+                                   foreseen_as<Method, I>);
+        }
       });
-      const V* by_y = view.pull(view.pullbacks.whole, I > last ? dense : view.active,
-                                {view.interval.at(T(node<Method, I>)), foreseen_as<Method, I>}, y, mu);
-      each_own<State>([&](int i) {
-        const V by_input = I > last ? select(dense, by_y[i], T(0)) : I == last ? by_y[i] + by_y1[i] : by_y[i];
-        inputs.set(I, i, by_input);
-        by_y0[i] += by_input;
+    };
+    if constexpr (I == 0) {
+      take_slope(y0);
+    } else {
+      inputs.fill(I, [&](State& y) {
+        each_own<State>([&](int i) { y[i] = y0[i] + h * combine<StageRow<Method, I>>(k, i); });
+        take_slope(y);
       });
     }
   });
-  view.finish_step(y0, by_y0, mu);
+  const auto write_by_slope = [&]<int I>(Int<I> /*stage*/, auto slot) {
+    each_own<State>([&](int i) {
+      const V sum = h * combine<StageColumn<Method, I>>(inputs, i);
+      slot(i) = I == last ? sum + view.adjoint.by_slope[i] : sum;
+    });
+    if (Method::template interpolates_with<I> && any(dense))
+      each_own<State>(
+          [&](int i) { assign_where(dense, slot(i), slot(i) + h * dense_share<Method, I>(by_terms, i)); });
+  };
+  static_for<Method::stages - 1>([&](auto back) {
+    constexpr int I = Method::stages - 1 - decltype(back)::value;
+    if (I > last && !any(dense)) return each_own<State>([&](int i) { inputs.set(I, i, T(0)); });
+    const V* by_y = view.pull(
+        view.pullbacks.whole, I > last ? dense : view.active,
+        {view.interval.at(T(node<Method, I>)), foreseen_as<Method, I>},
+        [&](auto slot) { each_own<State>([&](int i) { slot(i) = inputs(I, i); }); },
+        [&](auto slot) { write_by_slope(Int<I>{}, slot); });
+    each_own<State>([&](int i) {
+      inputs.set(I, i, I > last ? select(dense, by_y[i], T(0)) : I == last ? by_y[i] + by_y1[i] : by_y[i]);
+    });
+  });
+  State& by_first_slope = by_y1;
+  write_by_slope(Int<0>{}, [&](int i) -> V& { return by_first_slope[i]; });
+  each_own<State>([&](int i) { by_y0[i] += combine<LaterStages<Method>>(inputs, i); });
+  view.finish_step(y0, by_y0, by_first_slope);
 }
 
 /// Stage i is (M / (gamma h) - J(Y)) dY = M dknown / (gamma h) + df/dp dp, with its own Jacobian, so nothing
@@ -174,8 +198,11 @@ ODEFUSE_DETAIL_INLINE void transpose_esdirk_step(View& view, Arena<View::stride>
       row = row_of(index);
       t = view.interval.at(select(closing, T(node<Closing, I>), T(node<Method, I>)));
     });
-    y = y0;
-    for (int j = 0; j <= stage; ++j) each_own<State>([&](int i) { y[i] += h * row[j] * k(j, i); });
+    each_own<State>([&](int i) {
+      V sum = row[0] * k(0, i);
+      each<count - 1>([&](int j) { sum += row[j + 1] * k(j + 1, i); });
+      y[i] = y0[i] + h * sum;
+    });
     view.factor(matrix, t, y, inv_gamma_h);
     // The interpolant's own stages filter the others, which any Jacobian of the step does alike.
     static_for<Method::stages - count>([&](auto extra) {
@@ -218,43 +245,40 @@ ODEFUSE_DETAIL_INLINE void transpose_rosenbrock_step(View& view, Arena<View::str
   typename View::Matrix matrix(system, arena);
   StagePairs<View> pairs(arena);
   const auto k = pairs.first();
-  const auto by_k = pairs.second();
+  // Once a stage is undone, these hold the derivatives by its input and by its sum of couplings.
+  const auto by_inputs = pairs.first();
+  const auto by_couplings = pairs.second();
   for (int j = 0; j < Method::stages; ++j) k.fill(j, [&](State& stage) { view.read_row(1 + j, stage); });
   view.factor(matrix, t, y0, inverse_h * T(1 / Method::gamma));
   each_own<State>([&](int i) { by_y0[i] += by_y1[i]; });
-  static_for<Method::stages>([&](auto stage) {
-    constexpr int I = decltype(stage)::value;
-    each_own<State>([&](int i) { by_k.set(I, i, T(ResultRow<Method>::template weight<I>) * by_y1[i]); });
-    if (any(dense))
-      each_own<State>(
-          [&](int i) { by_k.add(I, i, select(dense, dense_share<Method, I>(by_terms, i), T(0))); });
-  });
-  State y;
   State mu;
-  State own;
   static_for<Method::stages>([&](auto back) {
     constexpr int I = Method::stages - 1 - decltype(back)::value;
     using Coupling = CouplingRow<Method, I>;
     each_own<State>([&](int i) {
-      mu[i] = by_k(I, i);
-      own[i] = k(I, i);
-      y[i] = y0[i] + combine<StageRow<Method, I>>(k, i);
+      mu[i] = T(ResultRow<Method>::template weight<I>) * by_y1[i] +
+              combine<StageColumn<Method, I>>(by_inputs, i) +
+              combine<CouplingColumn<Method, I>>(by_couplings, i);
     });
+    if (any(dense))
+      each_own<State>(
+          [&](int i) { assign_where(dense, mu[i], mu[i] + dense_share<Method, I>(by_terms, i)); });
     matrix.solve_transposed(system, mu);
-    const V* curvature = view.pull(view.pullbacks.other, view.active, {t}, y0, mu, own,
-                                   Vec<V, 1>{T(Coupling::time_weight) * view.interval.h});
-    const V* by_y =
-        view.pull(view.pullbacks.whole, view.active, {view.interval.at(T(Coupling::node))}, y, mu);
+    const V* curvature = view.pull(
+        view.pullbacks.other, view.active, {t}, y0, mu,
+        [&](auto slot) { each_own<State>([&](int i) { slot(i) = k(I, i); }); },
+        V(T(Coupling::time_weight) * view.interval.h));
+    const V* by_y = view.pull(
+        view.pullbacks.whole, view.active, {view.interval.at(T(Coupling::node))},
+        [&](auto slot) {
+          each_own<State>([&](int i) { slot(i) = y0[i] + combine<StageRow<Method, I>>(k, i); });
+        },
+        mu);
     system.mass.multiply_transposed(mu);
     each_own<State>([&](int i) {
       by_y0[i] += by_y[i] + curvature[i];
-      const V coupled = mu[i] * inverse_h;
-      static_for<I>([&](auto j) {
-        constexpr int J = decltype(j)::value;
-        by_k.add(
-            J, i,
-            T(StageRow<Method, I>::template weight<J>) * by_y[i] + T(Coupling::template weight<J>) * coupled);
-      });
+      by_inputs.set(I, i, by_y[i]);
+      by_couplings.set(I, i, mu[i] * inverse_h);
     });
   });
   assign_where(view.active, view.adjoint.by_state, by_y0);
