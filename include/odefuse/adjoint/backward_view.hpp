@@ -73,15 +73,9 @@ class BackwardView {
     if constexpr (is_team<Team>) {
       set_lane(x, 0, reinterpret_cast<const T*>(at[0]));
     } else {
-      constexpr int chunks = Stack::row_size / chunk_size<T>;
-      const auto read = [&]<int Count>(int first, Int<Count> /*chunks*/) {
-        const auto numbers = gather_chunk<V, Count>(at, std::ptrdiff_t{first} * chunk_bytes);
-        each<Count * chunk_size<T>>([&](int k) {
-          if (first * chunk_size<T> + k < N) x[first * chunk_size<T> + k] = numbers[k];
-        });
-      };
-      each<chunks / 2>([&](int n) { read(2 * n, Int<2>{}); });
-      if constexpr (chunks % 2 == 1) read(chunks - 1, Int<1>{});
+      gather_run<V, Stack::row_size / chunk_size<T>>(at, [&](int i, const V& number) {
+        if (i < N) x[i] = number;
+      });
     }
   }
 

@@ -58,10 +58,7 @@ ODEFUSE_DETAIL_INLINE void read_run(const TableRead& array, const V& member, con
   int c = first;
   if constexpr (constexpr int width = chunk_size<Real>; std::is_same_v<Real, T> && Group >= width) {
     if (array.parts == 1) {
-      each<Group / width>([&](int n) {
-        const auto chunk = gather_chunk<V>(at, std::ptrdiff_t{n} * chunk_bytes);
-        each<width>([&](int k) { give(n * width + k, chunk[k]); });
-      });
+      gather_run<V, Group / width>(at, give);
       c = Group / width * width;
     }
   }

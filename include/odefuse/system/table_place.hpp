@@ -29,6 +29,18 @@ ODEFUSE_DETAIL_INLINE auto gather_chunk(const LaneAddresses<V>& at, std::ptrdiff
   return chunk;
 }
 
+/// Calls `out(k, number k)` for all of so many chunks from each lane's address on.
+template <class V, int Chunks, class Out>
+ODEFUSE_DETAIL_INLINE void gather_run(const LaneAddresses<V>& at, Out out) {
+  constexpr int width = chunk_size<RealOf<V>>;
+  const auto read = [&]<int Count>(int first, Int<Count> /*chunks*/) {
+    const auto numbers = gather_chunk<V, Count>(at, std::ptrdiff_t{first} * chunk_bytes);
+    each<Count * width>([&](int k) { out(first * width + k, numbers[k]); });
+  };
+  each<Chunks / 2>([&](int n) { read(2 * n, Int<2>{}); });
+  if constexpr (Chunks % 2 == 1) read(Chunks - 1, Int<1>{});
+}
+
 /// The last of the pieces up to `last` that starts at or before `x`. A table never changes, so this depends
 /// on its arguments alone.
 template <class Real>
