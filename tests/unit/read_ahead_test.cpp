@@ -54,6 +54,9 @@ struct Equations {
     dy[5] = pair(t / 2 + 1)[0];
     dy[6] = pair.slope(t)[1];
     if (branches && y[4] > 0) dy[7] = pair(t)[0];
+    dy[8] = 1;
+    if (branches && (p[1] < 0 || of::abs(y[8] + 1 - t) > 1e-3))
+      throw std::domain_error("no trajectory comes here");
   }
 };
 
@@ -68,10 +71,12 @@ void expect_rows_of_each_time() {
   const of::Vec<V, 2> times{of::detail::from_lanes<V>([](int lane) { return 1 + T(lane) / 8; }), 4};
   const of::Vec<S, 2> p{1, 1};
   of::Vec<S, states> y{};
-  const of::detail::ReadAhead<V, 2> ahead(true, f, [&] { return times; }, y, p);
+  const auto read_ahead = [&](const Equations<T>& g) {
+    return of::detail::ReadAhead<V, 2>(g, !of::detail::no_lanes<V>(), V(1), y, p, [&] { return times; });
+  };
+  const auto ahead = read_ahead(f);
   ASSERT_TRUE(ahead.ready());
-  EXPECT_FALSE(
-      (of::detail::ReadAhead<V, 2>(true, Equations(data, true), [&] { return times; }, y, p).ready()));
+  EXPECT_FALSE(read_ahead(Equations(data, true)).ready());
   of::detail::set_lane(of::detail::dual_part(y[0], 0), 1, 2);
   for (int n = 0; n < 2; ++n) {
     of::Vec<S, states> dy;
@@ -104,6 +109,8 @@ TEST(ReadAhead, SolvesAreRightAndDoNotDependOnNeighbours) {
     ivps[i].y0[0] = 0.25;
     ivps[i].y0[4] = 2;
   }
+  // Its lane stays idle while the others of its pack step.
+  const of::Ivp<double, states, 2> empty{1, 1, {}, {0, -1}};
   for (const bool branches : {false, true}) {
     const auto solve = [&](const auto& some) {
       return of::ensemble_solve(Equations(data, branches), some,
@@ -118,7 +125,7 @@ TEST(ReadAhead, SolvesAreRightAndDoNotDependOnNeighbours) {
           20.25, std::log(3), i % 2 == 0 ? 8 : 26, c * c + 26 - c * c * c, 2 * std::exp(-0.25),
           4,     26,          branches ? 4 : 0};
       for (int n = 0; n < 8; ++n) EXPECT_TRUE(near(r.y_end(i)[n], exact[n], 1e-5)) << i << " " << n;
-      EXPECT_TRUE(same_bits(&r.y_end(i), &solve(std::vector{ivps[i]}).y_end(0))) << i;
+      EXPECT_TRUE(same_bits(&r.y_end(i), &solve(std::vector{empty, ivps[i]}).y_end(1))) << i;
     }
   }
 }

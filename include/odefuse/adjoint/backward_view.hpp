@@ -117,7 +117,7 @@ class BackwardView {
         ((next += write_input(inputs, [slots, next](int i) -> V& { return slots[next + i]; })), ...);
       });
       if constexpr (System::Signs::constrained) {
-        // As in `System::evaluate`.
+        // As in `System::evaluate`. A program never overwrites its inputs.
         const auto own = [&](int n) { return out[min(Team::member() + n * Team::size, N + P - 1)]; };
         Mask undefined = wanted && !isfinite(interleaved_sum<V>((N + P + Team::size - 1) / Team::size, own));
         team_any<Team>(undefined);

@@ -88,7 +88,7 @@ ODEFUSE_DETAIL_INLINE void transpose_explicit_step(View& view, Arena<View::strid
   const auto k = pairs.first();
   const auto inputs = pairs.second();  // Each gives way to the derivative by it.
   const auto foreseen = view.leg.system.template foresee<Method>(
-      y0, view.p, [&] { return stage_times<Method>(view.interval); });
+      view.active, view.interval.at(0), y0, view.p, [&] { return stage_times<Method>(view.interval); });
   if constexpr (is_team<typename View::Team>)
     foresee<typename View::Team>(view.pullbacks.whole.program,
                                  at_place<V, typename View::Team>(view.pullbacks.whole.program.slots),
@@ -138,7 +138,7 @@ ODEFUSE_DETAIL_INLINE void transpose_explicit_step(View& view, Arena<View::strid
       inputs.set(I, i, I > last ? select(dense, by_y[i], T(0)) : I == last ? by_y[i] + by_y1[i] : by_y[i]);
     });
   });
-  State& by_first_slope = by_y1;
+  State& by_first_slope = by_y1;  // which has been used
   write_by_slope(Int<0>{}, [&](int i) -> V& { return by_first_slope[i]; });
   each_own<State>([&](int i) { by_y0[i] += combine<LaterStages<Method>>(inputs, i); });
   view.finish_step(y0, by_y0, by_first_slope);

@@ -80,7 +80,7 @@ class EsdirkStep : public Step<System, V> {
     k_.set(0, lanes.f);
 
     StageSolver solver(system, tolerances, lanes, matrix, active, interval.at(0), inv_gamma_h_);
-    const auto foreseen = system.template foresee<Method>(lanes.y, lanes.p, [&] {
+    const auto foreseen = system.template foresee<Method>(active, interval.at(0), lanes.y, lanes.p, [&] {
       Vec<V, count - 1> times;
       static_for<count - 1>([&](auto j) {
         times[j.value] = interval.at(this->template fraction_of<decltype(j)::value + 1>());

@@ -92,8 +92,8 @@ class ExplicitStep : public Step<System, V> {
                                      const Mask& active) {
     h_ = interval.h;
     k_.begin(lanes.f, this->f_new);
-    const auto foreseen =
-        system.template foresee<Method>(lanes.y, lanes.p, [&] { return stage_times<Method>(interval); });
+    const auto foreseen = system.template foresee<Method>(active, interval.at(0), lanes.y, lanes.p,
+                                                          [&] { return stage_times<Method>(interval); });
     static_for<last>([&](auto i) {
       this->template stage<decltype(i)::value + 1>(system, lanes, interval, active, this->y_new, foreseen);
     });

@@ -68,8 +68,8 @@ class RosenbrockStep : public Step<System, V> {
     if constexpr (chains_stages<System, V, Stride>) {
       chain_stages<Method>(at, interval, matrix, f, rate, k_, y, this->f_new);
     } else {
-      const auto foreseen =
-          system.template foresee<Method>(lanes.y, lanes.p, [&] { return stage_times<Method>(interval); });
+      const auto foreseen = system.template foresee<Method>(active, interval.at(0), lanes.y, lanes.p,
+                                                            [&] { return stage_times<Method>(interval); });
       static_for<Method::stages>([&](auto index) {
         constexpr int I = decltype(index)::value;
         using Row = CouplingRow<Method, I>;

@@ -1,4 +1,4 @@
-// The times of a step at which a team evaluates what depends on t alone; see system/foresight.hpp.
+// The times of a step, for what is computed for all of them at once; see `System::foresee`.
 #pragma once
 
 #include "odefuse/state/time.hpp"

@@ -43,8 +43,8 @@ ODEFUSE_DETAIL_INLINE void declare_time_of(const V& t) {
   if (!mark<Which>(t.half[0][0])) __builtin_unreachable();
 }
 
-/// Whether the compiler finds this to be that copy, and `x` to be its t. One lane tells, as no operation
-/// treats any apart.
+/// Whether the compiler finds this to be that copy, and `x` to be its t. Lane 0 is enough, as every operation
+/// treats all lanes alike.
 template <Copy Which, class X>
 ODEFUSE_DETAIL_INLINE bool is_time_of(const X& x) {
   bool found = mark<Which>(value_of(x).half[0][0]);
@@ -143,14 +143,14 @@ ODEFUSE_DETAIL_HOST_NOINLINE ODEFUSE_DETAIL_FLATTEN void replay_reads(
 template <class V, int Times>
 class ReadAhead {
  public:
-  /// `f` is called once, at `y`.
-  template <class F, class GetTimes, class State, class Parameters>
-  ODEFUSE_DETAIL_INLINE ReadAhead(bool wanted, const F& f, GetTimes get_times, const State& y,
-                                  const Parameters& p) {
-    list_.valid =
-        wanted &&
-        runs_without_branch(!no_lanes<V>(), [&] { list_reads(f, list_, V(get_times()[0]), y, p); }) &&
-        list_.count > 0 && list_.count <= ReadAheadLimits::reads && list_.columns <= ReadAheadLimits::columns;
+  /// `f` is called at (t, y), which the `active` lanes have reached, so that it meets nothing that it might
+  /// refuse.
+  template <class F, class State, class Parameters, class GetTimes>
+  ODEFUSE_DETAIL_INLINE ReadAhead(const F& f, const MaskOf<V>& active, const V& t, const State& y,
+                                  const Parameters& p, GetTimes get_times) {
+    list_.valid = any(active) && runs_without_branch(active, [&] { list_reads(f, list_, t, y, p); }) &&
+                  list_.count > 0 && list_.count <= ReadAheadLimits::reads &&
+                  list_.columns <= ReadAheadLimits::columns;
     if (!list_.valid) return;
     const Vec<V, Times> times = get_times();
     V* rows = rows_;

@@ -147,19 +147,20 @@ struct System {
     evaluate_here(true, t, y, p, dy);
   }
 
-  /// For all `times()` of a step at once, has a team compute what depends on t alone, and a pack read its
-  /// tables at t. A team's implicit methods have no use for that with derivatives, as they also call f on
-  /// other types and parameters.
-  template <class Method, class S, class Times>
-  ODEFUSE_DETAIL_INLINE auto foresee([[maybe_unused]] const Vector<S>& y, [[maybe_unused]] const Vec<S, P>& p,
+  /// For all `times()` of the step from (t, y) at once, has a team compute what depends on t alone, and a
+  /// pack read its tables at t. A team's implicit methods have no use for that with derivatives, as they also
+  /// call f on other types and parameters.
+  template <class Method, class V, class S, class Times>
+  ODEFUSE_DETAIL_INLINE auto foresee([[maybe_unused]] MaskOf<V> active, [[maybe_unused]] const V& t,
+                                     [[maybe_unused]] const Vector<S>& y, [[maybe_unused]] const Vec<S, P>& p,
                                      [[maybe_unused]] Times times) const {
     if constexpr (foresees && !(Method::stiff && derivatives_of<S> > 0)) {
       return Foresight<Team, T, S>(program_for<S>(), plan.runs(program_for<S>()), times(), p);
-    } else if constexpr (may_read_ahead && reads_ahead<ValueOf<S>> &&
-                         Method::stage_times <= ReadAheadLimits::times) {
-      bool calls_functor = true;
-      if constexpr (evaluates_graph) calls_functor = !plan.runs(program_for<S>());
-      return ReadAhead<ValueOf<S>, Method::stage_times>(calls_functor, *f, times, y, p);
+    } else if constexpr (may_read_ahead && reads_ahead<V> && Method::stage_times <= ReadAheadLimits::times) {
+      if constexpr (evaluates_graph) {
+        if (plan.runs(program_for<S>())) active = no_lanes<V>();
+      }
+      return ReadAhead<V, Method::stage_times>(*f, active, t, y, p, times);
     } else {
       return Nothing{};
     }

@@ -70,7 +70,7 @@ ODEFUSE_DETAIL_INLINE Vec<X, Columns> read_table_at(const TableHandle& table, in
   return row;
 }
 
-/// A `ListedRead::AtTimes`. The cells of all times come first, so that no round of the second loop waits for
+/// A `ListedRead::at_times`. The cells of all times come first, so that no round of the second loop waits for
 /// its own.
 template <class T, int Columns, Log Logs, class Member, class V>
 ODEFUSE_DETAIL_HOST_NOINLINE ODEFUSE_DETAIL_FLATTEN void read_at_times(const ListedRead<V>& read,
@@ -103,8 +103,8 @@ ODEFUSE_DETAIL_HOST_NOINLINE ODEFUSE_DETAIL_FLATTEN void read_at_times(const Lis
     each<Columns>([&](int c) { rows[n * stride + c] = exp(rows[n * stride + c]); });
 }
 
-/// What the copy that lists the reads gets of one. That seldom needs it, and any compiler drops a constant
-/// function.
+/// One column, for the copy that lists the reads. That seldom uses it, and an unused call of a constant
+/// function is dropped.
 template <class T, int Columns, Log Logs, class Member, class V, class Vector = typename V::Vector>
 ODEFUSE_DETAIL_HOST_NOINLINE ODEFUSE_DETAIL_CONST Vector read_column(const char* block, int members,
                                                                      int terms, Vector member, Vector x,
