@@ -38,14 +38,14 @@ class DenseLu {
   template <class Stays>
   ODEFUSE_DETAIL_INLINE void factor(Stays stays) {
     exchanged_ = false;
-    int first = 0;
-    if constexpr (N > panel) {
-      for (; first + panel < N; first += panel) {
+    constexpr int last = (N - 1) / panel * panel;
+    if constexpr (last > 0) {
+      for (int first = 0; first < last; first += panel) {
         factor_panel(first, first + panel, stays);
         update_beside_panel(first);
       }
     }
-    factor_panel(first, N, stays);
+    factor_panel(last, N, stays);
   }
 
   /// Takes the factors that are in the arena as its own.
