@@ -73,8 +73,8 @@ class BackwardView {
     if constexpr (is_team<Team>) {
       set_lane(x, 0, reinterpret_cast<const T*>(at[0]));
     } else {
-      gather_run<V, Stack::row_size / chunk_size<T>>(at, [&](int i, const V& number) {
-        if (i < N) x[i] = number;
+      gather_run<V, Stack::row_size / chunk_size<T>>(at, [&](int i, const V& value) {
+        if (i < N) x[i] = value;
       });
     }
   }
