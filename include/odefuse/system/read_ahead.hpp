@@ -68,9 +68,9 @@ template <class V>
 struct ReadList {
   int count;
   int columns;
-  bool valid;         ///< false if they are too many, or once a call has read other tables
-  MaskOf<V> strayed;  ///< the lanes in which the last call read other members
-  const V* row;       ///< of the call that replays them
+  bool valid;        ///< false if they are too many, or once a call has read other tables
+  unsigned strayed;  ///< the lanes in which the last call read other members
+  const V* row;      ///< of the call that replays them
   int next;
   int next_column;
   ListedRead<V> reads[ReadAheadLimits::reads];
@@ -80,17 +80,14 @@ struct ReadList {
     return list;
   }
 
-  /// Makes this the current list while it lives.
-  class Scope {
-   public:
-    ODEFUSE_DETAIL_INLINE explicit Scope(ReadList& list) : outer_(current()) { current() = &list; }
-    Scope(const Scope&) = delete;
-    Scope& operator=(const Scope&) = delete;
-    ODEFUSE_DETAIL_INLINE ~Scope() { current() = outer_; }
-
-   private:
-    ReadList* outer_;
-  };
+  /// Calls `f` with this as the current list. With a destructor for that, GCC would keep the zeros of dy.
+  template <class F, class... Arguments>
+  ODEFUSE_DETAIL_INLINE void serve(const F& f, Arguments&... arguments) {
+    ReadList* const outer = current();
+    current() = this;
+    f(arguments...);
+    current() = outer;
+  }
 
   ODEFUSE_DETAIL_INLINE void enter(const ListedRead<V>& read) {
     reads[min(count++, ReadAheadLimits::reads - 1)] = read;
@@ -106,7 +103,7 @@ struct ReadList {
     each<Columns>([&](int c) { values[c] = first[c]; });
     next_column += Columns;
     valid &= next++ < count && listed.block == block;
-    if constexpr (!std::is_same_v<Member, Nothing>) strayed = strayed || member != listed.member;
+    if constexpr (!std::is_same_v<Member, Nothing>) strayed |= ~lane_bits(member == listed.member);
     return values;
   }
 };
@@ -120,9 +117,8 @@ ODEFUSE_DETAIL_HOST_NOINLINE ODEFUSE_DETAIL_FLATTEN void list_reads(const F& __r
   State unused;
   clear(unused);
   list.count = list.columns = 0;
-  const typename ReadList<V>::Scope scope(list);
   declare_time_of<Copy::listing>(value_of(time));
-  f(time, y, p, unused);
+  list.serve(f, time, y, p, unused);
 }
 
 template <class V, class F, class State, class Parameters>
@@ -132,10 +128,9 @@ ODEFUSE_DETAIL_HOST_NOINLINE ODEFUSE_DETAIL_FLATTEN void replay_reads(
   const Number<State> time = t;
   list.row = row;
   list.next = list.next_column = 0;
-  const typename ReadList<V>::Scope scope(list);
   declare_time_of<Copy::replaying>(value_of(time));
   clear(dy);
-  f(time, y, p, dy);
+  list.serve(f, time, y, p, dy);
 }
 
 /// The rows at the `Times` of one step. Whether a lane is served from them depends on that lane alone, as it
@@ -164,9 +159,9 @@ class ReadAhead {
   template <class F, class State, class Parameters>
   ODEFUSE_DETAIL_INLINE MaskOf<V> evaluate(const F& f, int number, const V& t, const State& y,
                                            const Parameters& p, State& dy) const {
-    list_.strayed = no_lanes<V>();
+    list_.strayed = 0;
     replay_reads(f, list_, rows_ + number * list_.columns, t, y, p, dy);
-    return list_.valid ? list_.strayed : !no_lanes<V>();
+    return MaskOf<V>::from_bits(list_.valid ? list_.strayed : ~0U);
   }
 
  private:

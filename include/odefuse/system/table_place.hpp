@@ -135,11 +135,10 @@ class TablePlace {
     find(cells, x, cell);
   }
 
-  /// Derivative number `order` in x of one part of the entries, in `Count` columns from `first`. The
-  /// terms are read `Chunks` at a time.
+  /// Derivative number `order` in x of one part of the entries, in `Count` columns from `first`. The terms
+  /// are read `Chunks` at a time, after a single one if they do not come out even.
   template <int Count, int Chunks = 1>
   ODEFUSE_DETAIL_INLINE Vec<V, Count> evaluate(int part, int first, int order) const {
-    constexpr int width = Chunks * chunk_size<Real>;
     LaneAddresses<V> at = piece_;
     // An end value does not depend on where the end is, as the polynomial next to it does.
     if (part > 0) {
@@ -148,11 +147,12 @@ class TablePlace {
     }
     Vec<V, Count> sums;
     // Horner's rule, over the chunks whose first power is `lowest`.
-    const auto add_chunk = [&](int lowest, bool highest) {
+    const auto add_chunks = [&]<int Many>(Int<Many> /*chunks*/, int lowest, bool highest) {
+      constexpr int width = Many * chunk_size<Real>;
       each<Count>([&](int c) {
         const std::ptrdiff_t term =
             (std::ptrdiff_t{part} * table_.columns + first + c) * table_.terms + lowest;
-        const auto chunk = gather_chunk<V, Chunks>(at, chunk_bytes + term * sizeof(Real));
+        const auto chunk = gather_chunk<V, Many>(at, chunk_bytes + term * sizeof(Real));
         each<width>([&](int k) {
           const int power = lowest + width - 1 - k;
           int factor = 1;
@@ -160,14 +160,20 @@ class TablePlace {
           const V coefficient = static_cast<Real>(factor) * chunk[width - 1 - k];
           if (highest && k == 0) {
             sums[c] = order == 0 ? coefficient : coefficient + 0 * theta_;
-          } else if (power >= order) {
+          } else if (order == 0 || power >= order) {
             sums[c] = sums[c] * theta_ + coefficient;
           }
         });
       });
     };
-    add_chunk(table_.terms - width, true);
-    for (int lowest = table_.terms - 2 * width; lowest >= 0; lowest -= width) add_chunk(lowest, false);
+    constexpr int stride = Chunks * chunk_size<Real>;
+    int lowest = table_.terms;
+    if (Chunks > 1 && lowest % stride != 0) {
+      add_chunks(Int<1>{}, lowest -= chunk_size<Real>, true);
+    } else {
+      add_chunks(Int<Chunks>{}, lowest -= stride, true);
+    }
+    while (lowest > 0) add_chunks(Int<Chunks>{}, lowest -= stride, false);
     for (int n = 0; n < order; ++n)
       each<Count>([&](int c) { sums[c] *= select(below_ || above_, Real(0), inverse_width_); });
     return sums;

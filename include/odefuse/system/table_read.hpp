@@ -94,9 +94,7 @@ ODEFUSE_DETAIL_HOST_NOINLINE ODEFUSE_DETAIL_FLATTEN void read_at_times(const Lis
   }
   for (std::ptrdiff_t n = 0; n < count; ++n) {
     const TablePlace<V> place(table, cells, x[n], [&](int lane) { return cell[n][lane]; });
-    const auto row = terms % cubic_terms == 0
-                         ? place.template evaluate<Columns, cubic_terms / chunk_size<T>>(0, 0, 0)
-                         : place.template evaluate<Columns>(0, 0, 0);
+    const auto row = place.template evaluate<Columns, cubic_terms / chunk_size<T>>(0, 0, 0);
     each<Columns>([&](int c) { rows[n * stride + c] = row[c]; });
   }
   for (std::ptrdiff_t n = 0; has_log<Logs, Log::values> && n < count; ++n)
