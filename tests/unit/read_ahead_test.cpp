@@ -68,7 +68,7 @@ void expect_rows_of_each_time() {
   using T = of::detail::RealOf<S>;
   const Data<T> data;
   const Equations f(data);
-  const of::Vec<V, 2> times{of::detail::from_lanes<V>([](int lane) { return 1 + T(lane) / 8; }), 4};
+  of::Vec<V, 2> times{of::detail::from_lanes<V>([](int lane) { return 1 + T(lane) / 8; }), 4};
   const of::Vec<S, 2> p{1, 1};
   of::Vec<S, states> y{};
   const auto read_ahead = [&](const Equations<T>& g) {
