@@ -30,6 +30,7 @@ struct HaltMemory {
   using T = RealOf<S>;
 
   Ivp<T, N, P> given;
+  Ivp<T, N, P> direction;  ///< of the probe
   Ivp<S, N, P> seeded;     ///< for the forward pass, and then as the arguments of the user's functors
   Record<S> record;        ///< of the first forward pass
   Ivp<T, N, P> by_inputs;  ///< the part of the gradient that comes through halts
@@ -46,8 +47,9 @@ struct GradientProgress {
   CheckpointStack<T, N, Team> stack;
   HaltMemory<S, N, P>* memory;
   Status status;  ///< of the first pass
-  int repeats;    ///< of the forward pass
-  bool refused;   ///< whether the loss is known to have no gradient
+  bool second_round;
+  int repeats;   ///< of the forward pass
+  bool refused;  ///< whether the loss is known to have no gradient
 
   bool halted;     ///< whether the present halt has its checkpoint
   bool moving;     ///< whether the next start follows one
@@ -56,8 +58,9 @@ struct GradientProgress {
   int dense_terms;
 
   // A member of a team has the terms of its own components.
-  T by_probe;     ///< the derivative of the loss along the probe
-  T probe_scale;  ///< the sum of the magnitudes of its terms, and of those with y for the probe
+  T by_probe;         ///< the derivative of the loss along the probe
+  T probe_scale;      ///< the sum of the magnitudes of its terms, and of those with y for the probe
+  T cotangent_scale;  ///< the sum of the magnitudes of the cotangents
 };
 
 /// The derivatives of the loss by y, y' and p, at the point that the backward pass has reached.

@@ -133,7 +133,9 @@ class BackwardView {
       each_own<VectorOf<V, P, Team>>([&](int j) {
         assign_where(wanted, adjoint.by_parameters[j], adjoint.by_parameters[j] + out[N + j]);
       });
-      if (pullback.site_count > 0) pullback.template add_to_tables<V, Stride>(wanted);
+      if (pullback.site_count == 0) return;
+      const V second = from_lanes<V>([&](int lane) { return T(adjoint.progress[lane].second_round); });
+      pullback.template add_to_tables<V, Stride>(wanted && second == 0);
     });
     return out;
   }

@@ -46,6 +46,7 @@ struct CotangentSink {
         each_saved<State>([&](int m, int /*state*/) {
           progress.by_probe += slot.by_values[m] * slot.saved[m].grad[0];
           progress.probe_scale += abs(slot.by_values[m]) * (abs(slot.saved[m].grad[0]) + abs(slot.values[m]));
+          progress.cotangent_scale += abs(slot.by_values[m]);
         });
       }
       const auto add = [&](int row, T share) {

@@ -15,9 +15,13 @@ struct ToleranceChoice : Part {
   FunctorRef<Choose> choose;
   Shared shared;
 
+  ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& ivp, bool& valid) const {
+    valid = valid && choose_tolerances(driver, ivp);
+  }
+
+  /// Returns false if they cannot be used.
   template <class Driver>
-  ODEFUSE_DETAIL_INLINE void initialise(Driver& driver, const auto& ivp, bool& valid) const {
-    if (!valid) return;
+  ODEFUSE_DETAIL_INLINE bool choose_tolerances(Driver& driver, const auto& ivp) const {
     auto&& chosen = common_variable<Tolerances<N>, Team>();
     if (leads<Team>()) {
       // A float may have rounded the shared rtol to just below the finest.
@@ -29,8 +33,8 @@ struct ToleranceChoice : Part {
       (*choose)(ivp, chosen);
     }
     Team::meet();
-    valid =
-        state_of<LaneTolerances<typename Driver::V, N, Team>>(driver.batch.states).set(driver.lane, chosen);
+    return state_of<LaneTolerances<typename Driver::V, N, Team>>(driver.batch.states)
+        .set(driver.lane, chosen);
   }
 };
 
