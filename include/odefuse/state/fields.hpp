@@ -73,15 +73,15 @@ struct LaneMove {
     if (swap) a[from] = old;
   }
 
-  ODEFUSE_DETAIL_HOST_NOINLINE void operator()(V& a, V& b) const {
-    const RealOf<V> old = lane_of(b, to);
-    set_lane(b, to, lane_of(a, from));
-    if (swap) set_lane(a, from, old);
-  }
+  void operator()(V& a, V& b) const { move(&a, &b, 1); }
 
   template <class X, int N>
   void operator()(Vec<X, N>& a, Vec<X, N>& b) const {
-    for (int i = 0; i < N; ++i) (*this)(a[i], b[i]);
+    if constexpr (std::is_same_v<ValueOf<X>, V>) {
+      move(reinterpret_cast<V*>(a.data()), reinterpret_cast<V*>(b.data()), N * (derivatives_of<X> + 1));
+    } else {
+      for (int i = 0; i < N; ++i) (*this)(a[i], b[i]);
+    }
   }
 
   template <class X>
@@ -93,6 +93,15 @@ struct LaneMove {
         static_assert(!HasUnlistedField<X, Fields...>, "odefuse: a state must list every member in fields()");
         b.fields([&](Fields&... other) { ((*this)(own, other), ...); });
       });
+    }
+  }
+
+  ODEFUSE_DETAIL_HOST_NOINLINE void move(V* a, V* b, int count) const {
+    const LaneMove own = *this;  // which the stores could otherwise change
+    for (int i = 0; i < count; ++i) {
+      const RealOf<V> old = lane_of(b[i], own.to);
+      set_lane(b[i], own.to, lane_of(a[i], own.from));
+      if (own.swap) set_lane(a[i], own.from, old);
     }
   }
 };
