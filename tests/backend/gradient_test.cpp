@@ -9,7 +9,7 @@ BACKEND_SUITE(Gradient, ThisBackend);
 
 using Ivp = of::Ivp<double, 3, 3>;
 
-enum class Model : std::uint8_t { forced, at_rest, robertson, ball, infusion };
+enum class Model : std::uint8_t { forced, at_rest, drifting, robertson, ball, infusion };
 
 /// p1 is the time of a dose, and p2 that of the first cutoff.
 struct Equations {
@@ -22,6 +22,8 @@ struct Equations {
       dy = {y[1], of::sin(3 * t) - p[0] * of::sin(y[0]) - y[1] * y[2], y[0] * y[0] - y[2]};
     } else if (model == Model::at_rest) {
       dy = {8 * y[1], -8 * y[0], p[0] * of::cos(20 * t)};
+    } else if (model == Model::drifting) {
+      dy[2] = p[0] * of::cos(20 * t) - y[2];
     } else if (model == Model::robertson) {
       dy = {1e4 * y[1] * y[2] - p[0] * y[0], p[0] * y[0] - 1e4 * y[1] * y[2] - 3e7 * y[1] * y[1],
             3e7 * y[1] * y[1]};
@@ -129,6 +131,25 @@ TYPED_TEST(Gradient, IsResolvedWhereTheSolutionIsAtRest) {
   }
 }
 
+/// Its effect is below the tolerance, so it would not steer the steps.
+TYPED_TEST(Gradient, IsResolvedForAParameterNearZero) {
+  for (const auto& [first, middle] : {std::pair{never, 1.0}, {-1.0, never}, {-1.0, 0.0}}) {
+    const Case drifting{.model = Model::drifting, .middle = middle, .times = {2}};
+    const std::vector<Ivp> ivps = {{0, 2, {1, 1, 1}, {1e-6, never, first}},
+                                   {0, 2, {1, 1, 1}, {-1e-17, never, first}}};
+    const auto r = drifting.reverse(ivps);
+    ASSERT_TRUE(r.ok()) << r.summary();
+    const double weight = Loss{}(0, 0, of::Vec<double, 3>{})[2];
+    for (const std::size_t i : {0, 1}) {
+      EXPECT_NEAR(r.gradient(i).p[0], weight * (std::cos(40) + 20 * std::sin(40) - std::exp(-2)) / 401, 1e-7);
+      EXPECT_NEAR(r.gradient(i).y0[2], weight * std::exp(-2), 1e-7);
+    }
+    if (middle == 0) {
+      EXPECT_TRUE(same_bits(&drifting.reverse({ivps[0]}, 5000).gradient(0), &r.gradient(0)));
+    }
+  }
+}
+
 TYPED_TEST(Gradient, BitsDependNeitherOnNeighboursNorOnTheRoomForCheckpoints) {
   std::vector<Ivp> ivps(heavy(70, 5));
   for (std::size_t i = 0; i < ivps.size(); ++i)
@@ -162,16 +183,18 @@ TYPED_TEST(Gradient, AFailureOrACoincidenceGetsAStatusAndLeavesTheOthers) {
   EXPECT_TRUE(same_bits(&r.gradient(0), &infusion.reverse({good}).gradient(0)));
 }
 
-/// y0' = -y0 rate(t) + source(member p0, y0), with a weight from an array.
+/// y0' = -y0 rate(t) + source(member p0, y0), with weights from an array. p1 takes a second round.
 struct Tabulated {
   of::TableView<double, 2> rates;
   of::TableBankView<double, 1> sources;
   of::ArrayView<double> weights;
+  bool plain;
 
   ODEFUSE_HD void operator()(auto t, const auto& y, const auto& p, auto& dy) const {
     const auto rate = rates(t);
     dy[0] = weights(p[0]) * sources(p[0], y[0])[0] - rate[0] * y[0];
-    dy[1] = rate[1] * y[0] * y[0];
+    using X = of::Number<decltype(dy)>;
+    dy[1] = (plain ? X(weights(1)) : weights.at<X>(1)) * rate[1] * y[0] * y[0] + p[1] * of::cos(60 * t);
   }
 };
 
@@ -179,6 +202,7 @@ struct Data {
   std::vector<of::Vec<double, 2>> rates;
   std::vector<double> source = {1, 0.8, 0.7, 0.2, 0.1};
   std::vector<double> weights = {1, 2};
+  bool plain = false;
 
   Data() {
     for (int i = 0; i <= 20; ++i) rates.push_back({1 + 0.01 * i, 2});
@@ -194,18 +218,20 @@ struct Data {
         {of::Table<double, 1>(levels, source, of::Interpolation::cubic),
          of::Table<double, 1>(levels, std::vector{0.5, 0.4, 0.2, 0.1, 0.05}, of::Interpolation::cubic)});
     const of::Array<double> array(weights);
-    return body(Tabulated{table.view(backend()), bank.view(backend()), array.view(backend())}, table, bank,
-                array);
+    return body(Tabulated{table.view(backend()), bank.view(backend()), array.view(backend()), plain}, table,
+                bank, array);
   }
 };
 
 TYPED_TEST(Gradient, ByEntriesAgreesWithDifferencesAndDoesNotDependOnOrder) {
-  std::vector<of::Ivp<double, 2, 1>> ivps(heavy(40, 4));
-  for (std::size_t i = 0; i < ivps.size(); ++i) ivps[i] = {0, 2, {0.1 + 0.04 * i, 0}, {i % 2}};
+  std::vector<of::Ivp<double, 2, 2>> ivps(heavy(40, 4));
+  for (std::size_t i = 0; i < ivps.size(); ++i) ivps[i] = {0, 2, {0.1 + 0.04 * i, 0}, {i % 2, 1e-9}};
   const auto solver = of::switch_at(of::Rodas5P{}, 0.75, of::Tsit5{});
-  const auto gradient = [&](int threads) {
+  const auto gradient = [&](int threads, bool plain = false) {
     const std::vector<of::Vec<double, 2>> cotangents(ivps.size(), {1, 2});
-    return Data().with_tables([&](const auto& f, const auto& table, const auto& bank, const auto& array) {
+    Data data;
+    data.plain = plain;
+    return data.with_tables([&](const auto& f, const auto& table, const auto& bank, const auto& array) {
       const auto r = of::ensemble_gradient(f, ivps, solver, cotangents, tight,
                                            of::by_entries(table, bank, array), backend(threads));
       return std::tuple(r.gradient(table), r.gradient(bank), r.gradient(array));
@@ -237,6 +263,8 @@ TYPED_TEST(Gradient, ByEntriesAgreesWithDifferencesAndDoesNotDependOnOrder) {
 
   std::reverse(ivps.begin(), ivps.end());
   EXPECT_TRUE(gradient(1) == std::tuple(rates, sources, weights));
+  EXPECT_TRUE(mentions(refusal([&] { return gradient(1, true); }),
+                       "argument 2 of by_entries, counted from 0, at plain"));
 }
 
 }  // namespace gradient_test

@@ -100,6 +100,9 @@ int main() {
                                        of::Tsit5{}, std::vector<State>(1));
 #elif CASE == 31  // callable as cotangent(index, slot, y) const
   const auto r = of::ensemble_gradient(f, ivps, of::Tsit5{}, [](const State& y) { return y; });
+#elif CASE == 32  // at integers the element would lose its derivatives
+  const auto r =
+      of::ensemble_solve(f, ivps, of::Tsit5{}, of::save_at({of::ArrayView<of::Dual<double, 1>>{}(0)}));
 #else
   const auto r =
       of::ensemble_solve([](double, const State&, const of::Vec<double, 1>&, State&) {}, ivps, of::Tsit5{});

@@ -13,6 +13,8 @@ TEST(Array, IndicesAreRoundedDownAndClampedOnEachAxis) {
   const of::Array<double, 3> array(numbers, {2, 3, 4});
   const auto view = array.view(of::Cpu{});
   EXPECT_EQ(view(1, 2, 3), 23);
+  EXPECT_EQ(view(-5, 7, std::uint64_t{1} << 63), 11);
+  EXPECT_EQ(view.at<float>(1, 0, 2), 14);
   EXPECT_EQ(view(0.9, 1.9, 2.9), 6);
   EXPECT_EQ(view(-5, 7, -INFINITY), 8);
   EXPECT_EQ(view(1e300, -1, INFINITY), 15);
@@ -23,6 +25,12 @@ TEST(Array, IndicesAreRoundedDownAndClampedOnEachAxis) {
   EXPECT_TRUE(
       mentions(refusal([&] { return of::Array<double, 2>(numbers, {5, 5}); }), "extents multiply to 25"));
   EXPECT_TRUE(mentions(refusal([] { return of::Array<double>(std::vector<double>{}); }), "extent 0"));
+}
+
+TEST(Array, AnElementAtIntegersKeepsItsDerivatives) {
+  using D = of::Dual<double, 1>;
+  const of::Array<D> array(std::vector{D(1), D(2, {3})});
+  EXPECT_EQ(array.view(of::Cpu{}).at<D>(1).grad[0], 3);
 }
 
 TEST(Array, SearchIsUpperBoundAndNeedsOrder) {

@@ -1,6 +1,7 @@
 // Reverse mode with sparse factors, mass matrices and each kind of table, and what it refuses.
 #include "problems/cosmology.hpp"
 #include "problems/daes.hpp"
+#include "problems/reference.hpp"
 #include "tests/support/gradients.hpp"
 
 namespace gradient_test {
@@ -55,6 +56,38 @@ TEST(Reverse, TransposesTheFurtherStagesOfAnInterpolant) {
   const auto r = of::ensemble_gradient(decay, ivps, of::Vern7{}, unit, tight, of::save_at({1.0, 2.0}));
   ASSERT_TRUE(r.ok()) << r.summary();
   EXPECT_TRUE(near(r.gradient(0).p[0], -2 * std::exp(-0.5) - 4 * std::exp(-1)));
+}
+
+/// The probe must be large enough for these to see it.
+TEST(Reverse, FollowsATrajectorysOwnTolerances) {
+  const auto loose = [](const auto& /*ivp*/, of::Tolerances<1>& own) { own.atol[0] = 1; };
+  const std::vector<of::Ivp<double, 1, 1>> ivps = {{0, 3, {0}, {1}}};
+  const auto r =
+      of::ensemble_gradient(decay, ivps, of::Tsit5{}, unit, tight, of::own_tolerances(loose), of::one_lane);
+  EXPECT_NEAR(r.gradient(0).y0[0], std::exp(-3), 1e-7);
+}
+
+TEST(Reverse, TakesManyParametersInPacks) {
+  constexpr int species = 9;
+  const auto web = [](auto /*t*/, const auto& y, const auto& p, auto& dy) {
+    for (int i = 0; i < species; ++i) {
+      for (int j = 0; j < species; ++j) dy[i] += p[i * species + j] * y[j];
+      dy[i] = y[i] * (1 + dy[i]);
+    }
+  };
+  std::vector<of::Ivp<double, species, species * species>> ivps(20);
+  for (int n = 0; n < std::ssize(ivps); ++n) {
+    ivps[n].t1 = 1 + n % 3;
+    for (int i = 0; i < species; ++i) ivps[n].y0[i] = 1 + std::sin(n + i) / 2;
+    for (int k = 0; k < species * species; ++k)
+      ivps[n].p[k] = k % (species + 1) == 0 ? -1 : std::sin(n + k * k) / 8;
+  }
+  const auto solve_case = [&](auto solve, const auto& given, const auto& backend) {
+    return solve(web, given, of::Tsit5{}, tight, backend);
+  };
+  const auto r = solve_case(Reverse{}, ivps, of::Cpu{1});
+  for (const std::size_t n : {0, 10, 19})
+    EXPECT_TRUE(agree(r.gradient(n), by_duals(solve_case, ivps[n]), 1e-6)) << n;
 }
 
 TEST(Reverse, MemoryHasTheStatedCheckpointsWhateverTheStepsAndTrajectories) {
@@ -125,15 +158,38 @@ TEST(Reverse, ByTheEntriesOfEveryKindOfTableAgreesWithDuals) {
                    forward.y(0)[0].grad[0]));
 }
 
+namespace b = problems::boltzmann;
+
+struct CountedLoss {
+  int* calls;
+  auto operator()(std::uint64_t index, std::size_t slot, const of::Vec<double, b::states>& y) const {
+    ++*calls;
+    return Loss{}(index, slot, y);
+  }
+};
+
+/// A forward pass that is repeated asks for its cotangents again.
+TEST(Reverse, TheDefaultRoomHoldsBoltzmannsLongestMode) {
+  const b::Cosmology cosmology;
+  int calls = 0;
+  const auto r =
+      of::ensemble_gradient(cosmology.equations(), cosmology.modes(std::vector{0.4}),
+                            of::switch_at(of::Kvaerno5{}, cosmology.cutoff(), of::Tsit5{}),
+                            CountedLoss{&calls}, of::Adaptive{1e-6, 1e-9}, of::save_at(b::save_times(500)),
+                            of::by_entries(cosmology.smooth), of::one_lane);
+  ASSERT_TRUE(r.ok()) << r.summary();
+  EXPECT_EQ(calls, 500);
+}
+
 TEST(Reverse, ByBoltzmannsBackgroundAgreesWithDifferences) {
-  namespace b = problems::boltzmann;
   const b::Cosmology cosmology;
   const auto modes = cosmology.modes(std::vector{0.003, 0.02});
   const auto solver = of::switch_at(of::Kvaerno5{}, cosmology.cutoff(), of::Tsit5{});
   const auto saves = of::save_at({-9.0, -6.5, 0.0});
+  int calls = 0;
   const auto r =
-      of::ensemble_gradient(cosmology.equations(), modes, solver, Loss{}, of::Adaptive{1e-7, 1e-10}, saves,
-                            of::by_entries(cosmology.smooth), of::one_lane);
+      of::ensemble_gradient(cosmology.equations(), modes, solver, CountedLoss{&calls},
+                            of::Adaptive{1e-7, 1e-10}, saves, of::by_entries(cosmology.smooth), of::one_lane);
   const auto by_entries = r.gradient(cosmology.smooth);
   const problems::Rows rows = problems::read_rows("boltzmann_background");
   const auto saved = [&](std::size_t row, int column, double change) {

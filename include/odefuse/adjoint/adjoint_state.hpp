@@ -23,7 +23,7 @@ struct Inputs {
   }
 };
 
-/// What no step needs. It comes before the trajectory's checkpoints in the workspace, so a team has it once.
+/// What no step needs. It is in the workspace, so a team has it once.
 /// `S` is the number type of the forward pass, whose one derivative is the probe.
 template <class S, int N, int P>
 struct HaltMemory {

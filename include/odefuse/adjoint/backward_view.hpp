@@ -22,8 +22,8 @@ class BackwardView {
   using State = VectorOf<V, N, Team>;
   using Stack = CheckpointStack<T, N, Team>;
   using Matrix = IterationMatrix<System, V, Stride>;
-  /// One trajectory has many parameters at hand without their derivatives, which spares a copy for each step.
-  using Parameters = std::conditional_t<(lanes_of<V> == 1 && P > small_size), const Vec<V, P>&, Vec<V, P>>;
+  /// Many parameters are read where they are at hand without their derivatives.
+  using Parameters = std::conditional_t<(P > small_size), const Vec<V, P>&, Vec<V, P>>;
 
   const Leg& leg;
   const LegPullbacks<T, Team>& pullbacks;
@@ -41,7 +41,7 @@ class BackwardView {
         pullbacks(programs),
         batch(all),
         adjoint(adjoint_of(all.states)),
-        p(parameters_of(all)),
+        p(parameters_of(all, programs)),
         active(wanted) {
     // Other lanes repeat the work of one of these, which is harmless.
     const unsigned bits = lane_bits(wanted);
@@ -112,7 +112,11 @@ class BackwardView {
                                       const StageTime<V>& time, const Inputs&... inputs) const {
     const V* out = nullptr;
     call_noinline_alone<Team>([&] {
-      out = pullback.template run<Stride>(time, p, [&](auto slots) {
+      prefetch_some();
+      constexpr bool adds_itself = target_by_parameters<System> == Target::total;
+      Totals<V> totals{nullptr, wanted};
+      if constexpr (adds_itself) totals.first = adjoint.by_parameters.data();
+      out = pullback.template run<Stride>(time, p, totals, [&](auto slots) {
         int next = 0;
         ((next += write_input(inputs, [slots, next](int i) -> V& { return slots[next + i]; })), ...);
       });
@@ -122,7 +126,7 @@ class BackwardView {
         Mask undefined = wanted && !isfinite(interleaved_sum<V>((N + P + Team::size - 1) / Team::size, own));
         team_any<Team>(undefined);
         if (any(undefined)) {
-          pullback.template run<Stride>(time, p, [&](auto slots) {
+          pullback.template run<Stride>(time, p, totals, [&](auto slots) {
             State clipped;
             each_own<State>([&](int i) { clipped[i] = slots[i]; });
             leg.system.signs.clip(clipped);
@@ -130,10 +134,12 @@ class BackwardView {
           });
         }
       }
-      each_own<VectorOf<V, P, Team>>([&](int j) {
-        assign_where(wanted, adjoint.by_parameters[j], adjoint.by_parameters[j] + out[N + j]);
-      });
-      if (pullback.site_count == 0) return;
+      if constexpr (!adds_itself) {
+        each_own<VectorOf<V, P, Team>>([&](int j) {
+          assign_where(wanted, adjoint.by_parameters[j], adjoint.by_parameters[j] + out[N + j]);
+        });
+      }
+      if (!pullback.has_sites()) return;
       const V second = from_lanes<V>([&](int lane) { return T(adjoint.progress[lane].second_round); });
       pullback.template add_to_tables<V, Stride>(wanted && second == 0);
     });
@@ -178,6 +184,20 @@ class BackwardView {
   }
 
  private:
+  /// Asks for the next checkpoints of a few more lanes. Requests for all at once would wait for each other.
+  ODEFUSE_DETAIL_INLINE void prefetch_some() const {
+    if constexpr (lanes_of<V> > 1) {
+      constexpr int least_pulls = 4;  // in a step of most methods
+      constexpr int bytes = Stack::size_with(1) * sizeof(T);
+      for (const int end = min(prefetched_ + (lanes_of<V> + least_pulls - 1) / least_pulls, lanes_of<V>);
+           prefetched_ < end; ++prefetched_) {
+        const Checkpoint<T>* top = tops_[prefetched_];
+        const char* next = reinterpret_cast<const char*>(top) - top->previous * sizeof(T);
+        for (int at = 0; at < bytes; at += cache_line_bytes) __builtin_prefetch(next + at, 0, 2);
+      }
+    }
+  }
+
   /// Returns the number of its slots.
   template <class Input, class Slot>
   ODEFUSE_DETAIL_INLINE static int write_input(const Input& input, Slot slot) {
@@ -193,15 +213,19 @@ class BackwardView {
     }
   }
 
-  ODEFUSE_DETAIL_INLINE static Parameters parameters_of(Batch& all) {
-    if constexpr (std::is_reference_v<Parameters>) {
+  ODEFUSE_DETAIL_INLINE static Parameters parameters_of(
+      [[maybe_unused]] Batch& all, [[maybe_unused]] const LegPullbacks<T, Team>& programs) {
+    if constexpr (!std::is_reference_v<Parameters>) {
+      return values_of(all.lanes.p);
+    } else if constexpr (Arithmetic<V>) {
       return adjoint_of(all.states).progress[0].memory->given.p;
     } else {
-      return values_of(all.lanes.p);
+      return reinterpret_cast<Parameters>(slots_of<V, 1>(programs.whole.program)[Program<T>::slot_of_p]);
     }
   }
 
   Vec<Checkpoint<T>*, lanes_of<V>> tops_;
+  mutable int prefetched_ = 0;  ///< lanes
 };
 
 }  // namespace odefuse::detail

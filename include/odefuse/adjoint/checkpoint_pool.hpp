@@ -4,59 +4,85 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "odefuse/adjoint/checkpoint_pages.hpp"
 #include "odefuse/core/arena.hpp"
 #include "odefuse/system/team_program.hpp"
 
 namespace odefuse::detail {
 
 /// Each worker's memory for checkpoints: a part for each of the trajectories that it can hold at once, which
-/// on a GPU is one. A part begins with a `Head`.
+/// on a GPU is one, and then the pages for all of them.
 template <class T, class Head, class Team, int Stride>
 struct CheckpointPool {
-  std::int64_t capacity;  ///< of a part, in numbers
-  std::int64_t largest;   ///< checkpoint
+  static constexpr bool on_cpu = Stride == 1 && !is_team<Team>;
+
+  PageLayout pages;
   int parts = 0;
   WorkerMemory<Team> memory = {};
 
-  ODEFUSE_DETAIL_INLINE std::size_t bytes() const { return list_bytes() + parts * part_bytes(); }
-
-  ODEFUSE_DETAIL_INLINE static T* numbers_after(Head* head) {
-    return reinterpret_cast<T*>(reinterpret_cast<char*>(head) + head_bytes);
+  ODEFUSE_DETAIL_INLINE std::size_t bytes() const {
+    return stocks_bytes + parts * (part_bytes + whole_lines(pages.count * pages.stride * sizeof(T)));
   }
 
+  ODEFUSE_DETAIL_INLINE static PageRing<T>* ring_of(Head* head) { return &part_of(head)->ring; }
+
   ODEFUSE_DETAIL_INLINE void clear() const {
-    if constexpr (has_list) {
-      list()[0] = parts;
-      for (int n = 0; n < parts; ++n) list()[parts - n] = n;
+    if (!leads<Team>()) return;
+    T* const first_page = reinterpret_cast<T*>(part(parts));
+    if constexpr (on_cpu) {
+      stocks() = {nullptr, {nullptr, first_page}};
+      for (int n = parts - 1; n >= 0; --n) {
+        part(n)->ring = {pages, &stocks().pages, {}};
+        give_back(&part(n)->head);
+      }
+    } else {
+      PageRing<T>& ring = part(0)->ring;
+      ring.layout = pages;
+      ring.stock = nullptr;
+      ring.pages[0] = first_page;
     }
   }
 
-  /// The part that was given back last, as its pages are in use already.
   ODEFUSE_DETAIL_INLINE Head* take() const {
-    return reinterpret_cast<Head*>(own() + list_bytes() +
-                                   (has_list ? list()[list()[0]--] * part_bytes() : 0));
+    if constexpr (on_cpu) {
+      Part* const taken = stocks().parts;
+      stocks().parts = taken->next;
+      return &taken->head;
+    } else {
+      return &part(0)->head;
+    }
   }
 
-  ODEFUSE_DETAIL_INLINE void give_back([[maybe_unused]] Head* part) const {
-    if constexpr (has_list) {
-      const std::size_t offset = reinterpret_cast<char*>(part) - own() - list_bytes();
-      list()[++list()[0]] = static_cast<int>(offset / part_bytes());
+  ODEFUSE_DETAIL_INLINE void give_back([[maybe_unused]] Head* head) const {
+    if constexpr (on_cpu) {
+      ring_of(head)->give_back_all();
+      part_of(head)->next = stocks().parts;
+      stocks().parts = part_of(head);
     }
   }
 
  private:
-  /// A CPU thread's memory begins with the count of its free parts, and their numbers.
-  static constexpr bool has_list = Stride == 1 && !is_team<Team>;
-  static constexpr std::size_t head_bytes = whole_lines(sizeof(Head));
+  struct Part {
+    Head head;
+    PageRing<T> ring;
+    Part* next;  ///< in the stock
+  };
 
-  ODEFUSE_DETAIL_INLINE std::size_t list_bytes() const {
-    return has_list ? whole_lines((parts + 1) * sizeof(int)) : 0;
-  }
-  ODEFUSE_DETAIL_INLINE std::size_t part_bytes() const {
-    return head_bytes + whole_lines((capacity + largest) * sizeof(T));
-  }
+  /// What no trajectory of a CPU thread holds.
+  struct Stocks {
+    Part* parts;
+    PageStock<T> pages;
+  };
+
+  static constexpr std::size_t stocks_bytes = on_cpu ? whole_lines(sizeof(Stocks)) : 0;
+  static constexpr std::size_t part_bytes = whole_lines(sizeof(Part));
+
   ODEFUSE_DETAIL_INLINE char* own() const { return own_memory<Team, Stride>(memory, bytes()); }
-  ODEFUSE_DETAIL_INLINE int* list() const { return reinterpret_cast<int*>(own()); }
+  ODEFUSE_DETAIL_INLINE Stocks& stocks() const { return *reinterpret_cast<Stocks*>(own()); }
+  ODEFUSE_DETAIL_INLINE Part* part(int n) const {
+    return reinterpret_cast<Part*>(own() + stocks_bytes + n * part_bytes);
+  }
+  ODEFUSE_DETAIL_INLINE static Part* part_of(Head* head) { return reinterpret_cast<Part*>(head); }
 };
 
 }  // namespace odefuse::detail

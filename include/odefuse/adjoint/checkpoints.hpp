@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "odefuse/adjoint/checkpoint_pages.hpp"
 #include "odefuse/core/team.hpp"
 #include "odefuse/system/table_layout.hpp"
 
@@ -43,16 +44,14 @@ struct alignas(chunk_bytes) Checkpoint {
   ODEFUSE_DETAIL_INLINE bool needs_pack() const { return what <= CheckpointKind::projection; }
 };
 
-/// A stack of checkpoints, in a ring that keeps the newest. Places and sizes count numbers. Each checkpoint
-/// is contiguous, so the memory is longer than the capacity by the largest. Each member of a team has a copy
-/// of this, and writes its own components of the rows.
+/// A stack of checkpoints, in a ring that keeps the newest. Places and sizes count numbers. Each member of a
+/// team has a copy of this, and writes its own components of the rows.
 template <class T, int N, class Team>
 struct CheckpointStack {
   static constexpr int row_size = (N + chunk_size<T> - 1) / chunk_size<T> * chunk_size<T>;
   static constexpr int header_size = sizeof(Checkpoint<T>) / sizeof(T);
 
-  T* memory;
-  std::int64_t capacity;
+  PageRing<T>* ring;
   std::int64_t top;
   std::int64_t floor;  ///< what is below it has been overwritten
   std::int64_t limit;  ///< a repeated forward pass ends here
@@ -68,7 +67,7 @@ struct CheckpointStack {
   /// Null at the limit.
   ODEFUSE_DETAIL_INLINE Checkpoint<T>* push(Checkpoint<T> header, int rows) {
     if (at_limit()) return nullptr;
-    auto* checkpoint = reinterpret_cast<Checkpoint<T>*>(memory + top % capacity);
+    auto* checkpoint = reinterpret_cast<Checkpoint<T>*>(ring->take(top));
     header.previous = last;
     change_as_leader<Team>([&] { *checkpoint = header; });
     top += last = size_with(rows);
@@ -93,12 +92,14 @@ struct CheckpointStack {
   /// Null if there is none, or if it has been overwritten.
   ODEFUSE_DETAIL_INLINE Checkpoint<T>* peek() const {
     if (top == 0 || top - last < floor) return nullptr;
-    return reinterpret_cast<Checkpoint<T>*>(memory + (top - last) % capacity);
+    return reinterpret_cast<Checkpoint<T>*>(ring->at(top - last));
   }
 
   ODEFUSE_DETAIL_INLINE void pop(const Checkpoint<T>& checkpoint) {
     top -= last;
     last = checkpoint.previous;
+    // In a ring that has gone round, the page may hold older checkpoints too.
+    if (!compiling_for_gpu && floor <= 0) ring->leave(top, last);
   }
 };
 

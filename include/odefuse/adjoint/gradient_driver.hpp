@@ -52,7 +52,7 @@ class GradientDriver {
       return forward_.set(forward_.lanes.phase, Phase::waiting);
     }
     if (stack.top > 0) {
-      stack = {stack.memory, stack.capacity, 0, 0, stack.top, 0};
+      stack = {stack.ring, 0, 0, stack.top, 0};
       ++progress_.repeats;
     } else if (!conclude_round()) {
       return;
@@ -97,7 +97,7 @@ class GradientDriver {
     HaltMemory<S, N, P>* const kept = progress_.memory;
     const Status status = progress_.status;
     progress_ = {};
-    progress_.stack = {pool.numbers_after(kept), pool.capacity, 0, 0, INT64_MAX, 0};
+    progress_.stack = {pool.ring_of(kept), 0, 0, INT64_MAX, 0};
     progress_.memory = kept;
     progress_.second_round = second;
     if (second) progress_.status = status;
@@ -140,7 +140,7 @@ class GradientDriver {
       return false;
     }
     if (leads<Team>()) record().status = Status::not_run;  // in case the solve is cancelled
-    stack.floor = stack.top - stack.capacity;
+    stack.floor = stack.top - stack.ring->layout.capacity();
     return true;
   }
 

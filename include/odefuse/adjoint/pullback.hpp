@@ -18,6 +18,13 @@ struct LookupSite {
   ODEFUSE_DETAIL_INLINE int terms() const { return table.kind == LookupKind::polynomial ? cubic_terms : 1; }
 };
 
+/// The reads of such arrays at constant indices. Each has one output, and one of the first pending sums.
+struct FixedSites {
+  OrderedSum* const* sums = nullptr;
+  int count = 0;
+  int first_output = 0;
+};
+
 /// A time, and its number among those that a team has foreseen, or -1.
 template <class V>
 struct StageTime {
@@ -25,7 +32,13 @@ struct StageTime {
   int foreseen = -1;
 };
 
-/// The program's states are y and then further inputs. Its outputs are the product by y, that by p, and those
+/// A program adds its product by p to the totals itself, except in a team, whose members hold those, and with
+/// a rule on signs, which may have it run again.
+template <class System>
+inline constexpr Target target_by_parameters =
+    is_team<typename System::Team> || System::Signs::constrained ? Target::output : Target::total;
+
+/// The program's states are y and then further inputs. Its outputs are the product by y, any by p, and those
 /// of the sites.
 ///
 /// A lane adds up what it has for a piece of a table by itself, and passes that on when it leaves the piece.
@@ -36,6 +49,7 @@ struct Pullback {
   ProgramOf<T, Team> program;
   const LookupSite* sites = nullptr;
   int site_count = 0;
+  FixedSites fixed;
   int output_count = 0;
   int pending_count = 0;
   WorkerMemory<Team> scratch = {};
@@ -61,23 +75,38 @@ struct Pullback {
     each_shared<Team>(0, site_count, [&](int site) { pieces<V, Stride>()[site] = {}; });
   }
 
+  /// Whenever p may have changed. A team compares p in each `run` instead.
+  template <int Stride, class V, class S, int P>
+  ODEFUSE_DETAIL_INLINE void begin([[maybe_unused]] const Vec<S, P>& p) const {
+    if constexpr (!is_team<Team>) {
+      if (program.slot_count > 0) take_parameters<Stride, V>(program, p, Totals<V>{nullptr, no_lanes<V>()});
+    }
+  }
+
   /// Returns the outputs. `write_inputs(slots)` gives the program's states.
   template <int Stride, class V, int P, class Write>
-  ODEFUSE_DETAIL_INLINE const V* run(const StageTime<V>& time, const Vec<V, P>& p, Write write_inputs) const {
+  ODEFUSE_DETAIL_INLINE const V* run(const StageTime<V>& time, [[maybe_unused]] const Vec<V, P>& p,
+                                     [[maybe_unused]] const Totals<V>& totals, Write write_inputs) const {
     V* out = outputs<V, Stride>();
     if constexpr (is_team<Team>) {
       V* slots = enter_program<Team, V>(program, time.t, p, time.foreseen, write_inputs);
       run_passes<Team>(program, program.of_y, slots, out);
     } else {
-      write_inputs(enter_program<Stride>(program, time.t, p, out, 1));
-      run_stage<Stride>(program, program.of_y, out, 1);
+      write_inputs(take_time<Stride, V, P>(program, time.t, totals));
+      run_stage<Stride>(program, program.of_y, out, 1, totals);
     }
     return out;
   }
 
+  ODEFUSE_DETAIL_INLINE bool has_sites() const { return site_count + fixed.count > 0; }
+
   /// Takes in the outputs of the sites.
   template <class V, int Stride>
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void add_to_tables(MaskOf<V> active) const {
+    const V* const by_fixed = outputs<V, Stride>() + fixed.first_output;
+    V* const totals = outputs<V, Stride>() + output_count;
+    each_shared<Team>(0, fixed.count,
+                      [&](int n) { assign_where(active, totals[n], totals[n] + by_fixed[n]); });
     each_shared<Team>(0, site_count, [&](int n) {
       const LookupSite& site = sites[n];
       const V* out = outputs<V, Stride>() + site.first_output;
@@ -95,15 +124,14 @@ struct Pullback {
       } else {
         weights[0] = 1;
         each_lane(wanted, [&](int lane) {
-          piece[lane] =
-              reinterpret_cast<const char*>(array_row<T>(site.table, lane_of(out[1], lane)) +
-                                            clamped_index(lane_of(out[0], lane), run_starts(site.table)));
+          piece[lane] = site.table.block +
+                        run_start(site.table, lane_of(out[1], lane), lane_of(out[0], lane)) * sizeof(T);
         });
       }
       LaneAddresses<V>& held = pieces<V, Stride>()[n];
       each_lane(wanted, [&](int lane) {
         if (held[lane] == piece[lane]) return;
-        pass_on<V, Stride>(n, lane);
+        pass_on_piece<V, Stride>(n, lane);
         held[lane] = piece[lane];
       });
       V* pending = outputs<V, Stride>() + output_count + site.first_pending;
@@ -117,7 +145,8 @@ struct Pullback {
   /// For a lane that leaves its pack.
   template <class V, int Stride>
   ODEFUSE_DETAIL_INLINE void flush(int lane) const {
-    each_shared<Team>(0, site_count, [&](int n) { pass_on<V, Stride>(n, lane); });
+    if (fixed.count > 0) pass_on_fixed<V, Stride>(lane);
+    each_shared<Team>(0, site_count, [&](int n) { pass_on_piece<V, Stride>(n, lane); });
   }
 
  private:
@@ -134,16 +163,25 @@ struct Pullback {
   }
 
   template <class V, int Stride>
-  ODEFUSE_DETAIL_NOINLINE void pass_on(int n, int lane) const {
+  ODEFUSE_DETAIL_NOINLINE void pass_on_fixed(int lane) const {
+    V* const pending = outputs<V, Stride>() + output_count;
+    each_shared<Team>(0, fixed.count, [&](int n) { pass_on(pending[n], lane, *fixed.sums[n]); });
+  }
+
+  template <class V>
+  ODEFUSE_DETAIL_INLINE static void pass_on(V& pending, int lane, OrderedSum& sum) {
+    sum.add(lane_of(pending, lane));
+    set_lane(pending, lane, T(0));
+  }
+
+  template <class V, int Stride>
+  ODEFUSE_DETAIL_NOINLINE void pass_on_piece(int n, int lane) const {
     const LookupSite& site = sites[n];
     const char*& piece = pieces<V, Stride>()[n][lane];
     if (piece == nullptr) return;
     OrderedSum* sums = site.sums + (piece - site.table.block) / static_cast<std::ptrdiff_t>(sizeof(T));
     V* pending = outputs<V, Stride>() + output_count + site.first_pending;
-    for (int k = 0; k < site.table.columns * site.terms(); ++k) {
-      sums[k].add(lane_of(pending[k], lane));
-      set_lane(pending[k], lane, T(0));
-    }
+    for (int k = 0; k < site.table.columns * site.terms(); ++k) pass_on(pending[k], lane, sums[k]);
     piece = nullptr;
   }
 };

@@ -16,6 +16,8 @@ ODEFUSE_DETAIL_INLINE void sweep_back(const Leg& leg, const LegPullbacks<T, Team
   auto& lanes = batch.lanes;
   auto& progress = adjoint_of(batch.states).progress;
   lanes.set_phase(lanes.phase == Phase::starting, Phase::running);
+  pullbacks.whole.template begin<Stride, V>(lanes.p);
+  pullbacks.other.template begin<Stride, V>(lanes.p);
   Vec<Checkpoint<T>*, lanes_of<V>> tops{};
   each_lane(lanes.phase == Phase::running, [&](int lane) { tops[lane] = progress[lane].stack.peek(); });
   for (;;) {

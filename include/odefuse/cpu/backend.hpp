@@ -76,6 +76,13 @@ class CpuExecutor {
     return {Int<N>{}, Int<P>{}, f};
   }
 
+  template <class T, int N, int P, class F>
+  static bool reads_plainly(const F& f, const Recording<T>& /*recording*/, const void* block) {
+    PlainReads::current() = {block, false};
+    (void)graph_of<T, N, P>(f);
+    return PlainReads::current().seen;
+  }
+
   template <class T, int N, int P, class Team, class F>
   RecordedPlan<T, 1> record(const F& f, const AnalysisRequest& request) {
     const auto kept = std::make_shared<KeptRecording<T, N>>(request, AnalysisTuning::max_program_cost);

@@ -103,6 +103,17 @@ class Launcher {
     return DeviceRecording<Runtime, T, N, P>(runtime_, {}).graph_of(f);
   }
 
+  /// A device has no storage for `PlainReads`. So it records a copy whose views of `block` give NaN.
+  template <class T, int N, int P, class F>
+  bool reads_plainly(const F& f, const Recording<T>& recording, const void* block) {
+    F copy = f;
+    each_handle(f, [&](std::size_t offset, Residence /*word*/) {
+      auto& handle = *reinterpret_cast<TableHandle*>(&reinterpret_cast<char&>(copy) + offset);
+      if (handle.host_block == block) handle.host_block = handle.device_block = nullptr;
+    });
+    return !(graph_of<T, N, P>(copy).graph.nodes == recording.graph.nodes);
+  }
+
   template <class System>
   void record_again(System& system, Occasion occasion) {
     const Scope scope(runtime_);

@@ -102,8 +102,8 @@ class ProgramCompiler : InstructionList<T> {
   void schedule() {
     const auto sort = [](auto first, auto last) {
       std::sort(first, last, [](const Instruction& x, const Instruction& y) {
-        return std::tie(x.stage, x.level, x.kind.operation, x.kind.detail, x.kind.to_output, x.first_term) <
-               std::tie(y.stage, y.level, y.kind.operation, y.kind.detail, y.kind.to_output, y.first_term);
+        return std::tie(x.stage, x.level, x.kind.operation, x.kind.detail, x.kind.target, x.first_term) <
+               std::tie(y.stage, y.level, y.kind.operation, y.kind.detail, y.kind.target, y.first_term);
       });
     };
     int floor = 0;
@@ -115,7 +115,7 @@ class ProgramCompiler : InstructionList<T> {
         for (const Term& term : terms_of(*instruction))
           level = std::max({level, uses_[holder(term.a)].level, uses_[holder(term.b)].level});
         instruction->level = level + 1;
-        if (!instruction->kind.to_output) uses_[instruction->result].level = level + 1;
+        if (instruction->kind.target == Target::slot) uses_[instruction->result].level = level + 1;
         top = std::max(top, level + 1);
       }
       sort(first, last);
@@ -137,7 +137,7 @@ class ProgramCompiler : InstructionList<T> {
   void write(const Instruction& instruction, typename ProgramLists<T>::Lists& out) {
     const Run& kind = instruction.kind;
     if (!out.runs.empty() && out.runs.back().operation == kind.operation &&
-        out.runs.back().detail == kind.detail && out.runs.back().to_output == kind.to_output) {
+        out.runs.back().detail == kind.detail && out.runs.back().target == kind.target) {
       ++out.runs.back().count;
     } else {
       out.runs.push_back(kind);
@@ -147,7 +147,7 @@ class ProgramCompiler : InstructionList<T> {
       out.operands.push_back(read(term.a));
       if (kind.operation == Operation::bilinear) out.operands.push_back(read(term.b));
     }
-    out.operands.push_back(kind.to_output ? instruction.result : allocate(instruction.result));
+    out.operands.push_back(kind.target == Target::slot ? allocate(instruction.result) : instruction.result);
     out.cost += ProgramTuning::cost(kind.operation) +
                 ProgramTuning::listed_cost * std::max(instruction.term_count - 1, 1);
   }

@@ -49,6 +49,8 @@ class NodeSet {
   const Node& operator[](int id) const { return nodes_[id]; }
   std::size_t bytes() const { return nodes_.capacity() * sizeof(Node) + table_.capacity() * sizeof(int); }
 
+  bool operator==(const NodeSet& other) const { return nodes_ == other.nodes_; }
+
   int find(const Node& node) const { return table_[position(node)]; }
 
   ODEFUSE_DETAIL_HOST_NOINLINE int insert(const Node& node) {

@@ -10,10 +10,11 @@
 
 namespace odefuse::detail {
 
-/// A node, and its place in the array that a program writes.
+/// A node, and its place in the array that a program writes or adds to.
 struct ProgramOutput {
   int node;
   int place;
+  Target target = Target::output;
 };
 
 /// Every instruction comes after those that it reads. A derived class puts them in its own order.
@@ -117,7 +118,7 @@ class InstructionList {
     const auto first = std::ssize(terms_);
     if (fold && node.operation > Operation::column) {
       for (int k = 0; k < node.operand_count(); ++k) terms_.push_back({1, node.operand(k), one});
-      return {node.operation, false, node.operation == Operation::select ? 0 : node.c, 1};
+      return {node.operation, Target::slot, node.operation == Operation::select ? 0 : node.c, 1};
     }
     for (; fold && is_sum(nodes_[id]); id = nodes_[id].a, fold = folds(id, stage))
       add_term(nodes_[id].b, nodes_[id].operation == Operation::add ? 1 : -1, folds(nodes_[id].b, stage));
@@ -125,14 +126,14 @@ class InstructionList {
     std::reverse(terms_.begin() + first, terms_.end());
     const bool linear =
         std::all_of(terms_.begin() + first, terms_.end(), [](const Term& term) { return term.b == one; });
-    return {linear ? Operation::linear : Operation::bilinear, false,
+    return {linear ? Operation::linear : Operation::bilinear, Target::slot,
             static_cast<int>(std::ssize(terms_) - first), 1};
   }
 
-  void add_instruction(int id, int result, int stage, bool to_output, bool fold) {
+  void add_instruction(int id, int result, int stage, Target target, bool fold) {
     const auto first = static_cast<int>(terms_.size());
     Run kind = expand(id, stage, fold);
-    kind.to_output = to_output;
+    kind.target = target;
     instructions_.push_back({kind, result, stage, first, static_cast<int>(terms_.size()) - first});
     for (const Term& term : terms_of(instructions_.back())) {
       for (const int operand : {holder(term.a), holder(term.b)}) {
@@ -150,10 +151,13 @@ class InstructionList {
     for (int id = nodes_.size() - 1; id >= 0; --id) {
       const Operation operation = nodes_[id].operation;
       const bool computed = id >= graph_.zero && operation != Operation::column;
-      for (int n = uses_[id].first_output; n >= 0; n = next_output[n])
-        add_instruction(id, outputs[n].place, Layout::of_y, true,
-                        computed && operation != Operation::function && folds(id, Layout::of_y));
-      if (computed && uses_[id].reads > 0) add_instruction(id, id, uses_[id].stage, false, true);
+      for (int n = uses_[id].first_output; n >= 0; n = next_output[n]) {
+        const bool reaches = outputs[n].target == Target::total ? operation < Operation::column
+                                                                : operation != Operation::function;
+        add_instruction(id, outputs[n].place, Layout::of_y, outputs[n].target,
+                        computed && reaches && folds(id, Layout::of_y));
+      }
+      if (computed && uses_[id].reads > 0) add_instruction(id, id, uses_[id].stage, Target::slot, true);
     }
     std::reverse(instructions_.begin(), instructions_.end());
   }

@@ -156,7 +156,7 @@ class PassCompiler : InstructionList<T> {
       task.terms.push_back({term.coefficient, operand(term.a), operand(term.b)});
     while (std::ssize(task.terms) > PassTuning::longest_sum) task.terms = partial_sums(task.terms);
     const int result = instruction.result;
-    if (instruction.kind.to_output) {
+    if (instruction.kind.target == Target::output) {
       task.temporary = false;
       task.result = for_matrix_ ? ~result : lists.sizes.first_output + result;
       return append(kind, std::move(task));

@@ -26,13 +26,19 @@ template <class T, class Team>
 struct PullbackLists {
   ListsOf<T, is_team<Team>> program;
   std::vector<LookupSite> sites;
+  std::vector<OrderedSum*> fixed_sums;
+  int first_fixed_output = 0;
   int output_count = 0;
   int pending_count = 0;
 
   /// `place(list)` says where the backend reads a list.
   template <class Place>
   Pullback<T, Team> view(const TableRead* tables, Place place) const {
-    return {program.view(tables, place), place(sites), static_cast<int>(sites.size()), output_count,
+    return {program.view(tables, place),
+            place(sites),
+            static_cast<int>(sites.size()),
+            {place(fixed_sums), static_cast<int>(fixed_sums.size()), first_fixed_output},
+            output_count,
             pending_count};
   }
 };
@@ -46,11 +52,14 @@ class Transposer {
 
   Graph<T> graph;
 
-  /// With `second_order`, the programs have the inputs k and tau too.
-  Transposer(const Recording<T>& recording, bool second_order, std::vector<TrackedBlock>& tracked)
+  /// With `second_order`, the programs have the inputs k and tau too. The product by p goes to
+  /// `by_parameters`.
+  Transposer(const Recording<T>& recording, bool second_order, Target by_parameters,
+             std::vector<TrackedBlock>& tracked)
       : graph(static_cast<int>(recording.outputs.size() * (second_order ? 3 : 2)) + (second_order ? 1 : 0),
               recording.graph.first_state - Program<T>::slot_of_p),
         states_(static_cast<int>(recording.outputs.size())),
+        by_parameters_(by_parameters),
         tracked_(tracked),
         recorder_(graph) {
     const Graph<T>& given = recording.graph;
@@ -104,6 +113,11 @@ class Transposer {
     return nullptr;
   }
 
+  bool is_fixed(const Node& lookup) const {
+    return graph.tables[lookup.c].kind == LookupKind::element && graph.is_constant(lookup.a) &&
+           graph.is_constant(lookup.b);
+  }
+
   /// The derivative of the sum of the seeds by each node that depends on p, a tracked table, or the inputs
   /// named.
   Derivatives sweep(const std::vector<Seed>& seeds, bool by_state, bool by_time) {
@@ -140,27 +154,43 @@ class Transposer {
     Lists lists;
     std::vector<ProgramOutput> outputs;
     // Outputs that no program writes stay zero.
-    const auto enter = [&](int id, int place) {
+    const auto enter = [&](int id, int place, Target target = Target::output) {
       if (id < 0 || id >= std::ssize(derivatives)) return;
-      if (const auto& derivative = derivatives[id]) outputs.push_back({node_of(derivative->value()), place});
+      if (const auto& derivative = derivatives[id])
+        outputs.push_back({node_of(derivative->value()), place, target});
     };
     for (int i = 0; by_state && i < states_; ++i) enter(graph.first_state + i, i);
     lists.output_count = states_;
-    for (int id = Program<T>::slot_of_p; id < graph.first_state; ++id) enter(id, lists.output_count++);
-    for (int id = graph.zero + 1; id < std::ssize(derivatives); ++id) {
-      const Node lookup = graph.nodes[id];
-      const TrackedBlock* block = lookup.operation == Operation::lookup ? tracked_by(lookup) : nullptr;
-      if (block == nullptr) continue;
-      const LookupSite site{graph.tables[lookup.c], lists.output_count, lists.pending_count, block->sums};
+    for (int j = 0; Program<T>::slot_of_p + j < graph.first_state; ++j)
+      enter(Program<T>::slot_of_p + j, by_parameters_ == Target::total ? j : lists.output_count++,
+            by_parameters_);
+    const auto each_tracked_read = [&](bool fixed, auto body) {
+      for (int id = graph.zero + 1; id < std::ssize(derivatives); ++id) {
+        const Node lookup = graph.nodes[id];
+        const TrackedBlock* block = lookup.operation == Operation::lookup ? tracked_by(lookup) : nullptr;
+        if (block != nullptr && is_fixed(lookup) == fixed) body(id, lookup, block->sums);
+      }
+    };
+    lists.first_fixed_output = lists.output_count;
+    each_tracked_read(true, [&](int id, const Node& lookup, OrderedSum* sums) {
+      const TableRead array = graph.tables[lookup.c];
+      for (int c = 0; c < array.columns; ++c) {
+        enter(graph.nodes.find({Operation::column, id, c}), lists.output_count++);
+        lists.fixed_sums.push_back(sums + run_start(array, graph.value(lookup.b), graph.value(lookup.a)) + c);
+        ++lists.pending_count;
+      }
+    });
+    each_tracked_read(false, [&](int id, const Node& lookup, OrderedSum* sums) {
+      const LookupSite site{graph.tables[lookup.c], lists.output_count, lists.pending_count, sums};
       const std::size_t before = outputs.size();
       for (int c = 0; c < site.table.columns; ++c)
         enter(graph.nodes.find({Operation::column, id, c}), site.first_output + 2 + c);
-      if (outputs.size() == before) continue;
+      if (outputs.size() == before) return;
       outputs.insert(outputs.end(), {{lookup.a, site.first_output}, {lookup.b, site.first_output + 1}});
       lists.sites.push_back(site);
       lists.output_count += 2 + site.table.columns;
       lists.pending_count += site.table.columns * site.terms();
-    }
+    });
     if (recorder_.missed)
       throw_invalid_argument(
           "the right-hand side and its derivatives take more than four million operations");
@@ -169,6 +199,7 @@ class Transposer {
   }
 
   int states_;
+  Target by_parameters_;
   std::vector<TrackedBlock>& tracked_;
   Recorder<T> recorder_;
   std::vector<Seed> seeds_;

@@ -57,7 +57,8 @@ class GradientPlan {
     std::int64_t rows = 2;
     each_leg(plan_.integrator().solver, [&]<class Leg>(const Leg& leg) {
       using Stepper = typename Leg::template Stepper<T, 1>;
-      observer.pullbacks[Leg::index] = make_pullbacks<typename Leg::Method>(*leg.system.f);
+      observer.pullbacks[Leg::index] =
+          make_pullbacks<typename Leg::Method>(*leg.system.f, target_by_parameters<typename Leg::System>);
       rows = std::max<std::int64_t>(rows, 3 + Stepper::kept_stages + Stepper::dense_terms);
     });
     for (std::size_t n = 0; n < tracked_.size(); ++n) {
@@ -72,8 +73,9 @@ class GradientPlan {
     const auto wanted = static_cast<std::int64_t>(bytes / chunk_bytes * chunk_size<T>);
     const std::int64_t usual = std::int64_t{Stack::size_with(1)} *
                                std::clamp(usual_steps_per_state * N, +least_usual_steps, +most_usual_steps);
-    observer.pool.largest = Stack::size_with(static_cast<int>(rows));
-    observer.pool.capacity = std::max(bytes == 0 ? usual : wanted, observer.pool.largest);
+    const std::int64_t largest = Stack::size_with(static_cast<int>(rows));
+    observer.pool.pages = lay_out_pages(std::max(bytes == 0 ? usual : wanted, largest), largest,
+                                        chunk_size<T>, observer.pool.on_cpu ? PageLayout::most_pages : 1);
   }
 
   template <class Range>
@@ -100,9 +102,9 @@ class GradientPlan {
 
  private:
   // The explicit steps that the default `Checkpoints` holds.
-  static constexpr int usual_steps_per_state = 512;
+  static constexpr int usual_steps_per_state = 768;
   static constexpr int least_usual_steps = 4096;
-  static constexpr int most_usual_steps = 32768;
+  static constexpr int most_usual_steps = 36864;
   static constexpr std::size_t most_checkpoint_bytes = std::size_t{1} << 40;
 
   const Functor& functor_of([[maybe_unused]] const Cotangent& cotangent) {
@@ -155,8 +157,19 @@ class GradientPlan {
     }
   }
 
+  template <class Function>
+  void refuse_plain_reads(const Function& f, const Recording<T>& recording) {
+    for (std::size_t n = 0; n < tracked_.size(); ++n) {
+      if (!plan_.executor().template reads_plainly<T, N, P>(f, recording, tracked_[n].host)) continue;
+      throw_invalid_argument(
+          "the right-hand side reads argument ", n,
+          " of by_entries, counted from 0, at plain numbers, which gives a constant; with X = "
+          "of::Number<decltype(dy)>, write array.at<X>(i) or table(X(x))");
+    }
+  }
+
   template <class Method, class Function>
-  LegPullbacks<T, Team> make_pullbacks(const Function& f) {
+  LegPullbacks<T, Team> make_pullbacks(const Function& f, Target by_parameters) {
     static_assert(Differentiable<Function, I>,
                   "odefuse: a gradient needs a generic right-hand side in every leg");
     auto& executor = plan_.executor();
@@ -164,10 +177,11 @@ class GradientPlan {
     if (recording.outputs.empty())
       throw_invalid_argument("a gradient needs the recorded right-hand side, but ",
                              explain(recording.why_not));
+    refuse_plain_reads(f, recording);
     // A Rosenbrock step contains the Jacobian.
     constexpr bool second_order = Method::stiff && !Method::iterates;
     using Lists = PullbackLists<T, Team>;
-    Transposer<T, Team> transposer(recording, second_order, tracked_);
+    Transposer<T, Team> transposer(recording, second_order, by_parameters, tracked_);
     const Lists whole = transposer.product(true, Method::stiff ? 0 : Method::stage_times);
     const Lists other = second_order    ? transposer.curvature()
                         : Method::stiff ? transposer.product(false)

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "odefuse/core/arena.hpp"
+#include "odefuse/scalar/bit_differences.hpp"
 #include "odefuse/system/table_lookup.hpp"
 
 namespace odefuse::detail {
@@ -56,11 +57,25 @@ using Functions =
 template <class Tag>
 inline constexpr bool takes_two = Functions::code<Tag>() < Functions::code<exp_tag>();
 
+/// Where a result goes.
+enum class Target : std::uint8_t {
+  slot,
+  output,  ///< the caller's array
+  total,   ///< it is added to one of the caller's `Totals`; only for a sum
+};
+
+/// What the lanes `wanted` add their results to.
+template <class X>
+struct Totals {
+  X* first;
+  MaskOf<X> wanted;
+};
+
 /// `count` operations of one kind. Each has its operands' slots in the list, and then that of its result.
 struct Run {
   Operation operation;
-  bool to_output;  ///< the results go to the caller's array, not to slots
-  int detail;      ///< the terms of a sum, the code of a function, or the number of a table
+  Target target;
+  int detail;  ///< the terms of a sum, the code of a function, or the number of a table
   int count;
 };
 
@@ -209,25 +224,58 @@ ODEFUSE_DETAIL_INLINE void run_unless_sums(const Run& run, const std::uint32_t*&
   }
 }
 
-template <int Stride, class X, class T>
+/// The sum of `count` calls of `term`. With `Reorders`, a long one is made of several, whose latencies
+/// overlap.
+template <bool Reorders, class X, class Term>
+ODEFUSE_DETAIL_INLINE X sum_of_terms(int count, Term term) {
+  constexpr int chains = 4;
+  X sum = term();
+  if constexpr (Reorders) {
+    if (count >= 2 * chains) {
+      Vec<X, chains - 1> others;
+      each<chains - 1>([&](int k) { others[k] = term(); });
+      for (count -= chains - 1; count > chains; count -= chains) {
+        sum += term();
+        each<chains - 1>([&](int k) { others[k] += term(); });
+      }
+      each<chains - 1>([&](int k) { sum += others[k]; });
+    }
+  }
+  ODEFUSE_DETAIL_ROLLED
+  for (int j = 1; j < count; ++j) sum += term();
+  return sum;
+}
+
+/// A program with `Totals` is a transposed one, whose sums have no order that the user gave.
+template <int Stride, class X, class T, class Added = Nothing>
 ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_stage(const Program<T>& program, int which, X* out,
-                                                              int out_stride) {
+                                                              int out_stride,
+                                                              [[maybe_unused]] Added totals = {}) {
+  constexpr bool transposed = !std::is_same_v<Added, Nothing>;
   const Stage<T> stage = program.stage[which];
   const Strided<X, Stride> slots = slots_of<X, Stride>(program);
   const std::uint32_t* next = stage.operands;
   const T* coefficient = stage.coefficients;
   for (const Run* position = stage.runs; position != stage.end; ++position) {
     const Run run = *position;
-    X* const results = run.to_output ? out : slots.first;
-    const std::size_t stride = Stride > 1 && run.to_output ? out_stride : Stride;
+    X* const results = run.target == Target::output ? out : slots.first;
+    const std::size_t stride = Stride > 1 && run.target == Target::output ? out_stride : Stride;
+    const auto deliver = [&](auto result) {
+      if constexpr (transposed) {
+        if (run.target == Target::total) {
+          for (int n = 0; n < run.count; ++n) {
+            const X x = result();
+            X& total = totals.first[*next++];
+            assign_where(totals.wanted, total, total + x);
+          }
+          return;
+        }
+      }
+      repeat(run, next, results, stride, result);
+    };
     const auto sums = [&](auto term) {
-      if (run.detail == 1) return repeat(run, next, results, stride, term);
-      repeat(run, next, results, stride, [&] {
-        X sum = term();
-        ODEFUSE_DETAIL_ROLLED
-        for (int j = 1; j < run.detail; ++j) sum += term();
-        return sum;
-      });
+      if (run.detail == 1) return deliver(term);
+      deliver([&] { return sum_of_terms < transposed && !compiling_for_gpu, X > (run.detail, term); });
     };
     if (run.operation == Operation::linear) {
       sums([&] { return *coefficient++ * slots[*next++]; });
@@ -237,27 +285,6 @@ ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_stage(const Program<T>& 
       run_unless_sums(run, next, program.tables, slots, results, stride);
     }
   }
-}
-
-/// Whether `a` and `b` have other bits.
-template <class X>
-ODEFUSE_DETAIL_INLINE bool differs(const X& a, const X& b) {
-  using Bits = BitsOf<RealOf<X>>;
-  Bits differences = 0;
-  each_dual_part<X>([&](int k) {
-    for (int lane = 0; lane < lanes_of<X>; ++lane)
-      differences |= reinterpret<Bits>(lane_of(dual_part(a, k), lane)) ^
-                     reinterpret<Bits>(lane_of(dual_part(b, k), lane));
-  });
-  return differences != 0;
-}
-
-/// Stores `x` in `slot`, and says whether that held other bits.
-template <class X>
-ODEFUSE_DETAIL_INLINE bool replace(X& slot, const X& x) {
-  const bool other = differs(slot, x);
-  slot = x;
-  return other;
 }
 
 /// `x` as the number type `X`, which may lack its derivatives.
@@ -270,18 +297,32 @@ ODEFUSE_DETAIL_INLINE const X& program_input(const S& x) {
   }
 }
 
-/// Runs the stages of p and t, if those have changed, and returns the slots of y.
-template <int Stride, class T, class X, class S, int P>
-ODEFUSE_DETAIL_INLINE Strided<X, Stride> enter_program(const Program<T>& program, const ValueOf<S>& t,
-                                                       const Vec<S, P>& p, X* out, int out_stride) {
+/// Runs the stage of p if that has changed, which outdates the stage of t. Neither adds to the `totals`; they
+/// are passed on so that `run_stage` is compiled once.
+template <int Stride, class X, class T, class S, int P, class Added = Nothing>
+ODEFUSE_DETAIL_INLINE void take_parameters(const Program<T>& program, const Vec<S, P>& p, Added totals = {}) {
   using Layout = Program<T>;
   const Strided<X, Stride> slots = slots_of<X, Stride>(program);
-  bool changed = replace(slots[Layout::slot_of_one], X(1));
-  for (int i = 0; i < P; ++i)
-    changed = replace(slots[Layout::slot_of_p + i], program_input<X>(p[i])) || changed;
-  if (changed) run_stage<Stride>(program, Layout::of_p, out, out_stride);
-  if (replace(slots[Layout::slot_of_t], X(t)) || changed)
-    run_stage<Stride>(program, Layout::of_t, out, out_stride);
+  BitDifferences<X> differences;
+  differences.note(slots[Layout::slot_of_one], X(1));
+  for (int i = 0; i < P; ++i) differences.note(slots[Layout::slot_of_p + i], program_input<X>(p[i]));
+  if (!differences.found()) return;
+  slots[Layout::slot_of_one] = X(1);
+  slots[Layout::slot_of_t] = X(not_a_number<T>);
+  for (int i = 0; i < P; ++i) slots[Layout::slot_of_p + i] = program_input<X>(p[i]);
+  run_stage<Stride, X>(program, Layout::of_p, nullptr, 0, totals);
+}
+
+/// Runs the stage of t if that is outdated, and returns the slots of y, which follow `P` parameters.
+template <int Stride, class X, int P, class T, class Added = Nothing>
+ODEFUSE_DETAIL_INLINE Strided<X, Stride> take_time(const Program<T>& program, const ValueOf<X>& t,
+                                                   Added totals = {}) {
+  using Layout = Program<T>;
+  const Strided<X, Stride> slots = slots_of<X, Stride>(program);
+  if (differs(slots[Layout::slot_of_t], X(t))) {
+    slots[Layout::slot_of_t] = X(t);
+    run_stage<Stride, X>(program, Layout::of_t, nullptr, 0, totals);
+  }
   return {&slots[Layout::slot_of_p + P]};
 }
 
@@ -295,7 +336,8 @@ ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_program(const Program<T>
     for (std::ptrdiff_t i = 0; i < size; ++i) out[i * (Stride == 1 ? 1 : out_stride)] = 0;
     if (program.outputs == 0) return;
   }
-  const Strided<X, Stride> states = enter_program<Stride>(program, t, p, out, out_stride);
+  take_parameters<Stride, X>(program, p);
+  const Strided<X, Stride> states = take_time<Stride, X, P>(program, t);
   each<N>([&](int i) { states[i] = program_input<X>(y[i]); });
   run_stage<Stride>(program, Program<T>::of_y, out, out_stride);
 }

@@ -1,6 +1,7 @@
 // Reads a table or an array, in each lane at its own place and in its own member of a bank.
 #pragma once
 
+#include "odefuse/system/plain_reads.hpp"
 #include "odefuse/system/table_place.hpp"
 
 namespace odefuse::detail {
@@ -30,6 +31,13 @@ ODEFUSE_DETAIL_INLINE T search_array(const TableRead& array, T member, T x) {
 
 /// The last index at which a run of `columns` elements can start, plus one.
 ODEFUSE_DETAIL_INLINE int run_starts(const TableRead& array) { return array.terms - array.columns + 1; }
+
+/// The number of the first element of a run, in the order of C.
+template <class T>
+ODEFUSE_DETAIL_INLINE std::ptrdiff_t run_start(const TableRead& array, T member, T x) {
+  return std::ptrdiff_t{clamped_index(member, array.members)} * array.terms +
+         clamped_index(x, run_starts(array));
+}
 
 /// Calls `out(column, value)` with one part of the elements of an array from index `x` on.
 template <class Real, int Group, class V, class Out>
@@ -104,6 +112,13 @@ ODEFUSE_DETAIL_INLINE void read_part(const TableRead& table, const Member& membe
   }
 }
 
+/// Element `n` of an array of plain numbers, counted in the order of C.
+template <class T>
+ODEFUSE_DETAIL_INLINE T read_element(const char* block, std::ptrdiff_t n) {
+  report_plain_read(block);
+  return block == nullptr ? not_a_number<T> : (&stored_at<T>(block))[n];
+}
+
 /// Without the derivatives of any level.
 template <class X>
 ODEFUSE_DETAIL_INLINE constexpr const auto& innermost_value(const X& x) {
@@ -137,6 +152,7 @@ ODEFUSE_DETAIL_INLINE Vec<X, Columns> look_up([[maybe_unused]] const TableRead& 
   } else if (compiling_for_gpu && table.block == nullptr) {
     each<Columns>([&](int c) { result[c] = missing<X>(); });
   } else if constexpr (derivatives_of<X> == 0) {
+    if (Arithmetic<X> && table.kind != LookupKind::search) report_plain_read(table.block);
     read_part<RealOf<T>, Columns>(table, member, x, 0, 0, table.columns,
                                   [&](int c, const X& value) { result[c] = value; });
   } else {

@@ -2,6 +2,8 @@
 // a copy of that, lives. Every read has the type of its arguments.
 #pragma once
 
+#include <concepts>
+
 #include "odefuse/system/table_read.hpp"
 
 namespace odefuse {
@@ -147,7 +149,31 @@ class ArrayView {
     requires(sizeof...(Index) == Rank)
   ODEFUSE_DETAIL_INLINE constexpr auto operator()(Index... index) const {
     using X = detail::FloatingSum<Index...>;
-    return read<1>(detail::LookupKind::element, Vec<X, Rank>{X(index)...})[0];
+    if constexpr ((std::integral<Index> && ...)) {
+      static_assert(detail::derivatives_of<T> == 0,
+                    "odefuse: at integers the element would lose its derivatives; read it with "
+                    "at<of::Number<decltype(dy)>>(...)");
+      return at<X>(index...);
+    } else {
+      return read<1>(detail::LookupKind::element, Vec<X, Rank>{X(index)...})[0];
+    }
+  }
+
+  /// The element at integer indices, as the number type `X` of the right-hand side. Unlike a plain number,
+  /// that can be differentiated by the element.
+  template <detail::Numeric X, std::integral... Index>
+    requires(sizeof...(Index) == Rank)
+  ODEFUSE_DETAIL_INLINE constexpr X at(Index... index) const {
+    using namespace detail;
+    using V = std::remove_cvref_t<decltype(detail::innermost_value(std::declval<X>()))>;
+    if constexpr (derivatives_of<T> == 0 && (Arithmetic<V> || lanes_of<V> > 1)) {
+      std::ptrdiff_t n = 0;
+      int axis = 0;
+      ((n = n * extents_[axis] + within(index, extents_[axis]), ++axis), ...);
+      return X(static_cast<RealOf<X>>(read_element<T>(array_.block(), n)));
+    } else {
+      return read<1>(LookupKind::element, Vec<X, Rank>{X(index)...})[0];
+    }
   }
 
   /// With a number in place of the last index: how many elements along that axis are at most that number.
@@ -166,6 +192,13 @@ class ArrayView {
   friend struct detail::ViewAccess;
   ArrayView(const detail::TableHandle& array, const Vec<int, Rank>& extents, bool ascends)
       : array_(array), extents_(extents), ascends_(ascends) {}
+
+  template <class Index>
+  ODEFUSE_DETAIL_INLINE static constexpr int within(Index index, int extent) {
+    return index <= 0 ? 0
+                      : static_cast<int>(detail::min(static_cast<std::uint64_t>(index),
+                                                     static_cast<std::uint64_t>(extent - 1)));
+  }
 
   template <int Count, class X>
   ODEFUSE_DETAIL_INLINE constexpr Vec<X, Count> read(detail::LookupKind kind,
