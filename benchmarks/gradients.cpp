@@ -1,4 +1,6 @@
 // What a gradient in reverse costs, in time and memory, beside a plain solve and one with a dual number.
+#include <large_problems.hpp>
+
 #include "benchmarks/ours.hpp"
 
 namespace {
@@ -53,21 +55,88 @@ void measure_gradient(const std::string& name, auto f, auto ivps, auto solver, a
       [=] { return of::memory_plan(f, ivps, solver, Squares{}, options..., one_core); });
 }
 
-void measure_modes(const std::string& name, auto f, auto ivps, auto solver, auto... options) {
+void measure_reverse(const std::string& name, auto f, auto ivps, auto solver, auto... options) {
   measure_solve(name + "/plain", f, ivps, solver, options...);
-  measure_solve(name + "/one dual", f, with_one_dual(ivps), solver, options...);
   measure_gradient(name + "/reverse", f, ivps, solver, options..., of::by_entries());
+}
+
+void measure_modes(const std::string& name, auto f, auto ivps, auto solver, auto... options) {
+  measure_reverse(name, f, ivps, solver, options...);
+  measure_solve(name + "/one dual", f, with_one_dual(ivps), solver, options...);
+}
+
+/// The generalised Lotka-Volterra equations y[i]' = y[i] (1 + sum of a[i][j] y[j]). The matrix is p or,
+/// without parameters, an array that all trajectories share.
+template <int Species>
+struct FoodWeb {
+  static constexpr int links = Species * Species;
+  of::ArrayView<double, 2> shared = {};
+
+  void operator()(auto /*t*/, const auto& y, const auto& p, auto& dy) const {
+    using X = of::Number<decltype(dy)>;
+    for (int i = 0; i < Species; ++i) {
+      X growth = 1;
+      for (int j = 0; j < Species; ++j) {
+        if constexpr (std::remove_cvref_t<decltype(p)>::size() == 0) {
+          growth += shared.template at<X>(i, j) * y[j];
+        } else {
+          growth += p[i * Species + j] * y[j];
+        }
+      }
+      dy[i] = y[i] * growth;
+    }
+  }
+
+  /// Entry `k` of a matrix with a stable equilibrium.
+  static double link(int k, int web) {
+    return k % (Species + 1) == 0 ? -1 : 0.6 * std::sin(1.0 * k * k + web) / std::sqrt(Species);
+  }
+
+  template <int P>
+  static auto ivps() {
+    std::vector<of::Ivp<double, Species, P>> all(64);
+    for (int n = 0; n < std::ssize(all); ++n) {
+      all[n].t1 = 20;
+      for (int i = 0; i < Species; ++i) all[n].y0[i] = 0.6 + 0.5 * std::sin(i * i + n);
+      for (int k = 0; k < P; ++k) all[n].p[k] = link(k, n);
+    }
+    return all;
+  }
+};
+
+template <int Species>
+void measure_own_webs(const of::Adaptive& steps) {
+  using Web = FoodWeb<Species>;
+  measure_reverse("food web, " + std::to_string(Web::links) + " parameters/Tsit5", Web{},
+                  Web::template ivps<Web::links>(), of::Tsit5{}, steps);
+}
+
+void measure_shared_web(const of::Adaptive& steps) {
+  using Web = FoodWeb<100>;
+  std::vector<double> links(Web::links);
+  for (int k = 0; k < Web::links; ++k) links[k] = Web::link(k, 0);
+  static const of::Array<double, 2> matrix(links, {100, 100});
+  const Web f{matrix.view(of::Cpu{})};
+  const std::string name = "food web, 10000 shared entries/Tsit5";
+  measure_solve(name + "/plain", f, Web::ivps<0>(), of::Tsit5{}, steps);
+  measure_gradient(name + "/reverse", f, Web::ivps<0>(), of::Tsit5{}, steps, of::by_entries(matrix));
 }
 
 const Registration registration([] {
   const of::Adaptive steps{.rtol = 1e-6, .atol = 1e-10};
   measure_modes("pollu/Rodas5P", Pollu{}, sweep<Pollu>(1024), of::Rodas5P{}, steps);
   measure_modes("pollu/Kvaerno5", Pollu{}, sweep<Pollu>(1024), of::Kvaerno5{}, steps);
+  measure_reverse("network, 209 rate constants/Rodas5P", NetworkOfRates{}, sweep<NetworkOfRates>(128),
+                  of::Rodas5P{}, steps);
+
+  const of::Adaptive usual{.rtol = 1e-6, .atol = 1e-9};
+  measure_own_webs<3>(usual);
+  measure_own_webs<100>(usual);
+  measure_shared_web(usual);
 
   static const boltzmann::Cosmology cosmology;
   const auto modes = cosmology.modes(boltzmann::wavenumbers());
   const auto solver = kvaerno5_then_tsit5(cosmology.cutoff());
-  const of::Adaptive usual{.rtol = 1e-6, .atol = 1e-9};
   const auto saves = of::save_at(boltzmann::save_times());
   const std::string name = "boltzmann/Kvaerno5+Tsit5";
   measure_modes(name, cosmology.equations(), modes, solver, usual, saves);

@@ -91,6 +91,9 @@ def network() -> str:
             for i, amount in reaction.change.items():
                 entries[i, column] += f" + {amount!r} * d{j}_{n}"
     rates = "".join(f"    const auto r{j} = {r.term(r.reactants)};\n" for j, r in enumerate(reactions))
+    given = "".join(
+        f"    const auto r{j} = p[{j}]{''.join(f' * y[{i}]' for i in r.reactants)};\n" for j, r in enumerate(reactions)
+    )
     sums = "".join(f"    dy[{i}] ={slope};\n" for i, slope in sorted(slopes.items()))
     partials += "".join(f"    J[{k}] ={entry};\n" for k, entry in enumerate(entries.values()))
     return f"""struct Network {{
@@ -110,6 +113,17 @@ def network() -> str:
   void jacobian(const auto& y, const auto& p, auto& J) const {{
     const auto sun = brightness * p;
 {partials}  }}
+}};
+
+/// The same, with each rate constant as a parameter.
+struct NetworkOfRates {{
+  static odefuse::Ivp<double, {SPECIES}, {REACTIONS}> ivp(double s) {{
+    const double sun = 0.5 + s;
+    return {{0, {SPAN}, {numbers(start)}, {{{", ".join(r.term([]) for r in reactions)}}}}};
+  }}
+
+  void operator()(auto, const auto& y, const auto& p, auto& dy) const {{
+{given}{sums}  }}
 }};
 """
 
