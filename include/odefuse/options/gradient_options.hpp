@@ -12,7 +12,7 @@ namespace odefuse {
 struct Checkpoints {
   using OptionKind = detail::Kind::Checkpoints;
 
-  std::size_t bytes = 0;  ///< 0 for that of 512 N explicit steps, but of 4096 to 32768 steps
+  std::size_t bytes = 0;  ///< 0 for about 768 N explicit steps, but 4096 to 36,864
 };
 
 namespace detail {
