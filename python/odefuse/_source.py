@@ -6,6 +6,9 @@ from collections.abc import Collection
 
 from ._problem import INDEX_PLACES, Functor, Problem, Role, Task
 
+MOST_INLINED_STATEMENTS = 256
+MOST_INLINING_STATES = 8  # The library calls the field of a larger system out of line by itself.
+
 PREAMBLE = """\
 namespace {
 namespace of = odefuse;
@@ -20,7 +23,7 @@ def _holding_fixed(statements: str, places: Collection[int]) -> str:
     return held + re.sub(r"\bp\[(\d+)\]", lambda p: f"fixed{p[1]}" if int(p[1]) in places else p[0], statements)
 
 
-def _functor(name: str, functor: Functor, statements: str, perturbed: list[bool], directions: int) -> str:
+def _functor(name: str, functor: Functor, statements: str, perturbed: list[bool], directions: int, states: int) -> str:
     views = "".join(
         f"  of::ArrayView<{'Number' if perturbed[n] and directions else 'T'}, 2> table{n};\n" for n in functor.tables
     )
@@ -31,7 +34,10 @@ def _functor(name: str, functor: Functor, statements: str, perturbed: list[bool]
     else:
         number = "decltype(t + y[0] + p[0])"
         call = f"auto operator()({arguments}) const {{\n    of::Vec<{number}, 1> out;\n{body}\n    return out[0];"
-    return f"struct {name} {{\n  const T* c;\n{views}  ODEFUSE_HD {call}\n  }}\n}};\n"
+    # A copy of a long function in every stage of a step would take many minutes to compile.
+    outlined = statements.count("\n") > MOST_INLINED_STATEMENTS and (name != "Field" or states <= MOST_INLINING_STATES)
+    attributes = "ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN" if outlined else "ODEFUSE_HD"
+    return f"struct {name} {{\n  const T* c;\n{views}  {attributes} {call}\n  }}\n}};\n"
 
 
 def definitions(
@@ -93,6 +99,7 @@ def definitions(
                     _holding_fixed(functor.differentiated, fixed) if differentiated else functor.plain,
                     tables,
                     directions,
+                    problem.states,
                 )
                 for name, functor in zip(names, program.functors, strict=True)
             ),

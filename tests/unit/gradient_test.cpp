@@ -67,6 +67,20 @@ TEST(Reverse, FollowsATrajectorysOwnTolerances) {
   EXPECT_NEAR(r.gradient(0).y0[0], std::exp(-3), 1e-7);
 }
 
+TEST(Reverse, GoesRoundAgainUntilNoParameterIsFaintOrSaysThatItCannot) {
+  const auto f = [](auto t, const auto& y, const auto& p, auto& dy) {
+    dy[0] = p[0] * p[1] * of::exp(-p[1] * t) * of::cos(p[2] * t) - y[0];
+  };
+  const std::vector<of::Ivp<double, 1, 3>> ivps = {{0, 3, {1}, {1e-14, 1e12, 0}},
+                                                   {0, 3, {1}, {1e-9, 1, 1e5}}};
+  const auto r =
+      of::ensemble_gradient(f, ivps, of::Tsit5{}, unit, of::Adaptive{.max_steps = 2000}, of::one_lane);
+  // The first round overrates this derivative by 1e12, so the second moves p0 too little.
+  EXPECT_NEAR(r.gradient(0).p[0], std::exp(-3), 1e-6);
+  EXPECT_EQ(r.status(1), of::Status::no_gradient);
+  EXPECT_TRUE(mentions(r.summary(), "a parameter near 0"));
+}
+
 TEST(Reverse, TakesManyParametersInPacks) {
   constexpr int species = 9;
   const auto web = [](auto /*t*/, const auto& y, const auto& p, auto& dy) {

@@ -31,6 +31,7 @@ struct HaltMemory {
 
   Ivp<T, N, P> given;
   Ivp<T, N, P> direction;  ///< of the probe
+  Vec<T, P> sizes;         ///< by which that last moved each parameter
   Ivp<S, N, P> seeded;     ///< for the forward pass, and then as the arguments of the user's functors
   Record<S> record;        ///< of the first forward pass
   Ivp<T, N, P> by_inputs;  ///< the part of the gradient that comes through halts
@@ -47,9 +48,10 @@ struct GradientProgress {
   CheckpointStack<T, N, Team> stack;
   HaltMemory<S, N, P>* memory;
   Status status;  ///< of the first pass
-  bool second_round;
-  int repeats;   ///< of the forward pass
-  bool refused;  ///< whether the loss is known to have no gradient
+  int round;      ///< from 0
+  T loss_scale;   ///< from the first round
+  int repeats;    ///< of the forward pass
+  bool refused;   ///< whether the loss is known to have no gradient
 
   bool halted;     ///< whether the present halt has its checkpoint
   bool moving;     ///< whether the next start follows one

@@ -140,8 +140,8 @@ class BackwardView {
         });
       }
       if (!pullback.has_sites()) return;
-      const V second = from_lanes<V>([&](int lane) { return T(adjoint.progress[lane].second_round); });
-      pullback.template add_to_tables<V, Stride>(wanted && second == 0);
+      const V round = from_lanes<V>([&](int lane) { return T(adjoint.progress[lane].round); });
+      pullback.template add_to_tables<V, Stride>(wanted && round == 0);
     });
     return out;
   }

@@ -27,12 +27,13 @@ class GradientDriver {
         progress_(adjoint_.progress[lane]) {}
 
   ODEFUSE_DETAIL_INLINE void initialise(std::uint64_t row, std::uint64_t index, const Ivp<T, N, P>& ivp) {
+    progress_ = {};
     progress_.memory = forward_.config.observer.pool.take();
     forward_.info.row = row;
     forward_.info.index = index;
     each_input([&](int n) { Input::of(memory().given, n) = Input::of(ivp, n); });
     probe().aim_at_all();
-    begin_round(false);
+    begin_round();
     go_forward();
   }
 
@@ -92,15 +93,10 @@ class GradientDriver {
     set_lane(adjoint_.by_state, forward_.lane, memory().by_state);
   }
 
-  ODEFUSE_DETAIL_INLINE void begin_round(bool second) {
-    const auto& pool = forward_.config.observer.pool;
-    HaltMemory<S, N, P>* const kept = progress_.memory;
-    const Status status = progress_.status;
-    progress_ = {};
-    progress_.stack = {pool.ring_of(kept), 0, 0, INT64_MAX, 0};
-    progress_.memory = kept;
-    progress_.second_round = second;
-    if (second) progress_.status = status;
+  ODEFUSE_DETAIL_INLINE void begin_round() {
+    progress_.stack = {forward_.config.observer.pool.ring_of(progress_.memory), 0, 0, INT64_MAX, 0};
+    progress_.repeats = 0;
+    progress_.by_probe = progress_.probe_scale = 0;
     each_input([&](int n) { Input::of(memory().by_inputs, n) = 0; });
     if (leads<Team>()) memory().by_time = 0;
     set_lane(adjoint_.by_state, forward_.lane, State{});
@@ -129,13 +125,13 @@ class GradientDriver {
   /// At the end of a forward pass. Returns false if there is nothing to go back for.
   ODEFUSE_DETAIL_INLINE bool turn() {
     auto& stack = progress_.stack;
-    if (progress_.repeats == 0 && !(progress_.second_round && is_ok(forward_.info.status))) keep_record();
-    const bool repeated = progress_.repeats == 0 || stack.top == stack.limit;
-    if (!is_ok(progress_.status) || progress_.refused || !repeated) {
+    if (progress_.repeats == 0 && progress_.round == 0) keep_record();
+    const bool complete = progress_.repeats == 0 ? is_ok(forward_.info.status) : stack.top == stack.limit;
+    if (progress_.refused || !complete) {
       finish(is_ok(progress_.status) ? Status::no_gradient : progress_.status);
       return false;
     }
-    if (progress_.second_round && probe().confirms(probe().compare(gradient()))) {
+    if (progress_.round > 0 && probe().confirms(probe().compare(gradient()))) {
       finish(progress_.status);
       return false;
     }
@@ -144,25 +140,30 @@ class GradientDriver {
     return true;
   }
 
-  /// Returns true if it has begun another. The second replaces only the derivatives by the inputs that it
+  /// Returns true if it has begun another. A later round replaces only the derivatives by the inputs that it
   /// moved.
   ODEFUSE_DETAIL_INLINE bool conclude_round() {
     Ivp<T, N, P>& sums = memory().by_inputs;
     each_own<State>([&](int i) { sums.y0[i] += forward_.get(adjoint_.by_state[i]); });
     each_own<VectorOf<T, P, Team>>([&](int j) { sums.p[j] += forward_.get(adjoint_.by_parameters[j]); });
     each_input([&](int n) {
-      if (!progress_.second_round || Input::of(memory().direction, n) != 0)
+      if (progress_.round == 0 || Input::of(memory().direction, n) != 0)
         Input::of(gradient(), n) = Input::of(sums, n);
     });
     const auto found = probe().compare(sums);
-    const Status status = !isfinite(found.scale)   ? Status::non_finite
-                          : !probe().allows(found) ? Status::no_gradient
-                                                   : progress_.status;
-    if (is_ok(status) && !progress_.second_round && probe().aim_at_faint(sums, found.scale)) {
-      begin_round(true);
+    if (progress_.round == 0) progress_.loss_scale = probe().scale_of_loss(found);
+    if (!isfinite(found.scale)) {
+      finish(Status::non_finite);
+    } else if (!probe().allows(found)) {
+      finish(Status::no_gradient);
+    } else if (!probe().aim_at_faint(gradient(), progress_.loss_scale)) {
+      finish(progress_.status);
+    } else if (++progress_.round == ProbeTuning::most_rounds) {
+      finish(Status::no_gradient);
+    } else {
+      begin_round();
       return true;
     }
-    finish(status);
     return false;
   }
 

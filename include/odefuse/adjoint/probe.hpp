@@ -3,7 +3,7 @@
 // its direction must reproduce it.
 //
 // In the first round it moves every y0 and p by about its own size. That says little of a parameter near 0,
-// so a second round moves the faint parameters alone, and further.
+// so a later round moves the faint parameters alone, and further.
 #pragma once
 
 #include "odefuse/adjoint/adjoint_state.hpp"
@@ -17,10 +17,11 @@ struct ProbeTuning {
   static constexpr double most_mismatch = 1e3;     ///< in rtols
   static constexpr double least_allowance = 16;    ///< for the mismatch, in root epsilons
   static constexpr double fixed_allowance = 1e-2;  ///< at fixed steps
-  /// A parameter is faint if the second round would move it this many times as far as the first.
+  /// A parameter is faint if another round would move it this many times as far as any has.
   static constexpr double least_gain = 30;
-  /// With a mismatch up to this, in rtols, the second round confirms the first and does not go back.
+  /// With a mismatch up to this, in rtols, a later round confirms the gradient and does not go back.
   static constexpr double confirming_mismatch = 3;
+  static constexpr int most_rounds = 16;
 };
 
 /// The members of a team share out the inputs, and may change those in the `HaltMemory`.
@@ -53,14 +54,12 @@ class Probe {
 
   /// A state moves by its own size plus that below which atol governs it.
   ODEFUSE_DETAIL_INLINE void aim_at_all() const {
-    each_input_shared<Input, Team>([&](int n) {
-      Input::of(memory_.direction, n) = n < Input::first_parameter ? 0 : move(n, size_of(n));
-    });
+    aim_parameters([&](int j) { return usable(abs(memory_.given.p[j])); });
     forward_.config.each_part([&]([[maybe_unused]] const auto& part) {
       if constexpr (requires { part.choose_tolerances(forward_, memory_.seeded); }) {
         each_input_shared<Input, Team>(
             [&](int n) { Input::of(memory_.seeded, n) = Input::of(memory_.given, n); });
-        (void)part.choose_tolerances(forward_, memory_.seeded);
+        if (forward_.can_start(memory_.seeded)) (void)part.choose_tolerances(forward_, memory_.seeded);
       }
     });
     each_own<State>([&](int i) {
@@ -69,26 +68,25 @@ class Probe {
     });
   }
 
-  /// After the first round, whose `scale` is given. A faint parameter moves by 1, or by so much as changes
-  /// the loss by that scale, if that is less. Returns false if there is none.
-  ODEFUSE_DETAIL_INLINE bool aim_at_faint(const Ivp<T, N, P>& gradient, T scale) const {
+  /// The change of the loss that the tolerances are relative to, from the `Comparison` of the first round. It
+  /// is 0 at fixed steps, which another round would only repeat.
+  ODEFUSE_DETAIL_INLINE T scale_of_loss(const Comparison& first) const {
     T largest = 0;
     each_own<State>([&](int i) { largest = max(largest, absolute_size(i)); });
     team_max<Team>(largest);
-    if (largest == 0) return false;  // Fixed steps would be the same again.
     T cotangents = progress_.cotangent_scale;
     team_sum<Team>(cotangents);
-    scale += cotangents * largest;
-    bool found = false;
-    each_input_shared<Input, Team>([&](int n) {
-      const T slope = n < Input::first_parameter ? 0 : abs(Input::of(gradient, n));
+    return largest == 0 ? 0 : first.scale + cotangents * largest;
+  }
+
+  /// A faint parameter moves by 1, or by so much as changes the loss by its `scale`, if that is less. Returns
+  /// false if there is none.
+  ODEFUSE_DETAIL_INLINE bool aim_at_faint(const Ivp<T, N, P>& gradient, T scale) const {
+    return aim_parameters([&](int j) {
+      const T slope = abs(gradient.p[j]);
       const T size = slope > scale ? scale / slope : 1;
-      const bool faint = slope > 0 && size > T(ProbeTuning::least_gain) * size_of(n);
-      Input::of(memory_.direction, n) = faint ? move(n, size) : 0;
-      found = found || faint;
+      return slope > 0 && size > T(ProbeTuning::least_gain) * memory_.sizes[j] ? size : 0;
     });
-    team_any<Team>(found);
-    return found;
   }
 
   ODEFUSE_DETAIL_INLINE Comparison compare(const Ivp<T, N, P>& gradient) const {
@@ -112,7 +110,7 @@ class Probe {
     return abs(found.difference) <= most * found.scale;
   }
 
-  /// For the gradient of the round before, which had other steps.
+  /// For the gradient of the rounds before, which had other steps.
   ODEFUSE_DETAIL_INLINE bool confirms(const Comparison& found) const {
     T most = 0;
     each_rtol([&](T rtol) { most = max(most, T(ProbeTuning::confirming_mismatch) * rtol); });
@@ -124,7 +122,20 @@ class Probe {
   ODEFUSE_DETAIL_INLINE static T usable(T size) {
     return size >= tiny<T> / (epsilon<T> * epsilon<T>) ? size : 1;
   }
-  ODEFUSE_DETAIL_INLINE T size_of(int n) const { return usable(abs(Input::of(memory_.given, n))); }
+
+  /// Moves each parameter by about `size(j)`, and nothing else. Returns whether any moves.
+  template <class Size>
+  ODEFUSE_DETAIL_INLINE bool aim_parameters(Size size) const {
+    bool moves = false;
+    each_input_shared<Input, Team>([&](int n) {
+      const int j = n - Input::first_parameter;
+      const T own = j < 0 ? 0 : size(j);
+      Input::of(memory_.direction, n) = own > 0 ? move(n, memory_.sizes[j] = own) : 0;
+      moves = moves || own > 0;
+    });
+    team_any<Team>(moves);
+    return moves;
+  }
 
   /// From 0.5 to 1 times `size`, to either side.
   ODEFUSE_DETAIL_INLINE static T move(int n, T size) {

@@ -5,13 +5,14 @@
 //   on_device(subject, range)                     to vet one of the caller's arrays and say where it is,
 //   hold(functor)                                 to vet and keep a functor of the user's,
 //   graph_of<T, N, P>(f)                          to record a right-hand side,
-//   reads_plainly<T, N, P>(f, recording, block)   to say whether that has taken a table's entry for a
-//   constant, record<T, N, P, Team>(f, request)             to record and analyse it, record_again(system,
-//   occasion)                to make that true of what it now reads through pointers, keep() to get ready for
-//   many runs, plan(config, source, job)                     to add its workspace to the plan, run(config,
-//   source, job, storage, monitor)    to solve, advance(integrator, cells, asynchronous)      to start work
-//   on the caller's arrays, and wait()                                        to finish that, and count the
-//   cells that failed.
+//   reads_plainly<T, N, P>(f, recording, block)   to say whether that hides a read of a table,
+//   record<T, N, P, Team>(f, request)             to record and analyse it,
+//   record_again(system, occasion)                to make that true of what it now reads through pointers,
+//   keep()                                        to get ready for many runs,
+//   plan(config, source, job)                     to add its workspace to the plan,
+//   run(config, source, job, storage, monitor)    to solve,
+//   advance(integrator, cells, asynchronous)      to start work on the caller's arrays, and
+//   wait()                                        to finish that, and count the cells that failed.
 // For tables it has `on_gpu`, `memory_space(backend)` and `upload_table(backend, data, bytes)`; for
 // reductions `reduction_bytes` and `host_threads()`; and on a GPU `fold` for those and
 // `make_current(backend)` for MPI. `Team<N, wanted>` works on a trajectory, and the scratch of `stride`

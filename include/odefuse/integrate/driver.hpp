@@ -23,6 +23,11 @@ class Driver {
   ODEFUSE_DETAIL_INLINE Driver(const Config& shared, Batch& all, int which)
       : config(shared), batch(all), lanes(all.lanes), info(all.info[which]), lane(which) {}
 
+  ODEFUSE_DETAIL_INLINE static bool can_start(const typename Config::Ivp& ivp) {
+    return all_finite(ivp.t0) && all_finite(ivp.y0) &&
+           (all_finite(ivp.t1) || (Config::may_stop && isinf(ivp.t1)));
+  }
+
   /// Puts a trajectory into a vacant lane. `h` is its first step, or 0 to leave that to the controller.
   ODEFUSE_DETAIL_INLINE void initialise(std::uint64_t row, std::uint64_t index,
                                         const typename Config::Ivp& ivp, T h = 0) {
@@ -35,8 +40,7 @@ class Driver {
     set(lanes.time.t_low, 0);
     set(lanes.time.direction, ivp.t1 < ivp.t0 ? -1 : 1);
     clear_counts();
-    bool valid = all_finite(ivp.t0) && all_finite(ivp.y0) &&
-                 (all_finite(ivp.t1) || (Config::may_stop && isinf(ivp.t1)));
+    bool valid = can_start(ivp);
     config.each_part([&](const auto& part) { part.initialise(*this, ivp, valid); });
     if (valid && get(lanes.h) >= 0 && isfinite(get(lanes.h))) {
       leave_tstop(ivp.t0);

@@ -67,9 +67,10 @@ ODEFUSE_DETAIL_COLD inline std::string cure(const NamedTrajectory& failure, cons
       return "the algebraic equations do not determine the algebraic states, so the index is above 1; "
              "differentiate the constraints until they do";
     case Status::no_gradient:
-      return "times that move differently may coincide, which leaves only the one-sided derivatives of "
-             "Dual; "
-             "if not, look for a wrong Jacobian of your own, or a functor that changes between calls";
+      return "times that move differently may coincide, which leaves only the one-sided derivatives of Dual; "
+             "or the steps could not resolve the derivative by a parameter near 0, so raise max_steps or "
+             "take that constant out of p; if neither, look for a wrong Jacobian of your own, or a functor "
+             "that changes between calls";
     case Status::no_convergence:
       return "use a shorter fixed step, or Adaptive";
     default:

@@ -39,7 +39,7 @@ class Gradients {
   /// How trajectory `i` ended.
   Status status(std::size_t i) const { return solved_.status(i); }
 
-  /// The work of the first forward pass of trajectory `i`, or of one that failed.
+  /// The work of the first forward pass of trajectory `i`.
   Stats<T> stats(std::size_t i) const {
     const auto& all = solved_.stats(i);
     return {all.accepted, all.rejected, all.rhs_calls,  all.factorisations,

@@ -85,6 +85,9 @@ struct HeldSparseJacobian : FunctorRef<Jacobian> {
   const int* sparse_places;
 };
 
+/// A function of more parameters is long, however few its states.
+inline constexpr int most_inlined_parameters = 128;
+
 /// `Jacobian` is the user's, as a `FunctorRef` or a `HeldSparseJacobian`, and `Diffusion` a `Noise`. Either
 /// may be `Nothing`.
 template <class I, class F, class SparsePlan, class Jacobian, class Diffusion, class SignRule,
@@ -111,8 +114,8 @@ struct System {
   static constexpr bool evaluates_graph = recorded && (N > small_size || is_team<Team>);
   static constexpr bool foresees = recorded && is_team<Team>;
   /// Whether `f`, which may be very long, is compiled just once for each set of number types.
-  static constexpr bool compiled_once =
-      N > small_size && !compiling_for_gpu && !is_team<Team> && !is_unrolled<SparsePlan>;
+  static constexpr bool compiled_once = (N > small_size || P > most_inlined_parameters) &&
+                                        !compiling_for_gpu && !is_team<Team> && !is_unrolled<SparsePlan>;
   static constexpr bool may_read_ahead = compiled_once && generic && alignof(F) >= view_alignment;
 
   FunctorRef<F> f;
