@@ -104,6 +104,20 @@ TEST(Reverse, TakesManyParametersInPacks) {
     EXPECT_TRUE(agree(r.gradient(n), by_duals(solve_case, ivps[n]), 1e-6)) << n;
 }
 
+TEST(Reverse, TakesALongFunctionOfOneState) {
+  constexpr int count = 200;
+  const auto sinks = [](auto /*t*/, const auto& y, const auto& p, auto& dy) {
+    for (int j = 0; j < count; ++j) dy[0] -= (j % 2 + 1) * p[j] * y[0] / count;
+  };
+  std::vector<of::Ivp<double, 1, count>> ivps(3, {0, 2, {1}});
+  for (int n = 0; n < 3; ++n) std::ranges::fill(ivps[n].p, n + 0.5);
+  const auto r = of::ensemble_gradient(sinks, ivps, of::Rodas3{}, unit, of::Adaptive{1e-7, 1e-10});
+  for (int n = 0; n < 3; ++n) {
+    for (const int j : {0, count - 1})
+      EXPECT_NEAR(r.gradient(n).p[j] * count, -2 * (j % 2 + 1) * std::exp(-3 * (n + 0.5)), 1e-6);
+  }
+}
+
 TEST(Reverse, MemoryHasTheStatedCheckpointsWhateverTheStepsAndTrajectories) {
   const auto checkpoints = [](std::size_t count, std::int64_t max_steps) {
     const of::MemoryPlan plan =

@@ -37,12 +37,14 @@ struct RefillPolicy {
 };
 
 /// A step of a small system is one long chain of dependent operations, so two vectors run side by side.
-/// Many derivatives give the core enough independent work without that. A recorded system gains likewise in
-/// the substitutions of its LU, while two vectors fit a cache line and a step fits the first cache.
+/// Many derivatives, or any in a long function, give the core enough independent work without that. A
+/// recorded system gains likewise in the substitutions of its LU, while two vectors fit a cache line and a
+/// step fits the first cache.
 template <class Config>
 constexpr int vectors_in_pack() {
   constexpr int most_recorded_states = 32;
   constexpr int derivatives = derivatives_of<typename Config::Scalar>;
+  if (Config::P > most_inlined_parameters && derivatives > 0) return 1;
   if (Config::N <= small_size) return Config::N * derivatives <= small_size ? 2 : 1;
   const bool fits =
       Config::N <= most_recorded_states && derivatives == 0 && vector_bytes <= cache_line_bytes / 2;
