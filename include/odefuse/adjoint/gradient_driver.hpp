@@ -152,18 +152,15 @@ class GradientDriver {
     });
     const auto found = probe().compare(sums);
     if (progress_.round == 0) progress_.loss_scale = probe().scale_of_loss(found);
-    if (!isfinite(found.scale)) {
-      finish(Status::non_finite);
-    } else if (!probe().allows(found)) {
-      finish(Status::no_gradient);
-    } else if (!probe().aim_at_faint(gradient(), progress_.loss_scale)) {
-      finish(progress_.status);
-    } else if (++progress_.round == ProbeTuning::most_rounds) {
-      finish(Status::no_gradient);
-    } else {
+    const bool sound = isfinite(found.scale) && probe().allows(found);
+    const bool faint = sound && probe().aim_at_faint(gradient(), progress_.loss_scale);
+    if (faint && ++progress_.round < ProbeTuning::most_rounds) {
       begin_round();
       return true;
     }
+    finish(sound && !faint         ? progress_.status
+           : isfinite(found.scale) ? Status::no_gradient
+                                   : Status::non_finite);
     return false;
   }
 
