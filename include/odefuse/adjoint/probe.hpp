@@ -52,7 +52,8 @@ class Probe {
   ODEFUSE_DETAIL_INLINE Probe(Driver<Config, Batch>& forward, const GradientProgress<S, N, P, Team>& progress)
       : forward_(forward), progress_(progress), memory_(*progress.memory) {}
 
-  /// A state moves by its own size plus that below which atol governs it.
+  /// A state moves by its own size plus that below which atol governs it, so any tolerances of its own are
+  /// chosen first.
   ODEFUSE_DETAIL_INLINE void aim_at_all() const {
     aim_parameters([&](int j) { return usable(abs(memory_.given.p[j])); });
     forward_.config.each_part([&]([[maybe_unused]] const auto& part) {

@@ -252,6 +252,7 @@ ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_stage(const Program<T>& 
                                                               int out_stride,
                                                               [[maybe_unused]] Added totals = {}) {
   constexpr bool transposed = !std::is_same_v<Added, Nothing>;
+  constexpr bool reorders = transposed && !compiling_for_gpu;
   const Stage<T> stage = program.stage[which];
   const Strided<X, Stride> slots = slots_of<X, Stride>(program);
   const std::uint32_t* next = stage.operands;
@@ -275,7 +276,7 @@ ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void run_stage(const Program<T>& 
     };
     const auto sums = [&](auto term) {
       if (run.detail == 1) return deliver(term);
-      deliver([&] { return sum_of_terms < transposed && !compiling_for_gpu, X > (run.detail, term); });
+      deliver([&] { return sum_of_terms<reorders, X>(run.detail, term); });
     };
     if (run.operation == Operation::linear) {
       sums([&] { return *coefficient++ * slots[*next++]; });
