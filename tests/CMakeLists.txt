@@ -148,7 +148,7 @@ if(ODEFUSE_PYTHON)
   endif()
   if(xla_include_dir)
     # The files share one cache of builds.
-    foreach(part cache cuda options programs refusals transforms)
+    foreach(part cache cuda long_functions options programs refusals transforms)
       add_pytest(Package.${part} python/test_${part}.py ODEFUSE_CACHE=${CMAKE_CURRENT_BINARY_DIR}/builds JAX_PLATFORMS=cpu)
       set_tests_properties(Package.${part} PROPERTIES LABELS python)
     endforeach()
