@@ -106,11 +106,7 @@ class Launcher {
   /// A device has no storage for `PlainReads`. So it records a copy whose views of `block` give NaN.
   template <class T, int N, int P, class F>
   bool reads_plainly(const F& f, const Recording<T>& recording, const void* block) {
-    F copy = f;
-    each_handle(f, [&](std::size_t offset, Residence /*word*/) {
-      auto& handle = *reinterpret_cast<TableHandle*>(&reinterpret_cast<char&>(copy) + offset);
-      if (handle.host_block == block) handle.host_block = handle.device_block = nullptr;
-    });
+    const F copy = detail::blanked_copy(f, block);
     return !(graph_of<T, N, P>(copy).graph.nodes == recording.graph.nodes);
   }
 

@@ -67,13 +67,10 @@ class WatchScope {
 
 template <class F>
 ODEFUSE_DETAIL_INLINE F watched_copy(const F& f, const RowWatch& watch) {
-  F copy = f;
-  detail::each_handle(f, [&](std::size_t offset, Residence /*word*/) {
-    auto& handle = *reinterpret_cast<TableHandle*>(&reinterpret_cast<char&>(copy) + offset);
+  return detail::with_changed_handles(f, [&](TableHandle& handle) {
     handle.host_block = &watch;
     handle.watched = true;
   });
-  return copy;
 }
 
 /// How many tables the process has. While there are none, the host's solves need not look for them.

@@ -67,6 +67,24 @@ ODEFUSE_DETAIL_INLINE void each_handle([[maybe_unused]] const F& functor, [[mayb
   }
 }
 
+/// A copy of `functor`, in which `change(handle)` has been called for each of those.
+template <class F, class Change>
+ODEFUSE_DETAIL_INLINE F with_changed_handles(const F& functor, Change change) {
+  F copy = functor;
+  detail::each_handle(functor, [&](std::size_t offset, Residence /*word*/) {
+    change(*reinterpret_cast<TableHandle*>(&reinterpret_cast<char&>(copy) + offset));
+  });
+  return copy;
+}
+
+/// A copy whose views of the host's `block` are views of no table.
+template <class F>
+ODEFUSE_DETAIL_INLINE F blanked_copy(const F& functor, const void* block) {
+  return detail::with_changed_handles(functor, [block](TableHandle& handle) {
+    if (handle.host_block == block) handle.host_block = handle.device_block = nullptr;
+  });
+}
+
 /// A pack reads this many neighbouring numbers for each lane at once.
 inline constexpr int chunk_bytes = 16;
 template <class Real>
