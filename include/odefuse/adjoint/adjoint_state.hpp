@@ -24,7 +24,7 @@ struct Inputs {
 };
 
 /// What no step needs. It is in the workspace, so a team has it once.
-/// `S` is the number type of the forward pass, whose one derivative is the probe.
+/// `S` is the number type of the forward pass, whose derivatives are the probe.
 template <class S, int N, int P>
 struct HaltMemory {
   using T = RealOf<S>;

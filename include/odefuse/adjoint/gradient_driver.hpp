@@ -106,7 +106,9 @@ class GradientDriver {
 
   ODEFUSE_DETAIL_INLINE void go_forward() {
     each_input([&](int n) {
-      Input::of(memory().seeded, n) = S(Input::of(memory().given, n), {Input::of(memory().direction, n)});
+      S& seeded = Input::of(memory().seeded, n);
+      seeded = Input::of(memory().given, n);
+      seeded.grad[0] = Input::of(memory().direction, n);
     });
     forward_.initialise(forward_.info.row, forward_.info.index, memory().seeded);
     if (forward_.finished()) {

@@ -29,6 +29,7 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
 
   Vec<LegPullbacks<T, Team>, Integrator::legs> pullbacks;
   CheckpointPool<T, HaltMemory<S, Integrator::N, Integrator::P>, Team, Stride> pool;
+  const EntryTwin* twins = nullptr;
 
   ODEFUSE_DETAIL_INLINE static std::size_t value_bytes() { return sizeof(Gradient); }
   ODEFUSE_DETAIL_INLINE Gradient& gradient(std::uint64_t row) const {
@@ -49,6 +50,7 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
   ODEFUSE_DETAIL_INLINE void clear_workspace() const {
     each_pullback(*this, [](const Pullback<T, Team>& pullback) { pullback.template clear<V, Stride>(); });
     pool.clear();
+    if constexpr (moves_entries<S>) EntryTwin::make_current(twins);
     Team::meet();
   }
 

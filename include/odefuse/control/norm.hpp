@@ -1,6 +1,7 @@
 // The weighted root-mean-square norm, as in SUNDIALS.
 #pragma once
 
+#include "odefuse/control/entry_tolerance.hpp"
 #include "odefuse/control/own_tolerances.hpp"
 #include "odefuse/core/rough_math.hpp"
 
@@ -22,9 +23,20 @@ ODEFUSE_DETAIL_INLINE ValueOf<S> wrms_norm_squared(const Tolerances& tolerances,
   using V = ValueOf<S>;
   using T = RealOf<S>;
   constexpr int N = Vector::size();
+  const auto size = [&](int i, int k) -> V {
+    return rough_max(abs(dual_part(a[i], k)), abs(dual_part(b[i], k)));
+  };
+  constexpr bool has_entries = moves_entries<S> && Count > 1;
+  [[maybe_unused]] std::conditional_t<has_entries, EntryTolerance<V>, Nothing> of_entries;
+  if constexpr (has_entries) of_entries.template measure<Vector>(tolerances, size);
+  const auto tolerance = [&](int i, int k) {
+    if constexpr (has_entries) {
+      if (k == entry_part) return of_entries.at(tolerances, i, size(i, 0), size(i, k));
+    }
+    return V(tolerance_at(tolerances, i, size(i, k)));
+  };
   const auto ratio = [&](int i, int k, const S& e) {
-    const V size = rough_max(abs(dual_part(a[i], k)), abs(dual_part(b[i], k)));
-    return V(weigh(tolerances, i, dual_part(e, k)) * rough_reciprocal(tolerance_at(tolerances, i, size)));
+    return V(weigh(tolerances, i, dual_part(e, k)) * rough_reciprocal(tolerance(i, k)));
   };
   S sum = T(0);
   if constexpr (simd_across_components<S> && is_vec<Vector> && N > small_size) {

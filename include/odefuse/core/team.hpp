@@ -17,6 +17,9 @@
 
 namespace odefuse::detail {
 
+inline constexpr int warp_size = 32;
+inline constexpr int most_warps_in_block = 32;
+
 struct Alone {
   static constexpr int size = 1;
   ODEFUSE_DETAIL_INLINE static constexpr int member() { return 0; }

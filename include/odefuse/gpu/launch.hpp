@@ -6,11 +6,9 @@
 #include "odefuse/backend/numbering.hpp"
 #include "odefuse/core/atomic.hpp"
 #include "odefuse/core/limits.hpp"
-#include "odefuse/core/number.hpp"
+#include "odefuse/core/team.hpp"
 
 namespace odefuse::detail {
-
-inline constexpr int warp_size = 32;
 
 /// What the threads of a launch count together.
 struct LaunchCounts {

@@ -16,7 +16,7 @@ namespace odefuse::detail {
 /// A table by whose entries the loss is differentiated.
 struct TrackedBlock {
   const void* host;
-  const void* device;
+  const char* device;
   OrderedSum* sums;
   bool read = false;  ///< by any right-hand side
 };

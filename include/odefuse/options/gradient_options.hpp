@@ -24,6 +24,8 @@ struct CotangentOption {
   const Cotangent& cotangent;
 };
 
+struct ProbedEntriesOption;
+
 template <class X>
 concept NoOption = !SolveOption<X>;
 

@@ -283,11 +283,23 @@ namespace detail {
 
 namespace write_auto_not_double_and_of_exp_of_max_not_std {
 struct OwnDerivative {};
+struct AlongTwins {};
 }  // namespace write_auto_not_double_and_of_exp_of_max_not_std
 
 /// The dual number with which the library differentiates a user's function.
 template <class X, int K>
 using Tangent = Dual<X, K, scalars::OwnDerivative>;
+
+/// The number of a gradient's forward pass, if its probe moves the entries of tables too. Their derivative is
+/// the part `entry_part`.
+template <class X>
+using ProbeByEntries = Dual<X, 2, scalars::AlongTwins>;
+inline constexpr int entry_part = 2;
+
+template <class X>
+inline constexpr bool moves_entries = false;
+template <class X>
+inline constexpr bool moves_entries<ProbeByEntries<X>> = true;
 
 template <class X, int K, class Role>
 struct NumberTraits<Dual<X, K, Role>> {

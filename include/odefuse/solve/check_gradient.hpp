@@ -11,8 +11,10 @@
 namespace odefuse::detail {
 
 /// The `Ivp` of the forward pass.
-template <class I>
-using Probed = Ivp<Dual<ScalarOf<I>, 1>, IvpShape<I>::states, IvpShape<I>::parameters>;
+template <class I, class... Options>
+using Probed = Ivp<std::conditional_t<(std::is_same_v<Options, ProbedEntriesOption> || ...),
+                                      ProbeByEntries<ScalarOf<I>>, Dual<ScalarOf<I>, 1>>,
+                   IvpShape<I>::states, IvpShape<I>::parameters>;
 
 /// 0 for `save_values`.
 template <class I, class... Options>
@@ -57,7 +59,7 @@ constexpr bool check_gradient() {
         "odefuse: the cotangent must be callable as cotangent(index, slot, y) const and return a Vec "
         "like y, or be a buffer of those");
   } else {
-    return check_arguments<Probed<I>, F, CotangentOption<Cotangent>, Options...>();
+    return check_arguments<Probed<I, Options...>, F, CotangentOption<Cotangent>, Options...>();
   }
   return false;
 }

@@ -10,8 +10,13 @@ namespace odefuse {
 /// The solve throws `std::invalid_argument` if one is named twice, is not read by the right-hand side, or has
 /// another number type than the `Ivp`. A bank of paths throws here.
 template <detail::HasEntries... Owners>
-detail::EntriesOption by_entries(const Owners&... owners) {
-  return {{{detail::EntryAccess::block(owners), detail::EntryAccess::entry_bytes<Owners>}...}};
+auto by_entries(const Owners&... owners) {
+  if constexpr (sizeof...(Owners) == 0) {
+    return detail::EntriesOption{};
+  } else {
+    return detail::ProbedEntriesOption{detail::EntriesOption::of(owners...),
+                                       {detail::EntryAccess::twin(owners)...}};
+  }
 }
 
 /// The derivatives of a loss L of the saved values by all inputs of every trajectory, in reverse mode.

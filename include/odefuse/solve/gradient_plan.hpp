@@ -6,20 +6,12 @@
 
 #include "odefuse/graph/transpose.hpp"
 #include "odefuse/solve/check_gradient.hpp"
+#include "odefuse/solve/entries_option.hpp"
 #include "odefuse/solve/gradient_result.hpp"
 #include "odefuse/solve/other_readers.hpp"
 #include "odefuse/solve/plan.hpp"
 
 namespace odefuse::detail {
-
-struct EntriesOption {
-  using OptionKind = Kind::Entries;
-  struct Owner {
-    SharedBlock block;
-    std::size_t entry_bytes;
-  };
-  std::vector<Owner> owners;
-};
 
 template <class T, int M>
 struct BufferCotangent {
@@ -41,7 +33,8 @@ class GradientPlan {
   static constexpr bool buffered = MemoryRange<const Cotangent>;
   using Functor = std::conditional_t<buffered, BufferCotangent<T, M>, std::decay_t<Cotangent>>;
   using Landing = Setting<Kind::Landing, TableRows>;
-  using Planned = Plan<Probed<I>, F, Spec, CotangentOption<Functor>, Options..., Landing>;
+  using Forward = Probed<I, Options...>;
+  using Planned = Plan<Forward, F, Spec, CotangentOption<Functor>, Options..., Landing>;
   using Team = typename Planned::Core::Team;
 
  public:
@@ -54,6 +47,10 @@ class GradientPlan {
               land_on(entries_.owners.empty() ? TableRows::rough : TableRows::all)) {
     track_tables(find_option<Kind::Backend>(options..., Cpu{}));
     auto& observer = plan_.observer();
+    if constexpr (moves_entries<ScalarOf<Forward>>) {
+      if (find_option<Kind::Landing>(options..., land_on(TableRows::all)).value == TableRows::all)
+        observer.twins = upload_twins(find_option<Kind::Entries>(options...).twins);
+    }
     std::int64_t rows = 2;
     each_leg(plan_.integrator().solver, [&]<class Leg>(const Leg& leg) {
       using Stepper = typename Leg::template Stepper<T, 1>;
@@ -86,8 +83,9 @@ class GradientPlan {
   template <class Range>
   Gradients<T, N, P> solve(const Range& trajectories, const Cotangent& cotangent, const Options&... options) {
     Gradients<T, N, P> result;
-    result.solved_ = ResultAccess::make<decltype(result.solved_)>(
-        plan_.solve(task(trajectories, cotangent, options...)), nullptr);
+    Storage storage = plan_.solve(task(trajectories, cotangent, options...));
+    drop_probe<ScalarOf<Forward>>(storage);
+    result.solved_ = ResultAccess::make<decltype(result.solved_)>(std::move(storage), nullptr);
     std::vector<BlockGradient> tables;
     for (std::size_t n = 0; n < tracked_.size(); ++n) {
       const SharedBlock& block = entries_.owners[n].block;
@@ -144,7 +142,7 @@ class GradientPlan {
       if (entry_bytes != sizeof(T))
         throw_invalid_argument("the entries of a table in by_entries must have the number type of the Ivp");
       const TableHandle handle = block.handle(backend);
-      const OtherReaders<Probed<I>> others{handle.host_block};
+      const OtherReaders<Forward> others{handle.host_block};
       others.refuse(plan_.integrator().parts);
       others.refuse(plan_.integrator().solver);
       const std::size_t count = block.bytes().size() / sizeof(T);
@@ -155,6 +153,16 @@ class GradientPlan {
       }
       tracked_.push_back({handle.host_block, handle.device_block, const_cast<OrderedSum*>(sums)});
     }
+  }
+
+  const EntryTwin* upload_twins(const std::vector<SharedBlock>& twins) {
+    std::vector<EntryTwin> list;
+    for (std::size_t n = 0; n < tracked_.size(); ++n) {
+      list.push_back({tracked_[n].host, tracked_[n].device,
+                      plan_.executor().upload("twins of tables", twins[n].bytes())});
+    }
+    list.push_back({});
+    return plan_.executor().upload("twins of tables", std::move(list));
   }
 
   template <class Function>
@@ -194,6 +202,7 @@ class GradientPlan {
   }
 
   std::conditional_t<buffered || std::is_function_v<Cotangent>, Functor, Nothing> own_{};
+  TwinScope scope_;
   EntriesOption entries_;
   std::vector<TrackedBlock> tracked_;
   Planned plan_;

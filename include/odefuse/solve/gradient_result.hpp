@@ -1,24 +1,36 @@
 // What `ensemble_gradient` returns.
 #pragma once
 
+#include <cstring>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "odefuse/results/result.hpp"
-#include "odefuse/tables/entry_gradient.hpp"
+#include "odefuse/solve/entries_option.hpp"
 
 namespace odefuse {
 namespace detail {
-
-/// A `Table`, `Table2d`, `TableBank` or `Array` of plain numbers.
-template <class Owner>
-concept HasEntries = requires(const Owner& owner) { EntryAccess::block(owner); };
 
 struct BlockGradient {
   SharedBlock block;
   std::vector<double> by_numbers;
 };
+
+/// Turns the records of a forward pass with the numbers `S` into those of plain numbers.
+template <class S>
+void drop_probe(Storage& storage) {
+  using Plain = Record<RealOf<S>>;
+  for (std::uint64_t row = 0; row < storage.rows; ++row) {
+    const Record<S> full = *reinterpret_cast<const Record<S>*>(storage.at(Column::records, row));
+    Plain plain{{},       full.first_saved,           full.saved, full.path_rows, full.status,
+                full.leg, full.stability_limited_leg, full.notes};
+    plain.stats = {full.stats.accepted, full.stats.rejected, full.stats.rhs_calls,  full.stats.factorisations,
+                   full.stats.events,   full.stats.switches, full.stats.t_end.value};
+    std::memcpy(storage.column[Column::records] + row * sizeof plain, &plain, sizeof plain);
+  }
+  storage.shape.bytes[Column::records] = sizeof(Plain);
+}
 
 template <class I, class F, class Spec, class Cotangent, class... Options>
 class GradientPlan;
@@ -40,11 +52,7 @@ class Gradients {
   Status status(std::size_t i) const { return solved_.status(i); }
 
   /// The work of the first forward pass of trajectory `i`.
-  Stats<T> stats(std::size_t i) const {
-    const auto& all = solved_.stats(i);
-    return {all.accepted, all.rejected, all.rhs_calls,  all.factorisations,
-            all.events,   all.switches, all.t_end.value};
-  }
+  Stats<T> stats(std::size_t i) const { return solved_.stats(i); }
 
   /// dL/dt0, dL/dt1, dL/dy0 and dL/dp. They are NaN if the trajectory failed.
   const Ivp<T, N, P>& gradient(std::size_t i) const {
@@ -73,7 +81,7 @@ class Gradients {
   template <class, class, class, class, class...>
   friend class detail::GradientPlan;
 
-  Result<Dual<T, 1>, N> solved_;
+  Result<T, N> solved_;
   std::shared_ptr<const std::vector<detail::BlockGradient>> tables_ =
       std::make_shared<const std::vector<detail::BlockGradient>>();
 };

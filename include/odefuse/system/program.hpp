@@ -148,7 +148,14 @@ ODEFUSE_DETAIL_INLINE void read_columns(TableRead table, const X& member, const 
   constexpr int derivatives = derivatives_of<X>;
   for (int c = first; c < end; ++c) row(c) = table.block == nullptr ? missing<X>() : X(0);
   if (table.block == nullptr) return;
-  const int parts = table.kind == LookupKind::search ? 1 : min(table.parts, derivatives + 1);
+  if constexpr (moves_entries<X>) {
+    if (const TableRead twin = twin_read(table); twin.block != nullptr) {
+      read_part<RealOf<X>, 1>(twin, member.value, x.value, 0, first, end,
+                              [&](int c, const ValueOf<X>& value) { dual_part(row(c), entry_part) = value; });
+    }
+  }
+  const int parts =
+      table.kind == LookupKind::search || moves_entries<X> ? 1 : min(table.parts, derivatives + 1);
   const bool sloped = derivatives > 0 && table.kind == LookupKind::polynomial;
   for (int pass = 0; pass < parts + (sloped ? 1 : 0); ++pass) {
     const bool slope = derivatives > 0 && pass == parts;

@@ -159,7 +159,8 @@ struct System {
                                      [[maybe_unused]] Times times) const {
     if constexpr (foresees && !(Method::stiff && derivatives_of<S> > 0)) {
       return Foresight<Team, T, S>(program_for<S>(), plan.runs(program_for<S>()), times(), p);
-    } else if constexpr (may_read_ahead && reads_ahead<V> && Method::stage_times <= ReadAheadLimits::times) {
+    } else if constexpr (may_read_ahead && reads_ahead<V> && !moves_entries<S> &&
+                         Method::stage_times <= ReadAheadLimits::times) {
       if constexpr (evaluates_graph) {
         if (plan.runs(program_for<S>())) active = no_lanes<V>();
       }

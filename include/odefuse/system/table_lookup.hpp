@@ -1,6 +1,7 @@
 // Reads a table or an array, in each lane at its own place and in its own member of a bank.
 #pragma once
 
+#include "odefuse/system/entry_twins.hpp"
 #include "odefuse/system/plain_reads.hpp"
 #include "odefuse/system/table_place.hpp"
 
@@ -129,6 +130,12 @@ ODEFUSE_DETAIL_INLINE constexpr const auto& innermost_value(const X& x) {
   }
 }
 
+/// The same read of the twin. Its block is null if there is none, as for a search.
+ODEFUSE_DETAIL_INLINE TableRead twin_read(TableRead table) {
+  table.block = table.kind == LookupKind::search ? nullptr : twin_of(table.block);
+  return table;
+}
+
 template <class X>
 inline constexpr bool is_user_dual = false;
 template <class V, int K>
@@ -164,6 +171,12 @@ ODEFUSE_DETAIL_INLINE Vec<X, Columns> look_up([[maybe_unused]] const TableRead& 
       const auto slopes = detail::look_up<T, Columns>(next, member, x.value);
       each<Columns>(
           [&](int c) { each<derivatives_of<X>>([&](int k) { result[c].grad[k] = slopes[c] * x.grad[k]; }); });
+    }
+    if constexpr (moves_entries<X> && std::is_same_v<T, RealOf<X>>) {
+      if (const TableRead twin = twin_read(table); twin.block != nullptr) {
+        read_part<T, Columns>(twin, member, x.value, 0, 0, table.columns,
+                              [&](int c, const auto& own) { dual_part(result[c], entry_part) += own; });
+      }
     }
     if constexpr (is_user_dual<X> && derivatives_of<T> > 0) {
       static_assert(derivatives_of<T> == derivatives_of<X>,

@@ -170,7 +170,9 @@ class ArrayView {
       std::ptrdiff_t n = 0;
       int axis = 0;
       ((n = n * extents_[axis] + within(index, extents_[axis]), ++axis), ...);
-      return X(static_cast<RealOf<X>>(read_element<T>(array_.block(), n)));
+      X element(static_cast<RealOf<X>>(read_element<T>(array_.block(), n)));
+      detail::move_element(element, array_.block(), n);
+      return element;
     } else {
       return read<1>(LookupKind::element, Vec<X, Rank>{X(index)...})[0];
     }

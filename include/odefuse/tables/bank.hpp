@@ -77,6 +77,12 @@ class TableBank {
     return members;
   }
 
+  detail::SharedBlock twin() const {
+    Writer writer(size());
+    for (const auto& source : *sources_) writer.add(source->twin(detail::has_log<Logs, Log::values>));
+    return {std::move(writer.bytes), size(), detail::cubic_terms};
+  }
+
   template <class PathOf>
   void take_paths(std::size_t count, PathOf path) {
     using Made = detail::PathCurves<T, Columns>;

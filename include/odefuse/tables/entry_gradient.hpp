@@ -7,6 +7,7 @@
 
 #include "odefuse/tables/fit.hpp"
 #include "odefuse/tables/shared_block.hpp"
+#include "odefuse/tables/twins.hpp"
 
 namespace odefuse::detail {
 
@@ -21,6 +22,10 @@ struct EntryAccess {
   template <class Owner>
   static auto by_entries(const Owner& owner, const std::vector<double>& by_numbers) {
     return owner.by_entries(by_numbers);
+  }
+  template <class Owner>
+  static SharedBlock twin(const Owner& owner) {
+    return owner.twin();
   }
 };
 
@@ -69,6 +74,11 @@ struct TableSource {
     }
     if (logarithmic) undo_logarithms(rows, entries);
     return rows;
+  }
+
+  Curves twin(bool logarithmic) const {
+    const auto rows = twin_rows(entries, entries.size(), logarithmic);
+    return axis.fit(Columns, [&](std::size_t i, int c) { return rows[i][c]; });
   }
 };
 

@@ -70,6 +70,12 @@ class Table {
     return source_->by_entries({block_, 0, Columns, by_numbers}, detail::has_log<Logs, Log::values>);
   }
 
+  detail::SharedBlock twin() const {
+    detail::BlockWriter<T> writer(1);
+    writer.add(source_->twin(detail::has_log<Logs, Log::values>));
+    return {std::move(writer.bytes), 1, detail::cubic_terms};
+  }
+
   detail::SharedBlock block_;
   std::shared_ptr<const Source> source_;
 };

@@ -43,7 +43,7 @@ class Table2d {
               along_x.order, [&](std::size_t i) { return entries[i * width + j] == entries[i * width + k]; });
         });
     const auto entry = [&](std::size_t i, std::size_t j, int c) { return entries[i * width + j][c]; };
-    fit_strips(along_x, along_y, grid_x.size(), entry);
+    strips_ = fit_strips(along_x, along_y, grid_x.size(), entry, roughness(along_x, along_y, entry));
     Curves axis = along_y.curves(2, [&](int column) {
       std::vector<Cubic<Wide<T>>> cubics(along_y.intervals());
       for (int j = 0; j < along_y.intervals(); ++j) cubics[j] = {column == 0 ? j : 0, column, 0, 0};
@@ -109,6 +109,13 @@ class Table2d {
     return rows;
   }
 
+  detail::SharedBlock twin() const {
+    const Source& source = *source_;
+    const auto rows = detail::twin_rows(source.entries, source.width, detail::has_log<Logs, Log::values>);
+    return fit_strips(source.along_x, source.along_y, rows.size() / source.width,
+                      [&](std::size_t i, std::size_t j, int c) { return rows[i * source.width + j][c]; }, {});
+  }
+
   /// The worst of all the lines of the grid that run along `axis`.
   static std::vector<std::uint8_t> roughness(const Axis& axis, const Axis& other, auto entry) {
     std::vector<std::uint8_t> worst(axis.intervals() + 1);
@@ -121,14 +128,14 @@ class Table2d {
     return worst;
   }
 
-  void fit_strips(const Axis& along_x, const Axis& along_y, std::size_t height, auto entry) {
+  static detail::SharedBlock fit_strips(const Axis& along_x, const Axis& along_y, std::size_t height,
+                                        auto entry, const std::vector<std::uint8_t>& levels) {
     using namespace detail;
     std::vector<std::vector<Cubic<Wide<T>>>> in_y(height * Columns);
     for (const std::size_t i : along_x.order) {
       for (int c = 0; c < Columns; ++c)
         in_y[i * Columns + c] = along_y.cubics([&](std::size_t j) { return entry(i, j, c); });
     }
-    const std::vector<std::uint8_t> levels = roughness(along_x, along_y, entry);
     BlockWriter<RealOf<T>> writer(along_y.intervals());
     for (int j = 0; j < along_y.intervals(); ++j) {
       Curves strip = along_x.fit(cubic_terms * Columns, [&](std::size_t i, int k) {
@@ -137,7 +144,7 @@ class Table2d {
       strip.roughness = levels;
       writer.add(strip);
     }
-    strips_ = SharedBlock(std::move(writer.bytes), along_y.intervals(), cubic_terms);
+    return SharedBlock(std::move(writer.bytes), along_y.intervals(), cubic_terms);
   }
 
   detail::SharedBlock strips_;

@@ -65,7 +65,7 @@ class Run {
             const std::span<const T> cotangents(static_cast<const T*>(cotangent.data), cotangent.count());
             const auto tracked = perturbed_tables(tables, TableNumbers{});
             const auto entries =
-                std::apply([](const auto&... table) { return by_entries(table...); }, tracked);
+                std::apply([](const auto&... table) { return detail::EntriesOption::of(table...); }, tracked);
             write_gradients(ensemble_gradient(field, trajectories(), solver, cotangents, given..., entries),
                             tracked);
           }
