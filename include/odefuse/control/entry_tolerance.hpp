@@ -1,7 +1,7 @@
 // The tolerance of v, the derivative of the state along the twins of tables (system/entry_twins.hpp).
 //
-// The size of a twin is arbitrary, and its alternating signs leave v far below y, so atol means nothing for
-// v. It is rescaled by the largest component of v.
+// The size of a twin is arbitrary, and its alternating signs may leave v far below y, so atol means nothing
+// for v. It is rescaled by the largest components of v.
 #pragma once
 
 #include "odefuse/core/rough_math.hpp"
@@ -11,12 +11,14 @@
 namespace odefuse::detail {
 
 struct EntryTuning {
-  /// The signs of a twin alternate so that its terms cancel in v, but their errors do not.
-  static constexpr double looseness = 100;
+  /// v changes sign at every row, so it costs far more steps than y at the same relative tolerance.
+  static constexpr double looseness = 1000;
+  static constexpr double loosest = 0.01;  ///< relative tolerance, unless rtol itself is above it
 };
 
-/// With tol(i) that of state i, it is looseness (rtol |v[i]| + max(scale tol(i), epsilon |y[i]|)), where
-/// scale = max(rtol max |v| / max tol, sqrt(epsilon)). The two floors keep the steps from resolving rounding.
+/// With tol(i) that of state i, it is looseness (rtol |v[i]| + max(scale tol(i), epsilon |y[i]|)). The scale
+/// is the largest of rtol max |v| / max tol, of min(1, max (rtol |v[i]| / tol(i))), and of sqrt(epsilon). The
+/// terms in epsilon keep the steps from resolving rounding.
 template <class V>
 class EntryTolerance {
   using T = RealOf<V>;
@@ -26,24 +28,32 @@ class EntryTolerance {
   template <class Vector, class Tolerances, class Size>
   ODEFUSE_DETAIL_INLINE void measure(const Tolerances& tolerances, Size size) {
     V largest = 0;
+    V largest_ratio = 0;
     V widest = tiny<T>;
     each_own<Vector>([&](int i) {
-      largest = rough_max(largest, size(i, entry_part));
-      widest = rough_max(widest, V(tolerances.atol(i) + tolerances.rtol * size(i, 0)));
+      const V v = size(i, entry_part);
+      const V of_state = tolerances.atol(i) + tolerances.rtol * size(i, 0);
+      largest = rough_max(largest, v);
+      largest_ratio = rough_max(largest_ratio, V(v * rough_reciprocal(of_state)));
+      widest = rough_max(widest, of_state);
     });
     team_max<TeamOf<Vector>>(largest);
+    team_max<TeamOf<Vector>>(largest_ratio);
     team_max<TeamOf<Vector>>(widest);
-    scale_ = rough_max(V(tolerances.rtol * largest / widest), V(root_epsilon<T>));
+    const V rtol = tolerances.rtol;
+    scale_ = rough_max(V(rtol * largest / widest), clamp(V(rtol * largest_ratio), T(root_epsilon<T>), T(1)));
+    looseness_ = clamp(V(T(EntryTuning::loosest) / rtol), T(1), T(EntryTuning::looseness));
   }
 
   template <class Tolerances>
   ODEFUSE_DETAIL_INLINE V at(const Tolerances& tolerances, int i, const V& y, const V& v) const {
     const V least = rough_max(V(scale_ * (tolerances.atol(i) + tolerances.rtol * y)), V(epsilon<T> * y));
-    return T(EntryTuning::looseness) * (tolerances.rtol * v + least);
+    return looseness_ * (tolerances.rtol * v + least);
   }
 
  private:
   V scale_;
+  V looseness_;
 };
 
 }  // namespace odefuse::detail
