@@ -9,7 +9,7 @@ BACKEND_SUITE(Gradient, ThisBackend);
 
 using Ivp = of::Ivp<double, 3, 3>;
 
-enum class Model : std::uint8_t { forced, at_rest, drifting, robertson, ball, infusion };
+enum class Model : std::uint8_t { forced, at_rest, drifting, slaved, robertson, ball, infusion };
 
 /// p1 is the time of a dose, and p2 that of the first cutoff.
 struct Equations {
@@ -24,6 +24,8 @@ struct Equations {
       dy = {8 * y[1], -8 * y[0], p[0] * of::cos(20 * t)};
     } else if (model == Model::drifting) {
       dy[2] = p[0] * of::cos(20 * t) - y[2];
+    } else if (model == Model::slaved) {
+      dy[0] = 1e3 * (p[0] * of::sin(t) + (p[1] + 1) * of::cos(3 * t) - y[0]);
     } else if (model == Model::robertson) {
       dy = {1e4 * y[1] * y[2] - p[0] * y[0], p[0] * y[0] - 1e4 * y[1] * y[2] - 3e7 * y[1] * y[1],
             3e7 * y[1] * y[1]};
@@ -69,11 +71,12 @@ struct Case {
   double floor = -never;
   double stop = -never;
   std::vector<double> times = {0, 0.2, 0.21, 0.6, 1.1, 1.6, 2};
+  of::Adaptive steps = tight;
 
   auto operator()(auto solve, const auto& ivps, const auto&... more) const {
     const auto solver =
         of::switch_at(of::Kvaerno5{}, Cutoff{0}, of::switch_at(of::Rodas5P{}, Cutoff{middle}, of::Tsit5{}));
-    return solve(Equations{model}, ivps, solver, tight, of::save_at(times), of::action_at(DoseTime{}, Dose{}),
+    return solve(Equations{model}, ivps, solver, steps, of::save_at(times), of::action_at(DoseTime{}, Dose{}),
                  of::event(Floor{floor}, Bounce{}, of::Crossing::falling), of::event(Floor{stop}, of::stop),
                  more...);
   }
@@ -116,6 +119,19 @@ TYPED_TEST(Gradient, IsStableOnAStiffProblem) {
   for (const double first : {-1.0, 1e9}) {
     const Case stiff{.model = Model::robertson, .middle = 1e9, .times = {0.1, 10, 1e3, 1e5}};
     stiff.expect_as_duals({0, 2e5, {1, 0, 0}, {0.04, -1, first}}, 1e-5);
+  }
+}
+
+/// The solution is at rest, so the controller sees the probe alone, and can hold that with unstable steps.
+TYPED_TEST(Gradient, IsStableWhereStabilityLimitsAnExplicitMethod) {
+  for (int n = 0; n < heavy(12, 1); ++n) {
+    const double t = 4 + 0.25 * n;
+    const Case slaved{.model = Model::slaved, .middle = 0, .times = {t}, .steps = {1e-4, 1e-7}};
+    const auto r = slaved.reverse({{0, t, {0, 0, 0}, {0, -1, -2}}});
+    ASSERT_TRUE(r.ok()) << r.summary();
+    const double weight = Loss{}(0, 0, of::Vec<double, 3>{})[0];
+    EXPECT_NEAR(r.gradient(0).p[0] / weight, (std::sin(t) - 1e-3 * std::cos(t)) / (1 + 1e-6), 1e-3) << t;
+    EXPECT_NEAR(r.gradient(0).p[1] / weight, (std::cos(3 * t) + 3e-3 * std::sin(3 * t)) / (1 + 9e-6), 1e-3);
   }
 }
 
@@ -183,18 +199,34 @@ TYPED_TEST(Gradient, AFailureOrACoincidenceGetsAStatusAndLeavesTheOthers) {
   EXPECT_TRUE(same_bits(&r.gradient(0), &infusion.reverse({good}).gradient(0)));
 }
 
+/// The one table that a right-hand side reads, or all but the plane.
+enum class Reads : std::uint8_t { all, rates, sources, plane, weights };
+
 /// y0' = -y0 rate(t) + source(member p0, y0), with weights from an array. p1 takes a second round.
 struct Tabulated {
   of::TableView<double, 2> rates;
   of::TableBankView<double, 1> sources;
   of::ArrayView<double> weights;
   bool plain;
+  Reads reads = Reads::all;
+  of::Table2dView<double, 1> plane = {};
 
-  ODEFUSE_HD void operator()(auto t, const auto& y, const auto& p, auto& dy) const {
-    const auto rate = rates(t);
-    dy[0] = weights(p[0]) * sources(p[0], y[0])[0] - rate[0] * y[0];
-    using X = of::Number<decltype(dy)>;
-    dy[1] = (plain ? X(weights(1)) : weights.at<X>(1)) * rate[1] * y[0] * y[0] + p[1] * of::cos(60 * t);
+  template <class Time, class Y, class P, class Out>
+  ODEFUSE_DETAIL_NOINLINE void operator()(const Time& t, const Y& y, const P& p, Out& dy) const {
+    using X = of::Number<Out>;
+    if (reads == Reads::all) {
+      const auto rate = rates(t);
+      dy[0] = weights(p[0]) * sources(p[0], y[0])[0] - rate[0] * y[0];
+      dy[1] = (plain ? X(weights(1)) : weights.at<X>(1)) * rate[1] * y[0] * y[0] + p[1] * of::cos(60 * t);
+    } else if (reads == Reads::rates) {
+      dy[0] = rates(t)[1] * of::cos(60 * t);
+    } else if (reads == Reads::sources) {
+      dy[0] = 1 + sources(p[0], y[0])[0];
+    } else if (reads == Reads::plane) {
+      dy[0] = 1 + plane(p[0], y[0])[0];
+    } else {
+      dy[0] = weights.at<X>(1) * of::cos(60 * t);
+    }
   }
 };
 
@@ -265,6 +297,38 @@ TYPED_TEST(Gradient, ByEntriesAgreesWithDifferencesAndDoesNotDependOnOrder) {
   EXPECT_TRUE(gradient(1) == std::tuple(rates, sources, weights));
   EXPECT_TRUE(mentions(refusal([&] { return gradient(1, true); }),
                        "argument 2 of by_entries, counted from 0, at plain"));
+}
+
+/// The entries are 0, so the solution is linear in time and one step would do for it.
+TYPED_TEST(Gradient, ByEntriesIsResolvedWhereTheyLeaveTheSolutionSmooth) {
+  const std::vector<of::Ivp<double, 2, 2>> ivps = {{0, 2, {0, 0}, {1, 0}}};
+  const std::vector<of::Vec<double, 2>> cotangents = {{1, 0}};
+  const std::vector grid = {0.0, 0.5, 1.0, 1.5, 2.0};
+  constexpr auto linear = of::Interpolation::linear;
+  const of::Table<double, 2> rates(grid, std::vector<of::Vec<double, 2>>(5), linear);
+  const of::Table<double, 1> source(grid, std::vector(5, 0.0), linear);
+  const of::TableBank<double, 1> sources({source, source});
+  const of::Table2d<double, 1> plane(std::vector{0.0, 1.0}, grid, std::vector(10, 0.0), linear);
+  const of::Array<double> weights(std::vector(2, 0.0));
+  for (const double cutoff : {-1.0, never}) {
+    const auto by = [&](Reads reads, const auto& owner) {
+      const Tabulated f{rates.view(backend()), sources.view(backend()), weights.view(backend()), false, reads,
+                        plane.view(backend())};
+      return of::ensemble_gradient(f, ivps, of::switch_at(of::Rodas5P{}, cutoff, of::Tsit5{}), cotangents,
+                                   tight, of::by_entries(owner), backend(1))
+          .gradient(owner);
+    };
+    const auto by_rates = by(Reads::rates, rates);
+    const auto by_sources = by(Reads::sources, sources);
+    const auto by_plane = by(Reads::plane, plane);
+    for (const int row : {1, 2, 3}) {
+      // The integrals of a hat function, times the cosine or alone.
+      EXPECT_NEAR(by_rates[row][1], 0.5 * std::cos(30 * row) * std::pow(std::sin(15) / 15, 2), 1e-6);
+      EXPECT_NEAR(by_sources[1][row][0], 0.5, 1e-3);
+      EXPECT_NEAR(by_plane[5 + row][0], 0.5, 1e-3);
+    }
+    EXPECT_NEAR(by(Reads::weights, weights)[1], std::sin(120) / 60, 1e-6);
+  }
 }
 
 }  // namespace gradient_test
