@@ -1,6 +1,6 @@
-// The probe is the one directional derivative that the forward pass of a gradient carries. It is under error
+// The probe is a directional derivative that the forward pass of a gradient carries. It is under error
 // control, so the steps resolve the derivatives even where the solution is at rest, and the gradient times
-// its direction must reproduce it.
+// its direction must reproduce it. Entries of tables have a second one (system/entry_twins.hpp).
 //
 // In the first round it moves every y0 and p by about its own size. That says little of a parameter near 0,
 // so a later round moves the faint parameters alone, and further.
