@@ -3,6 +3,7 @@
 #include "problems/daes.hpp"
 #include "problems/reference.hpp"
 #include "tests/support/gradients.hpp"
+#include "tests/support/own_methods.hpp"
 
 namespace gradient_test {
 
@@ -56,6 +57,23 @@ TEST(Reverse, TransposesTheFurtherStagesOfAnInterpolant) {
   const auto r = of::ensemble_gradient(decay, ivps, of::Vern7{}, unit, tight, of::save_at({1.0, 2.0}));
   ASSERT_TRUE(r.ok()) << r.summary();
   EXPECT_TRUE(near(r.gradient(0).p[0], -2 * std::exp(-0.5) - 4 * std::exp(-1)));
+}
+
+/// Its stages give no estimate of the stiffness.
+TEST(Reverse, IsStableWhereStabilityLimitsATableauOfOnesOwn) {
+  const auto slaved = [](auto t, const auto& y, const auto& p, auto& dy) {
+    dy[0] = 1e3 * (p[0] * of::sin(t) + p[1] * of::cos(3 * t) - y[0]);
+  };
+  std::vector<of::Ivp<double, 1, 2>> ivps(12);
+  for (std::size_t n = 0; n < ivps.size(); ++n) ivps[n].t1 = 4 + 0.25 * n;
+  const auto r =
+      of::ensemble_gradient(slaved, ivps, own::CashKarp{}, unit, of::Adaptive{1e-4, 1e-7}, of::one_lane);
+  ASSERT_TRUE(r.ok()) << r.summary();
+  for (std::size_t n = 0; n < ivps.size(); ++n) {
+    const double t = ivps[n].t1;
+    EXPECT_NEAR(r.gradient(n).p[0], std::sin(t) - 1e-3 * std::cos(t), 1e-3) << t;
+    EXPECT_NEAR(r.gradient(n).p[1], std::cos(3 * t) + 3e-3 * std::sin(3 * t), 1e-3) << t;
+  }
 }
 
 /// The probe must be large enough for these to see it.

@@ -32,7 +32,7 @@ struct StiffDamping : Part {
   template <class Leg, class V>
   ODEFUSE_DETAIL_INLINE void after_step(const Leg& /*leg*/, [[maybe_unused]] auto& batch,
                                         const auto& /*step*/, [[maybe_unused]] const StepEnd<V>& end) const {
-    if constexpr (Leg::Controller::adaptive && Leg::Method::estimates_stiffness && !Leg::automatic) {
+    if constexpr (Leg::Controller::adaptive && !Leg::Method::stiff && !Leg::automatic) {
       using T = RealOf<V>;
       V& longest = state_of<StepCeiling<V>>(batch.states).longest;
       const auto tested = end.accepted && state_of<StiffnessCountdown<V>>(batch.states).steps_to_test ==

@@ -80,6 +80,8 @@ struct StiffnessVotes {
   auto fields(auto visit) { return visit(tests, positive_tests, votes, votes_needed, evidence); }
 };
 
+/// With `TestsEveryTableau`, an explicit method that has no estimate of its own takes power iterations.
+template <bool TestsEveryTableau>
 struct StiffnessTest : Part {
   using Tuning = StiffnessTuning;
   template <class V>
@@ -132,7 +134,8 @@ struct StiffnessTest : Part {
   ODEFUSE_DETAIL_INLINE void after_step([[maybe_unused]] const Leg& leg, [[maybe_unused]] auto& batch,
                                         [[maybe_unused]] const auto& step,
                                         [[maybe_unused]] const StepEnd<V>& end) const {
-    if constexpr (Leg::Controller::adaptive && (Leg::automatic || Leg::Method::estimates_stiffness)) {
+    if constexpr (Leg::Controller::adaptive && (Leg::automatic || Leg::Method::estimates_stiffness ||
+                                                (TestsEveryTableau && !Leg::Method::stiff))) {
       auto& own = state_of<StiffnessVotes<V>>(batch.states);
       V& steps_to_test = state_of<StiffnessCountdown<V>>(batch.states).steps_to_test;
       count_where(end.accepted, steps_to_test, -1);
@@ -151,6 +154,7 @@ struct StiffnessTest : Part {
                   [&](int lane) { flags.set(lane, Leg::index - (on_stiff_side ? 1 : 0), !on_stiff_side); });
         batch.lanes.set_phase(leave, Phase::restarting);
       } else {
+        if constexpr (!Leg::Method::estimates_stiffness) own.evidence = evidence;
         count_where(due && evidence == 1, own.positive_tests);
       }
     }
@@ -169,8 +173,11 @@ struct StiffnessTest : Part {
     V radius;
     call_noinline_alone<typename Leg::Team>(
         [&] { radius = detail::scaled_spectral_radius(leg, unweighted(weighted), batch.lanes, due, h); });
-    return !(radius < RealOf<V>(Leg::Method::stiff ? Tuning::nonstiff_below : Tuning::stiff_above) *
-                          leg.explicit_limit);
+    if constexpr (Leg::Method::stiff) {
+      return !(radius < RealOf<V>(Tuning::nonstiff_below) * leg.explicit_limit);
+    } else {
+      return !(radius < RealOf<V>(Tuning::stiff_above * Leg::Method::stability_limit));
+    }
   }
 
   /// Returns the lanes that should change sides.
