@@ -124,7 +124,7 @@ TYPED_TEST(Gradient, IsStableOnAStiffProblem) {
 
 /// The solution is at rest, so the controller sees the probe alone, and can hold that with unstable steps.
 TYPED_TEST(Gradient, IsStableWhereStabilityLimitsAnExplicitMethod) {
-  for (int n = 0; n < heavy(12, 1); ++n) {
+  for (std::size_t n = 0; n < heavy(12, 1); ++n) {
     const double t = 4 + 0.25 * n;
     const Case slaved{.model = Model::slaved, .middle = 0, .times = {t}, .steps = {1e-4, 1e-7}};
     const auto r = slaved.reverse({{0, t, {0, 0, 0}, {0, -1, -2}}});
@@ -200,7 +200,7 @@ TYPED_TEST(Gradient, AFailureOrACoincidenceGetsAStatusAndLeavesTheOthers) {
 }
 
 /// The one table that a right-hand side reads, or all but the plane.
-enum class Reads : std::uint8_t { all, rates, sources, plane, weights };
+enum class Reads : std::uint8_t { all, rates, sources, two_sources, kinked_rates, plane, weights };
 
 /// y0' = -y0 rate(t) + source(member p0, y0), with weights from an array. p1 takes a second round.
 struct Tabulated {
@@ -222,6 +222,10 @@ struct Tabulated {
       dy[0] = rates(t)[1] * of::cos(60 * t);
     } else if (reads == Reads::sources) {
       dy[0] = 1 + sources(p[0], y[0])[0];
+    } else if (reads == Reads::two_sources) {
+      dy[0] = 1 + sources(p[0], y[0])[0] - sources(p[0] - 1, y[0])[0];
+    } else if (reads == Reads::kinked_rates) {
+      dy[0] = of::max(rates(t)[0] + t - 1.9, X(0));
     } else if (reads == Reads::plane) {
       dy[0] = 1 + plane(p[0], y[0])[0];
     } else {
@@ -309,25 +313,29 @@ TYPED_TEST(Gradient, ByEntriesIsResolvedWhereTheyLeaveTheSolutionSmooth) {
   const of::Table<double, 1> source(grid, std::vector(5, 0.0), linear);
   const of::TableBank<double, 1> sources({source, source});
   const of::Table2d<double, 1> plane(std::vector{0.0, 1.0}, grid, std::vector(10, 0.0), linear);
-  const of::Array<double> weights(std::vector(2, 0.0));
+  const of::Array<double> weights(std::vector{0.0, 0.0, std::numeric_limits<double>::max()});
   for (const double cutoff : {-1.0, never}) {
-    const auto by = [&](Reads reads, const auto& owner) {
+    const auto by = [&](Reads reads, const auto& owner, const of::Adaptive& steps = tight) {
       const Tabulated f{rates.view(backend()), sources.view(backend()), weights.view(backend()), false, reads,
                         plane.view(backend())};
       return of::ensemble_gradient(f, ivps, of::switch_at(of::Rodas5P{}, cutoff, of::Tsit5{}), cotangents,
-                                   tight, of::by_entries(owner), backend(1))
+                                   steps, of::by_entries(owner), backend(1))
           .gradient(owner);
     };
     const auto by_rates = by(Reads::rates, rates);
     const auto by_sources = by(Reads::sources, sources);
+    const auto by_two_sources = by(Reads::two_sources, sources);
     const auto by_plane = by(Reads::plane, plane);
     for (const int row : {1, 2, 3}) {
       // The integrals of a hat function, times the cosine or alone.
       EXPECT_NEAR(by_rates[row][1], 0.5 * std::cos(30 * row) * std::pow(std::sin(15) / 15, 2), 1e-6);
       EXPECT_NEAR(by_sources[1][row][0], 0.5, 1e-3);
+      EXPECT_NEAR(by_two_sources[0][row][0], -0.5, 1e-3);
       EXPECT_NEAR(by_plane[5 + row][0], 0.5, 1e-3);
     }
     EXPECT_NEAR(by(Reads::weights, weights)[1], std::sin(120) / 60, 1e-6);
+    // Up to the kink the derivative is exactly 0, and atol gives it no room.
+    EXPECT_NEAR(by(Reads::kinked_rates, rates, {1e-8, 1e-22})[4][0], 0.09, 1e-6);
   }
 }
 

@@ -58,14 +58,12 @@ struct PidController {
 
   ODEFUSE_DETAIL_INLINE T atol(int i) const { return atols[i]; }
 
-  template <class Batch, class V = typename Batch::V>
-  ODEFUSE_DETAIL_INLINE decltype(auto) tolerances([[maybe_unused]] Batch& batch) const {
-    if constexpr (OwnCount == 0) {
-      return (*this);
+  template <class Batch>
+  ODEFUSE_DETAIL_INLINE decltype(auto) tolerances(Batch& batch) const {
+    if constexpr (moves_entries<Number<typename Batch::State>>) {
+      return with_time_rounding(tolerances_of_state(batch), batch.lanes.time.t, batch.lanes.h);
     } else {
-      using Own = LaneTolerances<V, OwnCount, TeamOf<typename Batch::State>>;
-      const Own& own = state_of<Own>(batch.states);
-      return WeightedTolerances<V, Own>{{own.rtol, own}};
+      return tolerances_of_state(batch);
     }
   }
 
@@ -137,6 +135,17 @@ struct PidController {
   }
 
  private:
+  template <class Batch, class V = typename Batch::V>
+  ODEFUSE_DETAIL_INLINE decltype(auto) tolerances_of_state([[maybe_unused]] Batch& batch) const {
+    if constexpr (OwnCount == 0) {
+      return (*this);
+    } else {
+      using Own = LaneTolerances<V, OwnCount, TeamOf<typename Batch::State>>;
+      const Own& own = state_of<Own>(batch.states);
+      return WeightedTolerances<V, Own>{{own.rtol, own}};
+    }
+  }
+
   template <class Batch>
   ODEFUSE_DETAIL_INLINE static auto& history_of(Batch& batch) {
     return state_of<PidHistory<typename Batch::V>>(batch.states);

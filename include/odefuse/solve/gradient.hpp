@@ -6,7 +6,7 @@
 namespace odefuse {
 
 /// An option of `ensemble_gradient`: differentiate by the entries of these tables, banks and arrays too.
-/// The steps then resolve the derivative by each entry, unless `land_on` asks for less than every row.
+/// The steps are then chosen for those derivatives too, unless `land_on` asks for less than every row.
 ///
 /// The solve throws `std::invalid_argument` if one is named twice, is not read by the right-hand side, or has
 /// another number type than the `Ivp`. A bank of paths throws here.
@@ -15,8 +15,9 @@ auto by_entries(const Owners&... owners) {
   if constexpr (sizeof...(Owners) == 0) {
     return detail::EntriesOption{};
   } else {
+    detail::TwinEntries twins;
     return detail::ProbedEntriesOption{detail::EntriesOption::of(owners...),
-                                       {detail::EntryAccess::twin(owners)...}};
+                                       {detail::EntryAccess::twin(owners, twins)...}};
   }
 }
 

@@ -71,17 +71,16 @@ class Array {
   static std::vector<double> by_entries(const std::vector<double>& by_numbers) { return by_numbers; }
 
   /// The size of every element is the largest magnitude of any.
-  detail::SharedBlock twin() const {
+  detail::SharedBlock twin(detail::TwinEntries& twins) const {
     std::vector<char> bytes = block_.bytes();
     const std::span elements(reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T));
     double size = 0;
-    for (const double element : elements)
-      size = std::isfinite(element) ? std::max(size, std::abs(element)) : size;
+    for (const double element : elements) size = std::max(size, detail::TwinEntries::size_of<T>(element));
     for (std::size_t n = 0; n < elements.size(); ++n) {
       std::size_t index_sum = 0;
       std::size_t rest = n;
       for (int axis = Rank - 1; axis >= 0; rest /= extents_[axis--]) index_sum += rest % extents_[axis];
-      elements[n] = static_cast<T>(detail::twin_entry(size, index_sum, n));
+      elements[n] = static_cast<T>(twins.next(size, index_sum));
     }
     return {std::move(bytes), static_cast<std::size_t>(block_.members()), 0};
   }

@@ -77,9 +77,9 @@ class TableBank {
     return members;
   }
 
-  detail::SharedBlock twin() const {
+  detail::SharedBlock twin(detail::TwinEntries& twins) const {
     Writer writer(size());
-    for (const auto& source : *sources_) writer.add(source->twin(detail::has_log<Logs, Log::values>));
+    for (const auto& source : *sources_) writer.add(source->twin(twins, detail::has_log<Logs, Log::values>));
     return {std::move(writer.bytes), size(), detail::cubic_terms};
   }
 

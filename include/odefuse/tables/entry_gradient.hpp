@@ -24,8 +24,8 @@ struct EntryAccess {
     return owner.by_entries(by_numbers);
   }
   template <class Owner>
-  static SharedBlock twin(const Owner& owner) {
-    return owner.twin();
+  static SharedBlock twin(const Owner& owner, TwinEntries& twins) {
+    return owner.twin(twins);
   }
 };
 
@@ -76,8 +76,8 @@ struct TableSource {
     return rows;
   }
 
-  Curves twin(bool logarithmic) const {
-    const auto rows = twin_rows(entries, entries.size(), logarithmic);
+  Curves twin(TwinEntries& twins, bool logarithmic) const {
+    const auto rows = twins.for_rows<T>(entries, entries.size(), logarithmic);
     return axis.fit(Columns, [&](std::size_t i, int c) { return rows[i][c]; });
   }
 };

@@ -70,9 +70,9 @@ class Table {
     return source_->by_entries({block_, 0, Columns, by_numbers}, detail::has_log<Logs, Log::values>);
   }
 
-  detail::SharedBlock twin() const {
+  detail::SharedBlock twin(detail::TwinEntries& twins) const {
     detail::BlockWriter<T> writer(1);
-    writer.add(source_->twin(detail::has_log<Logs, Log::values>));
+    writer.add(source_->twin(twins, detail::has_log<Logs, Log::values>));
     return {std::move(writer.bytes), 1, detail::cubic_terms};
   }
 

@@ -109,9 +109,9 @@ class Table2d {
     return rows;
   }
 
-  detail::SharedBlock twin() const {
+  detail::SharedBlock twin(detail::TwinEntries& twins) const {
     const Source& source = *source_;
-    const auto rows = detail::twin_rows(source.entries, source.width, detail::has_log<Logs, Log::values>);
+    const auto rows = twins.for_rows<T>(source.entries, source.width, detail::has_log<Logs, Log::values>);
     return fit_strips(source.along_x, source.along_y, rows.size() / source.width,
                       [&](std::size_t i, std::size_t j, int c) { return rows[i * source.width + j][c]; }, {});
   }
