@@ -156,12 +156,10 @@ class GradientPlan {
   }
 
   const EntryTwin* upload_twins(const std::vector<SharedBlock>& twins) {
-    std::vector<EntryTwin> list;
-    for (std::size_t n = 0; n < tracked_.size(); ++n) {
-      list.push_back({tracked_[n].host, tracked_[n].device,
-                      plan_.executor().upload("twins of tables", twins[n].bytes())});
-    }
-    list.push_back({});
+    std::vector<EntryTwin> list(tracked_.size() + 1);
+    for (std::size_t n = 0; n < tracked_.size(); ++n)
+      list[n] = {tracked_[n].host, tracked_[n].device,
+                 plan_.executor().upload("twins of tables", twins[n].bytes())};
     return plan_.executor().upload("twins of tables", std::move(list));
   }
 
