@@ -9,7 +9,7 @@ BACKEND_SUITE(Gradient, ThisBackend);
 
 using Ivp = of::Ivp<double, 3, 3>;
 
-enum class Model : std::uint8_t { forced, at_rest, drifting, slaved, robertson, ball, infusion };
+enum class Model : std::uint8_t { forced, at_rest, drifting, slaved, decaying, robertson, ball, infusion };
 
 /// p1 is the time of a dose, and p2 that of the first cutoff.
 struct Equations {
@@ -26,6 +26,8 @@ struct Equations {
       dy[2] = p[0] * of::cos(20 * t) - y[2];
     } else if (model == Model::slaved) {
       dy[0] = 1e3 * (p[0] * of::sin(t) + (p[1] + 1) * of::cos(3 * t) - y[0]);
+    } else if (model == Model::decaying) {
+      dy = {-1e3 * y[0], 1e3 * (y[0] - y[1]), 900 * (y[1] - y[2])};
     } else if (model == Model::robertson) {
       dy = {1e4 * y[1] * y[2] - p[0] * y[0], p[0] * y[0] - 1e4 * y[1] * y[2] - 3e7 * y[1] * y[1],
             3e7 * y[1] * y[1]};
@@ -132,6 +134,19 @@ TYPED_TEST(Gradient, IsStableWhereStabilityLimitsAnExplicitMethod) {
     const double weight = Loss{}(0, 0, of::Vec<double, 3>{})[0];
     EXPECT_NEAR(r.gradient(0).p[0] / weight, (std::sin(t) - 1e-3 * std::cos(t)) / (1 + 1e-6), 1e-3) << t;
     EXPECT_NEAR(r.gradient(0).p[1] / weight, (std::cos(3 * t) + 3e-3 * std::sin(3 * t)) / (1 + 9e-6), 1e-3);
+  }
+}
+
+/// All that is left of the probe is its excitation or, with short steps, subnormal rounding.
+TYPED_TEST(Gradient, PassesItsCheckWhenAllHasDecayed) {
+  for (const double max_step : {1.0, 1e-3}) {
+    const Case decaying{.model = Model::decaying,
+                        .middle = 0,
+                        .times = {1},
+                        .steps = {.rtol = 1e-6, .atol = 1e-9, .max_step = max_step}};
+    const auto r = decaying.reverse({{0, 1, {0, 0, 0}, {0, -1, -2}}});
+    ASSERT_TRUE(r.ok()) << r.summary();
+    EXPECT_TRUE(agree(r.gradient(0), Ivp{}, 1e-5));
   }
 }
 

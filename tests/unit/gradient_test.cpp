@@ -215,6 +215,24 @@ struct CountedLoss {
 };
 
 /// A forward pass that is repeated asks for its cotangents again.
+/// Nothing drives the probe here, as without landing it leaves the entries alone.
+TEST(Reverse, ByEntriesIsStableForAStiffSystemAtRest) {
+  const of::Table<double, 1> level(std::vector{0.0, 10.0}, std::vector{1.0, 1.0}, of::Interpolation::linear);
+  const auto f = [u = level.view(of::Cpu{})](auto t, const auto& y, const auto& p, auto& dy) {
+    dy[0] = 1e3 * (1.5 + p[0] * of::sin(3 * t)) * (u(t)[0] - y[0]);
+  };
+  for (const double swing : {0.0, 1.0}) {
+    for (int n = 0; n < 12; ++n) {
+      const double t = 3 + 0.37 * n;
+      const auto r = of::ensemble_gradient(
+          f, std::vector{of::Ivp<double, 1, 1>{0, t, {1}, {swing}}}, of::Tsit5{}, std::vector{1.0},
+          of::Adaptive{1e-9, 1e-12}, of::by_entries(level), of::land_on(of::TableRows::none), of::one_lane);
+      // The response to u = t / 10 lags by the reciprocal of the rate, to first order.
+      EXPECT_NEAR(r.gradient(level)[1][0], (t - 1e-3 / (1.5 + swing * std::sin(3 * t))) / 10, 1e-5) << t;
+    }
+  }
+}
+
 TEST(Reverse, TheDefaultRoomHoldsBoltzmannsLongestMode) {
   const b::Cosmology cosmology;
   int calls = 0;

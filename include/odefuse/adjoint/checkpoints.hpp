@@ -17,6 +17,7 @@ enum class CheckpointKind : std::uint8_t {
   halt,        ///< y' and y, at a time that may have derivatives
   action,      ///< y before it
   start,       ///< y' after a halt
+  excitation,  ///< what was added to the probe
 };
 
 /// Where the time of a halt comes from, if not from the event with a number from 0 up.

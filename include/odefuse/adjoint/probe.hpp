@@ -41,6 +41,7 @@ class Probe {
   using Team = typename Config::Team;
   using State = VectorOf<T, N, Team>;
   using Input = Inputs<N, P>;
+  static constexpr T near_underflow = tiny<T> / (epsilon<T> * epsilon<T>);
 
  public:
   /// The gradient times the direction, less the probe's own derivative of the loss.
@@ -92,6 +93,10 @@ class Probe {
 
   ODEFUSE_DETAIL_INLINE Comparison compare(const Ivp<T, N, P>& gradient) const {
     Comparison found{-progress_.by_probe, progress_.probe_scale};
+    if (leads<Team>()) {
+      found.difference += memory_.by_excitations;
+      found.scale += memory_.excitation_scale;
+    }
     each_input_shared<Input, Team>([&](int n) {
       const T term = Input::of(gradient, n) * Input::of(memory_.direction, n);
       found.difference += term;
@@ -108,7 +113,7 @@ class Probe {
     each_rtol([&](T rtol) {
       most = max(most, rtol > 0 ? T(ProbeTuning::most_mismatch) * rtol : T(ProbeTuning::fixed_allowance));
     });
-    return abs(found.difference) <= most * found.scale;
+    return abs(found.difference) <= most * found.scale + near_underflow;
   }
 
   /// For the gradient of the rounds before, which had other steps.
@@ -120,9 +125,7 @@ class Probe {
 
  private:
   /// A size of 0 counts as 1.
-  ODEFUSE_DETAIL_INLINE static T usable(T size) {
-    return size >= tiny<T> / (epsilon<T> * epsilon<T>) ? size : 1;
-  }
+  ODEFUSE_DETAIL_INLINE static T usable(T size) { return size >= near_underflow ? size : 1; }
 
   /// Moves each parameter by about `size(j)`, and nothing else. Returns whether any moves.
   template <class Size>

@@ -26,6 +26,9 @@ class HaltTransposer {
     const T* first = Stack::row(top, 0);
     if (top->what == CheckpointKind::save) {
       for (int i = 0; i < N; ++i) memory.by_state[i] += first[i];
+    } else if (top->what == CheckpointKind::excitation) {
+      memory.by_excitations += transposer.product(first);
+      for (int i = 0; i < N; ++i) memory.excitation_scale += abs(memory.by_state[i] * first[i]);
     } else if (top->what == CheckpointKind::start) {
       memory.by_time -= transposer.product(first);
     } else if (top->what == CheckpointKind::action) {

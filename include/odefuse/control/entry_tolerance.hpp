@@ -53,7 +53,7 @@ class EntryTolerance {
     V widest = tiny<T>;
     each_own<Vector>([&](int i) {
       const V v = size(i, entry_part);
-      const V of_state = tolerances.atol(i) + tolerances.rtol * size(i, 0);
+      const V of_state = tolerance_at(tolerances, i, size(i, 0));
       largest = rough_max(largest, v);
       largest_ratio = rough_max(largest_ratio, V(v * rough_reciprocal(of_state)));
       widest = rough_max(widest, of_state);
@@ -70,7 +70,7 @@ class EntryTolerance {
 
   template <class Tolerances>
   ODEFUSE_DETAIL_INLINE V at(const Tolerances& tolerances, int i, const V& y, const V& v) const {
-    const V least = rough_max(V(scale_ * (tolerances.atol(i) + tolerances.rtol * y)), V(epsilon<T> * y));
+    const V least = rough_max(V(scale_ * tolerance_at(tolerances, i, y)), V(epsilon<T> * y));
     return looseness_ * (tolerances.rtol * v + least);
   }
 

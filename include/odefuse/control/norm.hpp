@@ -7,12 +7,6 @@
 
 namespace odefuse::detail {
 
-/// The error that component `i` may have, at the magnitude `size`.
-template <class Tolerances, class V>
-ODEFUSE_DETAIL_INLINE auto tolerance_at(const Tolerances& tolerances, int i, const V& size) {
-  return tolerances.atol(i) + tolerances.rtol * size;
-}
-
 /// The mean of (weight(i) error(i) / (atol(i) + rtol max(|a[i]|, |b[i]|)))^2. With dual numbers it is the
 /// largest of these means, as the values and each derivative are held to the tolerance by themselves.
 template <class Tolerances, class Vector, class Error, class S = typename Vector::value_type,

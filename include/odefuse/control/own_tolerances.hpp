@@ -74,6 +74,12 @@ ODEFUSE_DETAIL_INLINE const UnweightedTolerances<V, Own>& unweighted(
   return tolerances;
 }
 
+/// The error that component `i` may have, at the magnitude `size`.
+template <class Given, class V>
+ODEFUSE_DETAIL_INLINE auto tolerance_at(const Given& tolerances, int i, const V& size) {
+  return tolerances.atol(i) + tolerances.rtol * size;
+}
+
 /// `x` times the weight of state `i`, if there are weights.
 template <class Given, class V>
 ODEFUSE_DETAIL_INLINE V weigh([[maybe_unused]] const Given& tolerances, [[maybe_unused]] int i, const V& x) {

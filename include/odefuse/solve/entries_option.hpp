@@ -1,6 +1,7 @@
 // What `by_entries` returns.
 #pragma once
 
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -29,7 +30,7 @@ struct EntriesOption {
 };
 
 struct ProbedEntriesOption : EntriesOption {
-  std::vector<SharedBlock> twins;  ///< one for each owner
+  std::vector<std::function<SharedBlock(TwinEntries&)>> make_twins;  ///< one for each owner
 };
 
 /// Sets the thread's list of twins aside, as a callback of one gradient may ask for another.

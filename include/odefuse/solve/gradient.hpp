@@ -15,9 +15,8 @@ auto by_entries(const Owners&... owners) {
   if constexpr (sizeof...(Owners) == 0) {
     return detail::EntriesOption{};
   } else {
-    detail::TwinEntries twins;
     return detail::ProbedEntriesOption{detail::EntriesOption::of(owners...),
-                                       {detail::EntryAccess::twin(owners, twins)...}};
+                                       {std::bind_front(&detail::EntryAccess::twin<Owners>, owners)...}};
   }
 }
 

@@ -49,7 +49,7 @@ class GradientPlan {
     auto& observer = plan_.observer();
     if constexpr (moves_entries<ScalarOf<Forward>>) {
       if (find_option<Kind::Landing>(options..., land_on(TableRows::all)).value == TableRows::all)
-        observer.twins = upload_twins(find_option<Kind::Entries>(options...).twins);
+        observer.twins = upload_twins(find_option<Kind::Entries>(options...));
     }
     std::int64_t rows = 2;
     each_leg(plan_.integrator().solver, [&]<class Leg>(const Leg& leg) {
@@ -155,11 +155,12 @@ class GradientPlan {
     }
   }
 
-  const EntryTwin* upload_twins(const std::vector<SharedBlock>& twins) {
+  const EntryTwin* upload_twins(const ProbedEntriesOption& option) {
+    TwinEntries twins;
     std::vector<EntryTwin> list(tracked_.size() + 1);
     for (std::size_t n = 0; n < tracked_.size(); ++n)
       list[n] = {tracked_[n].host, tracked_[n].device,
-                 plan_.executor().upload("twins of tables", twins[n].bytes())};
+                 plan_.executor().upload("twins of tables", option.make_twins[n](twins).bytes())};
     return plan_.executor().upload("twins of tables", std::move(list));
   }
 

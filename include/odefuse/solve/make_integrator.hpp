@@ -13,6 +13,7 @@
 #pragma once
 
 #include "odefuse/adjoint/halt_recorder.hpp"
+#include "odefuse/adjoint/stiff_damping.hpp"
 #include "odefuse/constraints/algebraic_restarts.hpp"
 #include "odefuse/constraints/chattering.hpp"
 #include "odefuse/events/tstops.hpp"
@@ -21,7 +22,6 @@
 #include "odefuse/sensitivity/time_sensitivity.hpp"
 #include "odefuse/solve/make_constraints.hpp"
 #include "odefuse/solve/make_solver.hpp"
-#include "odefuse/switching/stiff_damping.hpp"
 
 namespace odefuse::detail {
 

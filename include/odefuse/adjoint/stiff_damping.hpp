@@ -1,0 +1,84 @@
+// Keeps the transposed steps of an explicit method stable, where stability limits their size.
+//
+// A stiff error d follows d <- R(h lambda) d + tau, with the local error tau. Where the two have opposite
+// signs, the controller holds d at the tolerance with R > 1, step after step. The solution stays right, but
+// the way back takes those steps without the feedback, and grows as the product of all R. Shorter steps
+// between every other pair of stiffness tests undo that product.
+//
+// Without tau they would also take d far below the tolerance, and later steps would be unstable until it is
+// back. So the probe is excited meanwhile. Checkpoints keep what was added, for the check of the gradient.
+#pragma once
+
+#include "odefuse/adjoint/adjoint_state.hpp"
+#include "odefuse/core/irregular.hpp"
+#include "odefuse/switching/stiffness.hpp"
+
+namespace odefuse::detail {
+
+template <class V>
+struct StepCeiling {
+  V longest;
+  V steps_left;  ///< until it is lifted
+
+  auto fields(auto visit) { return visit(longest, steps_left); }
+};
+
+/// It comes after `StiffnessTest`, whose result it reads. An `auto_switch` leaves the explicit side instead.
+struct StiffDamping : Part {
+  static constexpr double damping_fraction = 0.8;  ///< of the step that was found at the stability limit
+  static constexpr double excitation = 0.25;       ///< the most, in tolerances
+  static constexpr int excitation_period = 8;      ///< in steps
+  template <class V>
+  using States = StateList<StepCeiling<V>>;
+  static constexpr bool starts_alike = true;
+
+  template <class Driver>
+  ODEFUSE_DETAIL_INLINE void enter_leg(Driver& driver, const auto& /*leg*/) const {
+    driver.set(driver.template state<StepCeiling>().longest, +infinity<typename Driver::T>);
+  }
+
+  template <class Leg, class V>
+  ODEFUSE_DETAIL_INLINE void after_step([[maybe_unused]] const Leg& leg, [[maybe_unused]] auto& batch,
+                                        const auto& /*step*/, [[maybe_unused]] const StepEnd<V>& end) const {
+    if constexpr (Leg::Controller::adaptive && !Leg::Method::stiff && !Leg::automatic) {
+      using T = RealOf<V>;
+      constexpr int period = StiffnessTuning::period_for_summary;
+      auto& own = state_of<StepCeiling<V>>(batch.states);
+      const auto damped = end.accepted && own.longest < T(infinity<T>);
+      const auto tested =
+          end.accepted && !damped && state_of<StiffnessCountdown<V>>(batch.states).steps_to_test == period;
+      if (!any(damped || tested)) return;
+      const auto begins = tested && state_of<StiffnessVotes<V>>(batch.states).evidence == 1;
+      assign_where(begins, own.longest, T(damping_fraction) * abs(end.interval.h));
+      assign_where(begins, own.steps_left, period);
+      count_where(damped, own.steps_left, -1);
+      const V intervals_left = max(own.steps_left, T(0)) * T(1.0 / excitation_period);
+      // After any other step, the way back takes the slope or the time for a function of the state.
+      const auto due =
+          damped && intervals_left == floor(intervals_left) && !(end.landed || end.arrived || end.shortened);
+      if (any(due)) call_noinline_alone<typename Leg::Team>([&] { excite_probe(leg, batch, due); });
+      assign_where(due && intervals_left == 0, own.longest, T(infinity<T>));
+      assign_where(end.accepted, batch.lanes.h, min(batch.lanes.h, own.longest));
+    }
+  }
+
+ private:
+  template <class Batch, class V = typename Batch::V>
+  ODEFUSE_DETAIL_INLINE static void excite_probe(const auto& leg, Batch& batch, const MaskOf<V>& wanted) {
+    using T = RealOf<V>;
+    const auto& tolerances = leg.controller.tolerances(batch);
+    each_lane(wanted, [&](int lane) {
+      auto& stack = adjoint_of(batch.states).progress[lane].stack;
+      auto* top = stack.push(CheckpointKind::excitation, 0, 0, 1);
+      if (top == nullptr) return;
+      each_own<typename Batch::State>([&](int i) {
+        V& probe = batch.lanes.y[i].grad[0];
+        const T tolerance = lane_of(V(tolerance_at(tolerances, i, abs(probe))), lane);
+        const T added = stack.row(top, 0)[i] = T(excitation) * irregular<T>(i) * tolerance;
+        set_lane(probe, lane, lane_of(probe, lane) + added);
+      });
+    });
+  }
+};
+
+}  // namespace odefuse::detail
