@@ -139,6 +139,7 @@ class BackwardView {
           assign_where(wanted, adjoint.by_parameters[j], adjoint.by_parameters[j] + out[N + j]);
         });
       }
+      if constexpr (adds_itself) pullback.template hold_products<Stride>(totals);
       if (!pullback.has_sites()) return;
       const V round = from_lanes<V>([&](int lane) { return T(adjoint.progress[lane].round); });
       pullback.template add_to_tables<V, Stride>(wanted && round == 0);

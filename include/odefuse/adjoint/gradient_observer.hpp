@@ -40,7 +40,7 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
   void place_workspace(int trajectories, const auto& take) {
     each_pullback(*this, [&](Pullback<T, Team>& pullback) {
       pullback.program.slots = take(whole_lines(sizeof(V) * pullback.program.slot_count), true);
-      pullback.scratch = take(pullback.template scratch_bytes<V>(), true);
+      pullback.scratch = take(pullback.template scratch_bytes<V, Stride>(), true);
     });
     pool.parts = trajectories;
     pool.memory = take(pool.bytes(), false);
@@ -52,6 +52,11 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
     pool.clear();
     if constexpr (moves_entries<S>) EntryTwin::make_current(twins);
     Team::meet();
+  }
+
+  template <class V>
+  ODEFUSE_DETAIL_INLINE void leave_workspace() const {
+    each_pullback(*this, [](const Pullback<T, Team>& pullback) { pullback.template pass_on_own_sums<V>(); });
   }
 
   template <class Leg, class Batch, class KeepGoing>

@@ -12,23 +12,61 @@
 
 namespace odefuse::detail {
 
-/// It starts as zero bytes. After a term that is not finite, or some 2^33 terms, it is NaN.
-class OrderedSum {
- public:
-  ODEFUSE_DETAIL_INLINE void add(double x) {
-    if (x == 0) return;
-    if (!isfinite(x)) return add_digit(spoilt, 0);
+struct SumDigits {
+  static constexpr int fraction_bits = 52;
+  static constexpr int lowest_exponent = -1074;
+  static constexpr int digit_bits = 22;
+  static constexpr int spoilt = 127;  ///< the place of what is not finite; the others count from 1
+  static constexpr int kept = 4;
+
+  ODEFUSE_DETAIL_INLINE static constexpr std::uint64_t bit(int n) { return std::uint64_t{1} << n; }
+
+  /// Calls `take(place % kept, place, digit)` for `kept` places in a row, with the place 0 for a digit that
+  /// is 0.
+  ODEFUSE_DETAIL_INLINE static void cut(double x, auto take) {
+    if (!isfinite(x)) return take(spoilt % kept, spoilt, 0);
     const auto bits = reinterpret<std::uint64_t>(x);
     const auto exponent = static_cast<int>(bits >> fraction_bits & 0x7ffU);
-    std::uint64_t mantissa = bits & (bit(fraction_bits) - 1);
-    if (exponent > 0) mantissa |= bit(fraction_bits);
-    const int lowest = max(exponent - 1, 0);
-    int shift = lowest % digit_bits;
-    for (int place = lowest / digit_bits + 1; mantissa != 0; ++place, shift = 0) {
-      const auto digit = static_cast<long long>(mantissa << shift & (bit(digit_bits) - 1));
-      if (digit != 0) add_digit(place, x < 0 ? -digit : digit);
-      mantissa >>= digit_bits - shift;
-    }
+    const std::uint64_t mantissa =
+        (bits & (bit(fraction_bits) - 1)) | (exponent > 0 ? bit(fraction_bits) : 0);
+    const long long sign = 1 - 2 * static_cast<long long>(bits >> 63);
+    const unsigned lowest = max(exponent - 1, 0);
+    const unsigned shift = lowest % digit_bits;
+    each<kept, kept>([&](int k) {
+      const std::uint64_t moved =
+          k == 0 ? mantissa << shift : mantissa >> (digit_bits - shift) >> (k - 1) * digit_bits;
+      const auto digit = static_cast<long long>(moved & (bit(digit_bits) - 1));
+      const unsigned place = lowest / digit_bits + 1 + k;
+      take(place % kept, digit == 0 ? 0 : static_cast<int>(place), sign * digit);
+    });
+  }
+};
+
+/// One thread's share of an `OrderedSum`, which needs no atomic operation. It starts as zero bytes.
+struct OwnSum {
+  long long totals[SumDigits::kept];
+  int places[SumDigits::kept];
+
+  ODEFUSE_DETAIL_INLINE void add(double x) {
+    SumDigits::cut(x, [&](int word, int place, long long digit) {
+      // Masks, as the processor could not predict branches.
+      const int held = places[word];
+      totals[word] = (totals[word] & -static_cast<long long>(held >= place)) +
+                     (digit & -static_cast<long long>(place >= held));
+      places[word] = max(held, place);
+    });
+  }
+};
+
+/// It starts as zero bytes. After a term that is not finite, or some 2^33 terms, it is NaN.
+class OrderedSum : SumDigits {
+ public:
+  ODEFUSE_DETAIL_INLINE void add(double x) {
+    if (x != 0) cut(x, [&](int /*word*/, int place, long long digit) { add_digit(place, digit); });
+  }
+
+  ODEFUSE_DETAIL_INLINE void add(const OwnSum& share) {
+    for (int word = 0; word < kept; ++word) add_digit(share.places[word], share.totals[word]);
   }
 
   double value() const {
@@ -42,22 +80,17 @@ class OrderedSum {
   }
 
  private:
-  using Word = unsigned long long;  ///< a total, and below it its place, counted from 1
+  using Word = unsigned long long;  ///< a total, and below it its place
 
-  static constexpr int fraction_bits = 52;
-  static constexpr int lowest_exponent = -1074;
-  static constexpr int digit_bits = 22;
   static constexpr int place_bits = 7;
-  static constexpr int spoilt = 127;
-  static constexpr int kept = 4;
 
-  ODEFUSE_DETAIL_INLINE static constexpr std::uint64_t bit(int n) { return std::uint64_t{1} << n; }
   ODEFUSE_DETAIL_INLINE static int place_of(Word word) { return static_cast<int>(word & spoilt); }
   ODEFUSE_DETAIL_INLINE static long long total_of(Word word) {
     return static_cast<long long>(word) >> place_bits;
   }
 
   ODEFUSE_DETAIL_INLINE void add_digit(int place, long long digit) {
+    if (place == 0) return;
     Word& word = words_[place % kept];
 #if defined(__CUDA_ARCH__)
     Word seen = *static_cast<volatile Word*>(&word);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "odefuse/adjoint/ordered_sum.hpp"
+#include "odefuse/adjoint/outer_products.hpp"
 #include "odefuse/core/arena.hpp"
 #include "odefuse/system/team_program.hpp"
 
@@ -18,11 +19,13 @@ struct LookupSite {
   ODEFUSE_DETAIL_INLINE int terms() const { return table.kind == LookupKind::polynomial ? cubic_terms : 1; }
 };
 
-/// The reads of such arrays at constant indices. Each has one output, and one of the first pending sums.
+/// The reads of such arrays at constant indices. Each has one of the first pending sums. The first have
+/// an output each, and the others are among the `OuterProducts`.
 struct FixedSites {
   OrderedSum* const* sums = nullptr;
   int count = 0;
   int first_output = 0;
+  int outputs = 0;
 };
 
 /// A time, and its number among those that a team has foreseen, or -1.
@@ -38,8 +41,8 @@ template <class System>
 inline constexpr Target target_by_parameters =
     is_team<typename System::Team> || System::Signs::constrained ? Target::output : Target::total;
 
-/// The program's states are y and then further inputs. Its outputs are the product by y, any by p, and those
-/// of the sites.
+/// The program's states are y and then further inputs. Its outputs are the product by y, any by p, those
+/// of the sites, and the factors of the outer products.
 ///
 /// A lane adds up what it has for a piece of a table by itself, and passes that on when it leaves the piece.
 /// So the terms of each `OrderedSum` depend on their trajectory alone. The members of a team share out the
@@ -50,15 +53,21 @@ struct Pullback {
   const LookupSite* sites = nullptr;
   int site_count = 0;
   FixedSites fixed;
+  OuterProducts products;
   int output_count = 0;
   int pending_count = 0;
   WorkerMemory<Team> scratch = {};
 
-  /// For one worker: the outputs, the pending sums, and for each site the piece that those of each lane are
-  /// for.
-  template <class V>
+  template <int Stride>
+  static constexpr bool on_cpu = Stride == 1 && !is_team<Team>;
+
+  /// For one worker: the outputs, the pending sums, any factors that it holds back, its own sums for the
+  /// fixed sites, and for each other site the piece that the pending sums of each lane are for.
+  template <class V, int Stride>
   ODEFUSE_DETAIL_INLINE std::size_t scratch_bytes() const {
-    return whole_lines(sizeof(V) * (output_count + pending_count) + sizeof(LaneAddresses<V>) * site_count);
+    const std::size_t own = on_cpu<Stride> ? products.held_bytes<V>() + sizeof(OwnSum) * fixed.count : 0;
+    return whole_lines(sizeof(V) * (output_count + pending_count) + own +
+                       sizeof(LaneAddresses<V>) * site_count);
   }
 
   template <class V, int Stride>
@@ -73,6 +82,10 @@ struct Pullback {
     });
     each_shared<Team>(0, output_count + pending_count, [&](int i) { outputs<V, Stride>()[i] = 0; });
     each_shared<Team>(0, site_count, [&](int site) { pieces<V, Stride>()[site] = {}; });
+    if constexpr (on_cpu<Stride>) {
+      if (products.row_count > 0) held<V>()->count = 0;
+      for (int n = 0; n < fixed.count; ++n) own_sums<V>()[n] = {};
+    }
   }
 
   /// Whenever p may have changed. A team compares p in each `run` instead.
@@ -98,14 +111,33 @@ struct Pullback {
     return out;
   }
 
-  ODEFUSE_DETAIL_INLINE bool has_sites() const { return site_count + fixed.count > 0; }
+  /// Takes in the factors among the outputs.
+  template <int Stride, class V>
+  ODEFUSE_DETAIL_INLINE void hold_products([[maybe_unused]] const Totals<V>& totals) const {
+    if constexpr (on_cpu<Stride>) {
+      if (products.row_count == 0) return;
+      products.hold(*held<V>(), outputs<V, 1>(), totals.wanted);
+      if (held<V>()->count == OuterProducts::depth) add_products<Stride>(totals.first);
+    }
+  }
+
+  /// Completes the derivatives by p and the pending sums.
+  template <int Stride, class V>
+  ODEFUSE_DETAIL_INLINE void add_products([[maybe_unused]] V* by_parameters) const {
+    if constexpr (on_cpu<Stride>) {
+      if (products.row_count > 0 && held<V>()->count > 0)
+        products.add(*held<V>(), by_parameters, outputs<V, 1>() + output_count);
+    }
+  }
+
+  ODEFUSE_DETAIL_INLINE bool has_sites() const { return site_count + fixed.outputs > 0; }
 
   /// Takes in the outputs of the sites.
   template <class V, int Stride>
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void add_to_tables(MaskOf<V> active) const {
     const V* const by_fixed = outputs<V, Stride>() + fixed.first_output;
     V* const totals = outputs<V, Stride>() + output_count;
-    each_shared<Team>(0, fixed.count,
+    each_shared<Team>(0, fixed.outputs,
                       [&](int n) { assign_where(active, totals[n], totals[n] + by_fixed[n]); });
     each_shared<Team>(0, site_count, [&](int n) {
       const LookupSite& site = sites[n];
@@ -142,34 +174,58 @@ struct Pullback {
     });
   }
 
-  /// For a lane that leaves its pack.
+  /// For a lane that leaves its pack. Only its first round counts.
   template <class V, int Stride>
-  ODEFUSE_DETAIL_INLINE void flush(int lane) const {
-    if (fixed.count > 0) pass_on_fixed<V, Stride>(lane);
+  ODEFUSE_DETAIL_INLINE void flush(int lane, bool first_round) const {
+    if (fixed.count > 0) pass_on_fixed<V, Stride>(lane, first_round);
     each_shared<Team>(0, site_count, [&](int n) { pass_on_piece<V, Stride>(n, lane); });
+  }
+
+  /// For a CPU thread that has no more work.
+  template <class V>
+  ODEFUSE_DETAIL_INLINE void pass_on_own_sums() const {
+    for (int n = 0; n < fixed.count; ++n) fixed.sums[n]->add(own_sums<V>()[n]);
   }
 
  private:
   template <class V, int Stride>
   ODEFUSE_DETAIL_INLINE V* outputs() const {
-    return reinterpret_cast<V*>(own_memory<Team, Stride>(scratch, scratch_bytes<V>()));
+    return reinterpret_cast<V*>(own_memory<Team, Stride>(scratch, scratch_bytes<V, Stride>()));
   }
 
   template <class V, int Stride>
   ODEFUSE_DETAIL_INLINE LaneAddresses<V>* pieces() const {
-    return reinterpret_cast<LaneAddresses<V>*>(own_memory<Team, Stride>(scratch, scratch_bytes<V>()) +
-                                               scratch_bytes<V>()) -
+    return reinterpret_cast<LaneAddresses<V>*>(own_memory<Team, Stride>(scratch, scratch_bytes<V, Stride>()) +
+                                               scratch_bytes<V, Stride>()) -
            site_count;
   }
 
-  template <class V, int Stride>
-  ODEFUSE_DETAIL_NOINLINE void pass_on_fixed(int lane) const {
-    V* const pending = outputs<V, Stride>() + output_count;
-    each_shared<Team>(0, fixed.count, [&](int n) { pass_on(pending[n], lane, *fixed.sums[n]); });
+  template <class V>
+  ODEFUSE_DETAIL_INLINE OuterProducts::Held<V>* held() const {
+    return reinterpret_cast<OuterProducts::Held<V>*>(outputs<V, 1>() + output_count + pending_count);
   }
 
   template <class V>
-  ODEFUSE_DETAIL_INLINE static void pass_on(V& pending, int lane, OrderedSum& sum) {
+  ODEFUSE_DETAIL_INLINE OwnSum* own_sums() const {
+    return reinterpret_cast<OwnSum*>(reinterpret_cast<char*>(held<V>()) + products.held_bytes<V>());
+  }
+
+  template <class V, int Stride>
+  ODEFUSE_DETAIL_NOINLINE void pass_on_fixed(int lane, bool counts) const {
+    V* const pending = outputs<V, Stride>() + output_count;
+    each_shared<Team>(0, fixed.count, [&](int n) {
+      if (!counts) {
+        set_lane(pending[n], lane, T(0));
+      } else if constexpr (on_cpu<Stride>) {
+        pass_on(pending[n], lane, own_sums<V>()[n]);
+      } else {
+        pass_on(pending[n], lane, *fixed.sums[n]);
+      }
+    });
+  }
+
+  template <class V>
+  ODEFUSE_DETAIL_INLINE static void pass_on(V& pending, int lane, auto& sum) {
     sum.add(lane_of(pending, lane));
     set_lane(pending, lane, T(0));
   }

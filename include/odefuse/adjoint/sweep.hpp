@@ -18,11 +18,18 @@ ODEFUSE_DETAIL_INLINE void sweep_back(const Leg& leg, const LegPullbacks<T, Team
   lanes.set_phase(lanes.phase == Phase::starting, Phase::running);
   pullbacks.whole.template begin<Stride, V>(lanes.p);
   pullbacks.other.template begin<Stride, V>(lanes.p);
+  const auto add_products = [&] {
+    if constexpr (target_by_parameters<typename Leg::System> == Target::total) {
+      V* const by_parameters = adjoint_of(batch.states).by_parameters.data();
+      pullbacks.whole.template add_products<Stride>(by_parameters);
+      pullbacks.other.template add_products<Stride>(by_parameters);
+    }
+  };
   Vec<Checkpoint<T>*, lanes_of<V>> tops{};
   each_lane(lanes.phase == Phase::running, [&](int lane) { tops[lane] = progress[lane].stack.peek(); });
   for (;;) {
     const MaskOf<V> active = lanes.phase == Phase::running;
-    if (!any(active) || !keep_going(lane_bits(active))) return;
+    if (!any(active) || !keep_going(lane_bits(active))) return add_products();
     MaskOf<V> stepping = active;
     if constexpr (Leg::has_mass) {
       const V is_step = from_lanes<V>(
@@ -31,6 +38,7 @@ ODEFUSE_DETAIL_INLINE void sweep_back(const Leg& leg, const LegPullbacks<T, Team
       if (const MaskOf<V> projecting = active && !stepping; any(projecting)) {
         View view(leg, pullbacks, batch, tops, projecting);
         call_noinline_alone<Team>([&] { transpose_projection(view, arena); });
+        add_products();
       }
     }
     if (any(stepping)) {
@@ -44,13 +52,16 @@ ODEFUSE_DETAIL_INLINE void sweep_back(const Leg& leg, const LegPullbacks<T, Team
         transpose_rosenbrock_step<Method>(view, arena);
       }
     }
+    // Two programs add to the same totals, in an order that must not depend on the other lanes.
+    if constexpr (Method::stiff) add_products();
     each_lane(active, [&](int lane) {
       auto& stack = progress[lane].stack;
       stack.pop(*tops[lane]);
       tops[lane] = stack.peek();
       if (tops[lane] != nullptr && tops[lane]->needs_pack() && tops[lane]->which == Leg::index) return;
-      pullbacks.whole.template flush<V, Stride>(lane);
-      pullbacks.other.template flush<V, Stride>(lane);
+      add_products();
+      pullbacks.whole.template flush<V, Stride>(lane, progress[lane].round == 0);
+      pullbacks.other.template flush<V, Stride>(lane, progress[lane].round == 0);
       set_lane(lanes.phase, lane, Phase::interrupted);
     });
   }

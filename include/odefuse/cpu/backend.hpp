@@ -232,6 +232,7 @@ class CpuExecutor {
       clear_slots<Value<Config>, 1, Config::P>(mine.solver);
       (new (memory) Thread(mine, source, numbering, queue, memory + layout.worker))
           ->run(monitor, thread == 0 && threads > 1 ? &recruiter : nullptr);
+      mine.observer.template leave_workspace<Value<Config>>();
     });
   }
 

@@ -38,6 +38,12 @@ struct Node {
   }
 
   int operand(int k) const { return k == 0 ? a : k == 1 ? b : c; }
+
+  /// With `names[id]` for each operand `id`.
+  Node renamed(const std::vector<int>& names) const {
+    const auto name = [&](int k) { return k < operand_count() ? names[operand(k)] : operand(k); };
+    return {operation, name(0), name(1), name(2)};
+  }
 };
 
 /// Numbers the different nodes that it is given.

@@ -7,7 +7,9 @@
 
 #include "odefuse/adjoint/pullback.hpp"
 #include "odefuse/graph/differentiate.hpp"
+#include "odefuse/graph/fold_elements.hpp"
 #include "odefuse/graph/passes.hpp"
+#include "odefuse/graph/product_lists.hpp"
 #include "odefuse/graph/recording.hpp"
 #include "odefuse/host/errors.hpp"
 
@@ -28,6 +30,8 @@ struct PullbackLists {
   std::vector<LookupSite> sites;
   std::vector<OrderedSum*> fixed_sums;
   int first_fixed_output = 0;
+  int fixed_outputs = 0;
+  ProductLists products;
   int output_count = 0;
   int pending_count = 0;
 
@@ -37,7 +41,8 @@ struct PullbackLists {
     return {program.view(tables, place),
             place(sites),
             static_cast<int>(sites.size()),
-            {place(fixed_sums), static_cast<int>(fixed_sums.size()), first_fixed_output},
+            {place(fixed_sums), static_cast<int>(fixed_sums.size()), first_fixed_output, fixed_outputs},
+            products.view(place),
             output_count,
             pending_count};
   }
@@ -54,22 +59,19 @@ class Transposer {
 
   /// With `second_order`, the programs have the inputs k and tau too. The product by p goes to
   /// `by_parameters`.
-  Transposer(const Recording<T>& recording, bool second_order, Target by_parameters,
+  Transposer(const Recording<T>& recording, bool second_order, Target by_parameters, bool on_cpu,
              std::vector<TrackedBlock>& tracked)
       : graph(static_cast<int>(recording.outputs.size() * (second_order ? 3 : 2)) + (second_order ? 1 : 0),
               recording.graph.first_state - Program<T>::slot_of_p),
         states_(static_cast<int>(recording.outputs.size())),
         by_parameters_(by_parameters),
+        on_cpu_(on_cpu),
         tracked_(tracked),
         recorder_(graph) {
     const Graph<T>& given = recording.graph;
     std::vector<int> renamed(given.nodes.size());
-    for (int id = 0; id < given.nodes.size(); ++id) {
-      Node node = given.nodes[id];
-      int* const operands[] = {&node.a, &node.b, &node.c};
-      for (int k = 0; k < node.operand_count(); ++k) *operands[k] = renamed[*operands[k]];
-      renamed[id] = graph.nodes.insert(node);
-    }
+    for (int id = 0; id < given.nodes.size(); ++id)
+      renamed[id] = graph.nodes.insert(given.nodes[id].renamed(renamed));
     graph.tables = given.tables;
     for (int i = 0; i < states_; ++i)
       seeds_.push_back({renamed[recording.outputs[i]], Partial<T>::of(input(states_ + i))});
@@ -113,9 +115,19 @@ class Transposer {
     return nullptr;
   }
 
-  bool is_fixed(const Node& lookup) const {
-    return graph.tables[lookup.c].kind == LookupKind::element && graph.is_constant(lookup.a) &&
-           graph.is_constant(lookup.b);
+  /// Calls `body(node, lookup, sums)` for the reads of tracked tables that are `fixed`, or for the others.
+  void each_tracked_read(const Derivatives& derivatives, bool fixed, auto body) const {
+    for (int id = graph.zero + 1; id < std::ssize(derivatives); ++id) {
+      const Node lookup = graph.nodes[id];
+      const TrackedBlock* block = lookup.operation == Operation::lookup ? tracked_by(lookup) : nullptr;
+      if (block != nullptr && is_fixed_read(graph, lookup) == fixed) body(id, lookup, block->sums);
+    }
+  }
+
+  /// Null if it is zero.
+  const Partial<T>* by_column(const Derivatives& derivatives, int lookup, int column) const {
+    const int id = graph.nodes.find({Operation::column, lookup, column});
+    return id >= 0 && id < std::ssize(derivatives) && derivatives[id] ? &*derivatives[id] : nullptr;
   }
 
   /// The derivative of the sum of the seeds by each node that depends on p, a tracked table, or the inputs
@@ -150,47 +162,80 @@ class Transposer {
     return derivatives;
   }
 
-  Lists compile(const Derivatives& derivatives, bool by_state, int stage_times) {
-    Lists lists;
-    std::vector<ProgramOutput> outputs;
-    // Outputs that no program writes stay zero.
-    const auto enter = [&](int id, int place, Target target = Target::output) {
-      if (id < 0 || id >= std::ssize(derivatives)) return;
-      if (const auto& derivative = derivatives[id])
-        outputs.push_back({node_of(derivative->value()), place, target});
-    };
-    for (int i = 0; by_state && i < states_; ++i) enter(graph.first_state + i, i);
-    lists.output_count = states_;
-    for (int j = 0; Program<T>::slot_of_p + j < graph.first_state; ++j)
-      enter(Program<T>::slot_of_p + j, by_parameters_ == Target::total ? j : lists.output_count++,
-            by_parameters_);
-    const auto each_tracked_read = [&](bool fixed, auto body) {
-      for (int id = graph.zero + 1; id < std::ssize(derivatives); ++id) {
-        const Node lookup = graph.nodes[id];
-        const TrackedBlock* block = lookup.operation == Operation::lookup ? tracked_by(lookup) : nullptr;
-        if (block != nullptr && is_fixed(lookup) == fixed) body(id, lookup, block->sums);
-      }
-    };
-    lists.first_fixed_output = lists.output_count;
-    each_tracked_read(true, [&](int id, const Node& lookup, OrderedSum* sums) {
-      const TableRead array = graph.tables[lookup.c];
-      for (int c = 0; c < array.columns; ++c) {
-        enter(graph.nodes.find({Operation::column, id, c}), lists.output_count++);
-        lists.fixed_sums.push_back(sums + run_start(array, graph.value(lookup.b), graph.value(lookup.a)) + c);
-        ++lists.pending_count;
+  /// The derivatives by p and by the elements that are read at constant indices.
+  void enter_constants(const Derivatives& derivatives, Lists& lists, std::vector<ProgramOutput>& outputs) {
+    const int parameters = graph.first_state - Program<T>::slot_of_p;
+    std::vector<std::pair<Partial<T>, int>> by_parameters;
+    for (int j = 0; j < parameters; ++j) {
+      if (const auto& derivative = derivatives[Program<T>::slot_of_p + j])
+        by_parameters.emplace_back(*derivative, j);
+    }
+    std::vector<std::pair<Partial<T>, OrderedSum*>> by_elements;
+    each_tracked_read(derivatives, true, [&](int id, const Node& lookup, OrderedSum* sums) {
+      for (int c = 0; c < graph.tables[lookup.c].columns; ++c) {
+        if (const Partial<T>* derivative = by_column(derivatives, id, c))
+          by_elements.emplace_back(*derivative, sums + fixed_element(graph, lookup) + c);
       }
     });
-    each_tracked_read(false, [&](int id, const Node& lookup, OrderedSum* sums) {
+    const bool totals = by_parameters_ == Target::total;
+    ProductFinder<T> products;
+    if (on_cpu_ && totals) {
+      for (const auto& each : by_parameters) products.show(each.first);
+      for (const auto& each : by_elements) products.show(each.first);
+    }
+    for (const auto& [derivative, j] : by_parameters) {
+      if (products.suits(derivative)) {
+        products.take(derivative, false, j);
+      } else {
+        outputs.push_back({node_of(derivative.value()), totals ? j : states_ + j, by_parameters_});
+      }
+    }
+    if (!totals) lists.output_count += parameters;
+    lists.first_fixed_output = lists.output_count;
+    std::ranges::stable_partition(by_elements, [&](const auto& each) { return !products.suits(each.first); });
+    for (const auto& [derivative, sum] : by_elements) {
+      if (products.suits(derivative)) {
+        products.take(derivative, true, lists.pending_count);
+      } else {
+        outputs.push_back({node_of(derivative.value()), lists.output_count++});
+        ++lists.fixed_outputs;
+      }
+      lists.fixed_sums.push_back(sum);
+      ++lists.pending_count;
+    }
+    lists.products = products.finish();
+    lists.products.first_output = lists.output_count;
+    for (const int factor : lists.products.factors) outputs.push_back({factor, lists.output_count++});
+  }
+
+  void enter_sites(const Derivatives& derivatives, Lists& lists, std::vector<ProgramOutput>& outputs) {
+    each_tracked_read(derivatives, false, [&](int id, const Node& lookup, OrderedSum* sums) {
       const LookupSite site{graph.tables[lookup.c], lists.output_count, lists.pending_count, sums};
       const std::size_t before = outputs.size();
-      for (int c = 0; c < site.table.columns; ++c)
-        enter(graph.nodes.find({Operation::column, id, c}), site.first_output + 2 + c);
+      for (int c = 0; c < site.table.columns; ++c) {
+        if (const Partial<T>* derivative = by_column(derivatives, id, c))
+          outputs.push_back({node_of(derivative->value()), site.first_output + 2 + c});
+      }
       if (outputs.size() == before) return;
       outputs.insert(outputs.end(), {{lookup.a, site.first_output}, {lookup.b, site.first_output + 1}});
       lists.sites.push_back(site);
       lists.output_count += 2 + site.table.columns;
       lists.pending_count += site.table.columns * site.terms();
     });
+  }
+
+  Lists compile(const Derivatives& derivatives, bool by_state, int stage_times) {
+    Lists lists;
+    std::vector<ProgramOutput> outputs;
+    // Outputs that no program writes stay zero.
+    for (int i = 0; by_state && i < states_; ++i) {
+      if (const auto& derivative = derivatives[graph.first_state + i])
+        outputs.push_back({node_of(derivative->value()), i});
+    }
+    lists.output_count = states_;
+    enter_constants(derivatives, lists, outputs);
+    enter_sites(derivatives, lists, outputs);
+    if (on_cpu_ && !graph.tables.empty()) fold_elements(graph, outputs);
     if (recorder_.missed)
       throw_invalid_argument(
           "the right-hand side and its derivatives take more than four million operations");
@@ -200,6 +245,7 @@ class Transposer {
 
   int states_;
   Target by_parameters_;
+  bool on_cpu_;
   std::vector<TrackedBlock>& tracked_;
   Recorder<T> recorder_;
   std::vector<Seed> seeds_;

@@ -142,6 +142,9 @@ struct Observer : Part {
   static constexpr std::size_t exchange_bytes = 0;  ///< that it needs in an exchange area of a team
   template <class V>
   ODEFUSE_DETAIL_INLINE static void clear_workspace() {}
+  /// For a CPU thread that has no more work.
+  template <class V>
+  ODEFUSE_DETAIL_INLINE static void leave_workspace() {}
 
   /// Called by the loop for lanes that start, and for accepted steps before the lanes move on to `y`.
   ODEFUSE_DETAIL_INLINE void on_start(auto& /*batch*/, const auto& /*starting*/) const {}

@@ -188,7 +188,8 @@ class GradientPlan {
     // A Rosenbrock step contains the Jacobian.
     constexpr bool second_order = Method::stiff && !Method::iterates;
     using Lists = PullbackLists<T, Team>;
-    Transposer<T, Team> transposer(recording, second_order, by_parameters, tracked_);
+    Transposer<T, Team> transposer(recording, second_order, by_parameters, plan_.observer().pool.on_cpu,
+                                   tracked_);
     const Lists whole = transposer.product(true, Method::stiff ? 0 : Method::stage_times);
     const Lists other = second_order    ? transposer.curvature()
                         : Method::stiff ? transposer.product(false)
