@@ -64,8 +64,8 @@ TEST(Reverse, IsStableWhereStabilityLimitsATableauOfOnesOwn) {
   const auto slaved = [](auto t, const auto& y, const auto& p, auto& dy) {
     dy[0] = 1e3 * (p[0] * of::sin(t) + p[1] * of::cos(3 * t) - y[0]);
   };
-  std::vector<of::Ivp<double, 1, 2>> ivps(12);
-  for (std::size_t n = 0; n < ivps.size(); ++n) ivps[n].t1 = 4 + 0.25 * n;
+  std::vector<of::Ivp<double, 1, 2>> ivps(300);
+  for (std::size_t n = 0; n < ivps.size(); ++n) ivps[n].t1 = 4 + 3.0 * n / ivps.size();
   const auto r =
       of::ensemble_gradient(slaved, ivps, own::CashKarp{}, unit, of::Adaptive{1e-4, 1e-7}, of::one_lane);
   ASSERT_TRUE(r.ok()) << r.summary();
@@ -120,6 +120,8 @@ TEST(Reverse, TakesManyParametersInPacks) {
   const auto r = solve_case(Reverse{}, ivps, of::Cpu{1});
   for (const std::size_t n : {0, 10, 19})
     EXPECT_TRUE(agree(r.gradient(n), by_duals(solve_case, ivps[n]), 1e-6)) << n;
+  const auto alone = solve_case(Reverse{}, std::vector{ivps[10]}, of::Cpu{1});
+  EXPECT_TRUE(same_bits(&alone.gradient(0), &r.gradient(10)));
 }
 
 TEST(Reverse, TakesALongFunctionOfOneState) {

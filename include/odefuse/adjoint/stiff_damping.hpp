@@ -2,8 +2,9 @@
 //
 // A stiff error d follows d <- R(h lambda) d + tau, with the local error tau. Where the two have opposite
 // signs, the controller holds d at the tolerance with R > 1, step after step. The solution stays right, but
-// the way back takes those steps without the feedback, and grows as the product of all R. Shorter steps
-// between every other pair of stiffness tests undo that product.
+// the way back takes those steps without the feedback, and grows as the product of all R. So a stiffness
+// test near the limit is followed by shorter steps, which undo that product, and the next test by steps of at
+// most its estimate of the limit.
 //
 // Without tau they would also take d far below the tolerance, and later steps would be unstable until it is
 // back. So the probe is excited meanwhile. Checkpoints keep what was added, for the check of the gradient.
@@ -18,16 +19,18 @@ namespace odefuse::detail {
 template <class V>
 struct StepCeiling {
   V longest;
-  V steps_left;  ///< until it is lifted
+  V damped;  ///< 1 or 0
 
-  auto fields(auto visit) { return visit(longest, steps_left); }
+  auto fields(auto visit) { return visit(longest, damped); }
 };
 
 /// It comes after `StiffnessTest`, whose result it reads. An `auto_switch` leaves the explicit side instead.
 struct StiffDamping : Part {
   static constexpr double damping_fraction = 0.8;  ///< of the step that was found at the stability limit
-  static constexpr double excitation = 0.25;       ///< the most, in tolerances
-  static constexpr int excitation_period = 8;      ///< in steps
+  /// A higher estimate for a damped step is doubted, so the ceiling always rises after those.
+  static constexpr double most_damped_ratio = 0.9;
+  static constexpr double excitation = 0.25;   ///< the most, in tolerances
+  static constexpr int excitation_period = 8;  ///< in steps
   template <class V>
   using States = StateList<StepCeiling<V>>;
   static constexpr bool starts_alike = true;
@@ -35,6 +38,7 @@ struct StiffDamping : Part {
   template <class Driver>
   ODEFUSE_DETAIL_INLINE void enter_leg(Driver& driver, const auto& /*leg*/) const {
     driver.set(driver.template state<StepCeiling>().longest, +infinity<typename Driver::T>);
+    driver.set(driver.template state<StepCeiling>().damped, 0);
   }
 
   template <class Leg, class V>
@@ -44,20 +48,23 @@ struct StiffDamping : Part {
       using T = RealOf<V>;
       constexpr int period = StiffnessTuning::period_for_summary;
       auto& own = state_of<StepCeiling<V>>(batch.states);
-      const auto damped = end.accepted && own.longest < T(infinity<T>);
-      const auto tested =
-          end.accepted && !damped && state_of<StiffnessCountdown<V>>(batch.states).steps_to_test == period;
-      if (!any(damped || tested)) return;
-      const auto begins = tested && state_of<StiffnessVotes<V>>(batch.states).evidence == 1;
-      assign_where(begins, own.longest, T(damping_fraction) * abs(end.interval.h));
-      assign_where(begins, own.steps_left, period);
-      count_where(damped, own.steps_left, -1);
-      const V intervals_left = max(own.steps_left, T(0)) * T(1.0 / excitation_period);
-      // After any other step, the way back takes the slope or the time for a function of the state.
-      const auto due =
-          damped && intervals_left == floor(intervals_left) && !(end.landed || end.arrived || end.shortened);
-      if (any(due)) call_noinline_alone<typename Leg::Team>([&] { excite_probe(leg, batch, due); });
-      assign_where(due && intervals_left == 0, own.longest, T(infinity<T>));
+      const V countdown = state_of<StiffnessCountdown<V>>(batch.states).steps_to_test;
+      if (const auto bounded = end.accepted && own.longest < T(infinity<T>); any(bounded)) {
+        const V periods = countdown * T(1.0 / excitation_period);
+        // After any other step, the way back takes the slope or the time for a function of the state.
+        const auto due =
+            bounded && periods == floor(periods) && !(end.landed || end.arrived || end.shortened);
+        if (any(due)) call_noinline_alone<typename Leg::Team>([&] { excite_probe(leg, batch, due); });
+      }
+      if (const auto tested = end.accepted && countdown == period; any(tested)) {
+        const V ratio = state_of<StiffnessRatio<V>>(batch.states).ratio;
+        const V h = abs(end.interval.h);
+        const auto damp = own.damped == 0 && ratio > T(StiffnessTuning::stiff_above);
+        const V limit =
+            select(own.damped > 0 && ratio > 0, h / min(ratio, T(most_damped_ratio)), T(infinity<T>));
+        assign_where(tested, own.longest, select(damp, T(damping_fraction) * h, limit));
+        assign_where(tested, own.damped, select(damp, T(1), T(0)));
+      }
       assign_where(end.accepted, batch.lanes.h, min(batch.lanes.h, own.longest));
     }
   }

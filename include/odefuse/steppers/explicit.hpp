@@ -78,6 +78,7 @@ class ExplicitStep : public Step<System, V> {
  public:
   using State = typename Base::State;
   static constexpr int dense_terms = Method::dense_terms;
+  static constexpr int inner_slopes = last;  ///< those before the one that it ends with
   static constexpr bool estimates_with_f_new = Method::tableau.error[last] != 0;
 
   ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int /*sparse_entries*/) {
@@ -146,15 +147,16 @@ class ExplicitStep : public Step<System, V> {
         k_, [&](auto j) { return h_ * stage_weight<Method, decltype(j)::value>(basis); }, out);
   }
 
-  /// The lanes in which |h| times the spectral radius passes `edge`. The last two stages differ in their
-  /// state alone, and mostly along the stiffest direction (Hairer and Wanner, Solving ODEs II, IV.2).
+  ODEFUSE_DETAIL_INLINE Number<State> slope(int j, int i) const { return k_(j, i); }
+
+  /// Two numbers whose ratio is the square of |h| times the spectral radius. The last two stages differ in
+  /// their state alone, and mostly along the stiffest direction (Hairer and Wanner, Solving ODEs II, IV.2).
   template <class Tolerances>
-  ODEFUSE_DETAIL_INLINE Mask stability_limited(const Tolerances& tolerances, T edge) const {
-    const V slopes = wrms_norm_squared(tolerances, this->y_new, this->y_new,
-                                       [&](int i) { return h_ * (k_(last, i) - k_(last - 1, i)); });
-    const V states = wrms_norm_squared(tolerances, this->y_new, this->y_new,
-                                       [&](int i) { return h_ * combine<LastGapRow<Method>>(k_, i); });
-    return slopes > T(edge * edge) * states;
+  ODEFUSE_DETAIL_INLINE Vec<V, 2> radius_squared(const Tolerances& tolerances) const {
+    return {wrms_norm_squared(tolerances, this->y_new, this->y_new,
+                              [&](int i) { return h_ * (k_(last, i) - k_(last - 1, i)); }),
+            wrms_norm_squared(tolerances, this->y_new, this->y_new,
+                              [&](int i) { return h_ * combine<LastGapRow<Method>>(k_, i); })};
   }
 
   /// The lanes whose slope has changed by less than the fraction `steady` over the step.

@@ -80,12 +80,21 @@ struct StiffnessVotes {
   auto fields(auto visit) { return visit(tests, positive_tests, votes, votes_needed, evidence); }
 };
 
-/// With `TestsEveryTableau`, an explicit method that has no estimate of its own takes power iterations.
-template <bool TestsEveryTableau>
+template <class V>
+struct StiffnessRatio {
+  V ratio;  ///< of the step of the last test to the stability limit
+
+  auto fields(auto visit) { return visit(ratio); }
+};
+
+/// If it `Measures`, it keeps the `StiffnessRatio` of every explicit method. One that has no estimate of its
+/// own then takes power iterations.
+template <bool Measures>
 struct StiffnessTest : Part {
   using Tuning = StiffnessTuning;
   template <class V>
-  using States = StateList<StiffnessCountdown<V>, StiffnessVotes<V>>;
+  using States = UnionOf<StateList<StiffnessCountdown<V>, StiffnessVotes<V>>,
+                         std::conditional_t<Measures, StateList<StiffnessRatio<V>>, StateList<>>>;
   static constexpr bool starts_alike = true;
 
   ODEFUSE_DETAIL_INLINE void initialise(auto& driver, const auto& /*ivp*/, bool& /*valid*/) const {
@@ -117,9 +126,12 @@ struct StiffnessTest : Part {
       // A state whose error is not controlled limits the step all the same.
       const auto& weighted = leg.controller.tolerances(batch);
       const auto& tolerances = unweighted(weighted);
+      const Vec<V, 2> squares = step.radius_squared(tolerances);
       const auto beyond = [&](double fraction) {
-        return step.stability_limited(tolerances, T(fraction * Leg::Method::stability_limit));
+        const T edge = T(fraction * Leg::Method::stability_limit);
+        return squares[0] > T(edge * edge) * squares[1];
       };
+      if constexpr (Measures) keep_ratio<Leg>(batch, V(sqrt(squares[0] / squares[1])));
       auto mild = no_lanes<V>();
       if constexpr (Leg::automatic) {
         mild = beyond(Tuning::mildly_stiff_above);
@@ -134,8 +146,8 @@ struct StiffnessTest : Part {
   ODEFUSE_DETAIL_INLINE void after_step([[maybe_unused]] const Leg& leg, [[maybe_unused]] auto& batch,
                                         [[maybe_unused]] const auto& step,
                                         [[maybe_unused]] const StepEnd<V>& end) const {
-    if constexpr (Leg::Controller::adaptive && (Leg::automatic || Leg::Method::estimates_stiffness ||
-                                                (TestsEveryTableau && !Leg::Method::stiff))) {
+    if constexpr (Leg::Controller::adaptive &&
+                  (Leg::automatic || Leg::Method::estimates_stiffness || (Measures && !Leg::Method::stiff))) {
       auto& own = state_of<StiffnessVotes<V>>(batch.states);
       V& steps_to_test = state_of<StiffnessCountdown<V>>(batch.states).steps_to_test;
       count_where(end.accepted, steps_to_test, -1);
@@ -176,8 +188,15 @@ struct StiffnessTest : Part {
     if constexpr (Leg::Method::stiff) {
       return !(radius < RealOf<V>(Tuning::nonstiff_below) * leg.explicit_limit);
     } else {
+      if constexpr (Measures) keep_ratio<Leg>(batch, radius);
       return !(radius < RealOf<V>(Tuning::stiff_above * Leg::Method::stability_limit));
     }
+  }
+
+  template <class Leg, class V>
+  ODEFUSE_DETAIL_INLINE static void keep_ratio(auto& batch, const V& scaled_radius) {
+    state_of<StiffnessRatio<V>>(batch.states).ratio =
+        scaled_radius * RealOf<V>(1 / Leg::Method::stability_limit);
   }
 
   /// Returns the lanes that should change sides.
