@@ -18,9 +18,26 @@ TEST(OrderedSum, HasOneResultInAnyOrderAndKeepsWhatCancellationLeaves) {
     of::detail::OrderedSum sum;
     for (const double x : terms) sum.add(x);
     EXPECT_EQ(sum.value(), 0.375);
+    std::vector<of::detail::OwnSum> shares(3);
+    for (const double x : terms) shares[random() % 3].add(x);
+    of::detail::OrderedSum joined;
+    for (const auto& share : shares) joined.add(share);
+    EXPECT_TRUE(same_bits(&joined, &sum));
+    shares[0].add(NAN);
+    joined.add(shares[0]);
+    EXPECT_TRUE(std::isnan(joined.value()));
     sum.add(INFINITY);
     sum.add(1);
     EXPECT_TRUE(std::isnan(sum.value()));
+  }
+}
+
+TEST(OrderedSum, KeepsEveryBitOfOneTermOfAnyMagnitude) {
+  for (int exponent = -1074; exponent < 1024; ++exponent) {
+    const double x = std::ldexp(exponent % 2 == 0 ? std::nextafter(2.0, 0.0) : -4.0 / 3, exponent);
+    of::detail::OrderedSum sum;
+    sum.add(x);
+    ASSERT_EQ(sum.value(), x);
   }
 }
 

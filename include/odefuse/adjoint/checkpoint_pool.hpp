@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "odefuse/adjoint/checkpoint_pages.hpp"
+#include "odefuse/adjoint/checkpoints.hpp"
 #include "odefuse/core/arena.hpp"
 #include "odefuse/system/team_program.hpp"
 
@@ -14,7 +14,7 @@ namespace odefuse::detail {
 /// on a GPU is one, and then the pages for all of them.
 template <class T, class Head, class Team, int Stride>
 struct CheckpointPool {
-  static constexpr bool on_cpu = Stride == 1 && !is_team<Team>;
+  static constexpr bool on_cpu = detail::on_cpu<Team, Stride>;
 
   PageLayout pages;
   int parts = 0;

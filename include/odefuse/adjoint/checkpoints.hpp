@@ -9,6 +9,10 @@
 
 namespace odefuse::detail {
 
+/// A GPU thread has a `Stride` above 1.
+template <class Team, int Stride>
+inline constexpr bool on_cpu = Stride == 1 && !is_team<Team>;
+
 /// What has happened, and the rows of N numbers that follow its `Checkpoint`.
 enum class CheckpointKind : std::uint8_t {
   step,        ///< y0, the stages of a stiff method and, if it has saves, the cotangents of the interpolant

@@ -80,11 +80,21 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
     end.accepted = end.accepted && !done;
     if (!any(end.accepted)) return;
     Vec<Checkpoint<T>*, lanes_of<V>> tops{};
-    each_lane(end.accepted, [&](int lane) { tops[lane] = open_step(batch, lane, step, end); });
+    constexpr bool may_keep_slopes = decltype(pool)::on_cpu && requires { Stepper::inner_slopes; };
+    int stages = Stepper::kept_stages;
+    if constexpr (may_keep_slopes)
+      stages = pullbacks[batch.info[lowest_bit(lane_bits(end.accepted))].leg].kept_stages;
+    each_lane(end.accepted, [&](int lane) { tops[lane] = open_step(batch, lane, step, end, stages); });
     write_rows<V>(tops, 0, [&](int i) { return value_of(batch.lanes.y[i]); });
     if constexpr (Stepper::kept_stages > 0) {
       for (int j = 0; j < Stepper::kept_stages; ++j)
         write_rows<V>(tops, 1 + j, [&](int i) { return V(value_of(step.stage(j, i))); });
+    } else if constexpr (may_keep_slopes) {
+      if (stages > 0) {
+        static_for<Stepper::inner_slopes>([&](auto j) {
+          write_rows<V>(tops, 1 + j.value, [&](int i) { return V(value_of(step.slope(j.value, i))); });
+        });
+      }
     }
     Base::on_step(batch, step, end, y);
     each_lane(end.accepted, [&](int lane) { progress[lane].step_rows = 0; });
@@ -120,12 +130,12 @@ struct GradientObserver : ColumnObserver<Integrator, SaveTimes, Sink, Width, Pat
   template <class Stepper, class V>
   ODEFUSE_DETAIL_INLINE static Checkpoint<T>* open_step(auto& batch, int lane,
                                                         [[maybe_unused]] const Stepper& step,
-                                                        const StepEnd<V>& end) {
+                                                        const StepEnd<V>& end, int stages) {
     using Top = Checkpoint<T>;
     auto& progress = adjoint_of(batch.states).progress[lane];
     const auto has = [&](const MaskOf<V>& mask) { return (lane_bits(mask) >> lane & 1U) != 0; };
     const StepInterval<V>& interval = end.interval;
-    progress.step_rows = 1 + Stepper::kept_stages;
+    progress.step_rows = 1 + stages;
     progress.dense_terms = Stepper::dense_terms;
     int flags = (progress.new_slope ? Top::new_slope : 0) | (has(end.shortened) ? Top::shortened : 0);
     progress.new_slope = false;

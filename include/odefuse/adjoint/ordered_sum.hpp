@@ -21,38 +21,39 @@ struct SumDigits {
 
   ODEFUSE_DETAIL_INLINE static constexpr std::uint64_t bit(int n) { return std::uint64_t{1} << n; }
 
-  /// Calls `take(place % kept, place, digit)` for `kept` places in a row, with the place 0 for a digit that
-  /// is 0.
+  /// Calls `take(word, place, digit)` for each word, which is a place modulo `kept`. A digit 0 has the place
+  /// 0. It has no branch, so that the compiler can make one vector of the words.
   ODEFUSE_DETAIL_INLINE static void cut(double x, auto take) {
-    if (!isfinite(x)) return take(spoilt % kept, spoilt, 0);
     const auto bits = reinterpret<std::uint64_t>(x);
-    const auto exponent = static_cast<int>(bits >> fraction_bits & 0x7ffU);
+    const auto exponent = static_cast<unsigned>(bits >> fraction_bits & 0x7ffU);
+    const bool finite = exponent != 0x7ffU;
     const std::uint64_t mantissa =
-        (bits & (bit(fraction_bits) - 1)) | (exponent > 0 ? bit(fraction_bits) : 0);
-    const long long sign = 1 - 2 * static_cast<long long>(bits >> 63);
-    const unsigned lowest = max(exponent - 1, 0);
-    const unsigned shift = lowest % digit_bits;
-    each<kept, kept>([&](int k) {
-      const std::uint64_t moved =
-          k == 0 ? mantissa << shift : mantissa >> (digit_bits - shift) >> (k - 1) * digit_bits;
+        finite ? (bits & (bit(fraction_bits) - 1)) | (exponent > 0 ? bit(fraction_bits) : 0) : 1;
+    const long long negative = reinterpret<long long>(x) >> 63;
+    const unsigned lowest = finite ? max(exponent, 1U) - 1 : (spoilt - 1) * digit_bits;
+    const long long first = lowest / digit_bits + 1;
+    const long long shift = lowest % digit_bits;
+    ODEFUSE_DETAIL_ROLLED
+    for (long long word = 0; word < kept; ++word) {
+      const long long k = (word - first) & (kept - 1);
+      const long long down = k * digit_bits - shift;
+      const std::uint64_t moved = mantissa << max(-down, 0LL) >> clamp(down, 0LL, 63LL);
       const auto digit = static_cast<long long>(moved & (bit(digit_bits) - 1));
-      const unsigned place = lowest / digit_bits + 1 + k;
-      take(place % kept, digit == 0 ? 0 : static_cast<int>(place), sign * digit);
-    });
+      take(word, digit == 0 ? 0 : first + k, (digit ^ negative) - negative);
+    }
   }
 };
 
 /// One thread's share of an `OrderedSum`, which needs no atomic operation. It starts as zero bytes.
 struct OwnSum {
   long long totals[SumDigits::kept];
-  int places[SumDigits::kept];
+  long long places[SumDigits::kept];
 
   ODEFUSE_DETAIL_INLINE void add(double x) {
-    SumDigits::cut(x, [&](int word, int place, long long digit) {
-      // Masks, as the processor could not predict branches.
-      const int held = places[word];
-      totals[word] = (totals[word] & -static_cast<long long>(held >= place)) +
-                     (digit & -static_cast<long long>(place >= held));
+    SumDigits::cut(x, [&](long long word, long long place, long long digit) {
+      const long long held = places[word];
+      const long long total = totals[word];
+      totals[word] = (held >= place ? total : 0) + (place >= held ? digit : 0);
       places[word] = max(held, place);
     });
   }
@@ -62,7 +63,8 @@ struct OwnSum {
 class OrderedSum : SumDigits {
  public:
   ODEFUSE_DETAIL_INLINE void add(double x) {
-    if (x != 0) cut(x, [&](int /*word*/, int place, long long digit) { add_digit(place, digit); });
+    if (x != 0)
+      cut(x, [&](long long /*word*/, long long place, long long digit) { add_digit(place, digit); });
   }
 
   ODEFUSE_DETAIL_INLINE void add(const OwnSum& share) {
@@ -89,7 +91,7 @@ class OrderedSum : SumDigits {
     return static_cast<long long>(word) >> place_bits;
   }
 
-  ODEFUSE_DETAIL_INLINE void add_digit(int place, long long digit) {
+  ODEFUSE_DETAIL_INLINE void add_digit(long long place, long long digit) {
     if (place == 0) return;
     Word& word = words_[place % kept];
 #if defined(__CUDA_ARCH__)

@@ -2,6 +2,7 @@
 // for the entries of tables to their sums.
 #pragma once
 
+#include "odefuse/adjoint/checkpoints.hpp"
 #include "odefuse/adjoint/ordered_sum.hpp"
 #include "odefuse/adjoint/outer_products.hpp"
 #include "odefuse/core/arena.hpp"
@@ -58,14 +59,12 @@ struct Pullback {
   int pending_count = 0;
   WorkerMemory<Team> scratch = {};
 
-  template <int Stride>
-  static constexpr bool on_cpu = Stride == 1 && !is_team<Team>;
-
   /// For one worker: the outputs, the pending sums, any factors that it holds back, its own sums for the
   /// fixed sites, and for each other site the piece that the pending sums of each lane are for.
   template <class V, int Stride>
   ODEFUSE_DETAIL_INLINE std::size_t scratch_bytes() const {
-    const std::size_t own = on_cpu<Stride> ? products.held_bytes<V>() + sizeof(OwnSum) * fixed.count : 0;
+    const std::size_t own =
+        on_cpu<Team, Stride> ? products.held_bytes<V>() + sizeof(OwnSum) * fixed.count : 0;
     return whole_lines(sizeof(V) * (output_count + pending_count) + own +
                        sizeof(LaneAddresses<V>) * site_count);
   }
@@ -82,7 +81,7 @@ struct Pullback {
     });
     each_shared<Team>(0, output_count + pending_count, [&](int i) { outputs<V, Stride>()[i] = 0; });
     each_shared<Team>(0, site_count, [&](int site) { pieces<V, Stride>()[site] = {}; });
-    if constexpr (on_cpu<Stride>) {
+    if constexpr (on_cpu<Team, Stride>) {
       if (products.row_count > 0) held<V>()->count = 0;
       for (int n = 0; n < fixed.count; ++n) own_sums<V>()[n] = {};
     }
@@ -114,7 +113,7 @@ struct Pullback {
   /// Takes in the factors among the outputs.
   template <int Stride, class V>
   ODEFUSE_DETAIL_INLINE void hold_products([[maybe_unused]] const Totals<V>& totals) const {
-    if constexpr (on_cpu<Stride>) {
+    if constexpr (on_cpu<Team, Stride>) {
       if (products.row_count == 0) return;
       products.hold(*held<V>(), outputs<V, 1>(), totals.wanted);
       if (held<V>()->count == OuterProducts::depth) add_products<Stride>(totals.first);
@@ -124,7 +123,7 @@ struct Pullback {
   /// Completes the derivatives by p and the pending sums.
   template <int Stride, class V>
   ODEFUSE_DETAIL_INLINE void add_products([[maybe_unused]] V* by_parameters) const {
-    if constexpr (on_cpu<Stride>) {
+    if constexpr (on_cpu<Team, Stride>) {
       if (products.row_count > 0 && held<V>()->count > 0)
         products.add(*held<V>(), by_parameters, outputs<V, 1>() + output_count);
     }
@@ -216,7 +215,7 @@ struct Pullback {
     each_shared<Team>(0, fixed.count, [&](int n) {
       if (!counts) {
         set_lane(pending[n], lane, T(0));
-      } else if constexpr (on_cpu<Stride>) {
+      } else if constexpr (on_cpu<Team, Stride>) {
         pass_on(pending[n], lane, own_sums<V>()[n]);
       } else {
         pass_on(pending[n], lane, *fixed.sums[n]);
@@ -249,6 +248,7 @@ template <class T, class Team>
 struct LegPullbacks {
   Pullback<T, Team> whole;
   Pullback<T, Team> other;
+  int kept_stages = 0;  ///< in the checkpoint of a step
 };
 
 }  // namespace odefuse::detail

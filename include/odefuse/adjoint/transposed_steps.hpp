@@ -70,7 +70,7 @@ ODEFUSE_DETAIL_INLINE auto dense_share(const Vec<State, Terms>& by_terms, int i)
   return stage_weight<Method, Stage>(component);
 }
 
-/// The stages are computed again, so a checkpoint has y0 alone.
+/// The stages that the checkpoint lacks are computed again.
 template <class Method, class View>
 ODEFUSE_DETAIL_INLINE void transpose_explicit_step(View& view, Arena<View::stride> arena) {
   using V = typename View::V;
@@ -83,12 +83,14 @@ ODEFUSE_DETAIL_INLINE void transpose_explicit_step(View& view, Arena<View::strid
   State by_y1;
   Vec<State, Method::dense_terms> by_terms;
   view.read_row(0, y0);
-  const auto dense = view.split_cotangents(1, by_y0, by_y1, by_terms);
+  const int kept = on_cpu<typename View::Team, View::stride> ? view.pullbacks.kept_stages : 0;
+  const auto dense = view.split_cotangents(1 + kept, by_y0, by_y1, by_terms);
   StagePairs<View> pairs(arena);
   const auto k = pairs.first();
   const auto inputs = pairs.second();  // Each gives way to the derivative by it.
   const auto foreseen = view.leg.system.template foresee<Method>(
-      view.active, view.interval.at(0), y0, view.p, [&] { return stage_times<Method>(view.interval); });
+      kept > 0 ? no_lanes<V>() : view.active, view.interval.at(0), y0, view.p,
+      [&] { return stage_times<Method>(view.interval); });
   if constexpr (is_team<typename View::Team>)
     foresee<typename View::Team>(view.pullbacks.whole.program,
                                  at_place<V, typename View::Team>(view.pullbacks.whole.program.slots),
@@ -99,6 +101,7 @@ ODEFUSE_DETAIL_INLINE void transpose_explicit_step(View& view, Arena<View::strid
     const auto take_slope = [&](const State& y) {
       if (I == Method::stages - 1 || (I >= last && !any(dense))) return;
       k.fill(I, [&](State& slope) {
+        if (I < last && kept > 0) return view.read_row(1 + I, slope);
         const V t = view.interval.at(T(node<Method, I>));
         if constexpr (foreseen_as<Method, I> < 0) {
           view.leg.system.evaluate(I < last ? view.active : dense, t, y, view.p, slope);

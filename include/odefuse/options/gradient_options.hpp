@@ -12,7 +12,7 @@ namespace odefuse {
 struct Checkpoints {
   using OptionKind = detail::Kind::Checkpoints;
 
-  std::size_t bytes = 0;  ///< 0 for about 768 N explicit steps, within about 4000 to 36,000
+  std::size_t bytes = 0;  ///< 0 for the default, which holds at least 4000 explicit steps
 };
 
 namespace detail {

@@ -52,11 +52,11 @@ class GradientPlan {
         observer.twins = upload_twins(find_option<Kind::Entries>(options...));
     }
     std::int64_t rows = 2;
+    int explicit_rows = 1;
     each_leg(plan_.integrator().solver, [&]<class Leg>(const Leg& leg) {
-      using Stepper = typename Leg::template Stepper<T, 1>;
-      observer.pullbacks[Leg::index] =
-          make_pullbacks<typename Leg::Method>(*leg.system.f, target_by_parameters<typename Leg::System>);
-      rows = std::max<std::int64_t>(rows, 3 + Stepper::kept_stages + Stepper::dense_terms);
+      auto& made = observer.pullbacks[Leg::index] = make_pullbacks(leg);
+      rows = std::max<std::int64_t>(rows, 3 + made.kept_stages + Leg::Method::dense_terms);
+      if (!Leg::Method::stiff) explicit_rows = std::max(explicit_rows, 1 + made.kept_stages);
     });
     for (std::size_t n = 0; n < tracked_.size(); ++n) {
       if (!tracked_[n].read)
@@ -68,8 +68,9 @@ class GradientPlan {
       throw_invalid_argument("Checkpoints::bytes = ", bytes, " is over the limit of ",
                              +most_checkpoint_bytes);
     const auto wanted = static_cast<std::int64_t>(bytes / chunk_bytes * chunk_size<T>);
-    const std::int64_t usual = std::int64_t{Stack::size_with(1)} *
-                               std::clamp(usual_steps_per_state * N, +least_usual_steps, +most_usual_steps);
+    const std::int64_t usual =
+        std::max(std::int64_t{Stack::size_with(1)} * std::min(usual_steps_per_state * N, +most_usual_steps),
+                 std::int64_t{Stack::size_with(explicit_rows)} * least_usual_steps);
     const std::int64_t largest = Stack::size_with(static_cast<int>(rows));
     observer.pool.pages = lay_out_pages(std::max(bytes == 0 ? usual : wanted, largest), largest,
                                         chunk_size<T>, observer.pool.on_cpu ? PageLayout::most_pages : 1);
@@ -103,6 +104,9 @@ class GradientPlan {
   static constexpr int usual_steps_per_state = 768;
   static constexpr int least_usual_steps = 4096;
   static constexpr int most_usual_steps = 36864;
+  /// A CPU keeps the stages of an explicit step if a pullback costs more than this for each state, in the
+  /// units of `ProgramTuning`. Below it they are computed again faster than they are stored.
+  static constexpr std::int64_t cost_to_keep_stages = 200;
   static constexpr std::size_t most_checkpoint_bytes = std::size_t{1} << 40;
 
   const Functor& functor_of([[maybe_unused]] const Cotangent& cotangent) {
@@ -175,8 +179,13 @@ class GradientPlan {
     }
   }
 
-  template <class Method, class Function>
-  LegPullbacks<T, Team> make_pullbacks(const Function& f, Target by_parameters) {
+  template <class Leg>
+  LegPullbacks<T, Team> make_pullbacks(const Leg& leg) {
+    using Method = typename Leg::Method;
+    using Stepper = typename Leg::template Stepper<T, 1>;
+    const auto& f = *leg.system.f;
+    using Function = std::remove_cvref_t<decltype(f)>;
+    constexpr bool cpu = decltype(plan_.observer().pool)::on_cpu;
     static_assert(Differentiable<Function, I>,
                   "odefuse: a gradient needs a generic right-hand side in every leg");
     auto& executor = plan_.executor();
@@ -188,7 +197,7 @@ class GradientPlan {
     // A Rosenbrock step contains the Jacobian.
     constexpr bool second_order = Method::stiff && !Method::iterates;
     using Lists = PullbackLists<T, Team>;
-    Transposer<T, Team> transposer(recording, second_order, by_parameters, plan_.observer().pool.on_cpu,
+    Transposer<T, Team> transposer(recording, second_order, target_by_parameters<typename Leg::System>, cpu,
                                    tracked_);
     const Lists whole = transposer.product(true, Method::stiff ? 0 : Method::stage_times);
     const Lists other = second_order    ? transposer.curvature()
@@ -198,7 +207,12 @@ class GradientPlan {
       return executor.upload("the transposed right-hand side", list);
     };
     const TableRead* tables = place(transposer.graph.tables);
-    return {whole.view(tables, place), other.view(tables, place)};
+    int kept_stages = Stepper::kept_stages;
+    if constexpr (cpu && !Method::stiff) {
+      if (whole.program.stage[Program<T>::of_y].cost > cost_to_keep_stages * N)
+        kept_stages = Stepper::inner_slopes;
+    }
+    return {whole.view(tables, place), other.view(tables, place), kept_stages};
   }
 
   std::conditional_t<buffered || std::is_function_v<Cotangent>, Functor, Nothing> own_{};
