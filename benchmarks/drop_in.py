@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 import odefuse
 from benchmarks.python_peers import Figure, boltzmann_race, gradient_figure, race, record, relative_error, timed
@@ -134,12 +135,47 @@ def gradient() -> Iterator[Figure]:
     yield gradient_figure("boltzmann/Kvaerno5+Tsit5", loss, jnp.geomspace(1e-4, 0.4, 30), True, "from JAX")
 
 
+def neural_field(t: Any, y: Array, layers: Any) -> Array:
+    for weights, biases in layers[:-1]:
+        y = jnp.tanh(weights @ y + biases)
+    return jnp.asarray(layers[-1][0] @ y + layers[-1][1])
+
+
+def neural_loss(library: Any, starts: Array, rtol: float, layers: Any) -> Array:
+    def end(y0: Array) -> Any:
+        term, controller = diffrax.ODETerm(neural_field), diffrax.PIDController(rtol=rtol, atol=rtol / 1000)
+        return library.diffeqsolve(term, diffrax.Tsit5(), 0, 5, None, y0, layers, stepsize_controller=controller).ys
+
+    return jnp.sum(jax.vmap(end)(starts) ** 2) / 2
+
+
+def neural_network() -> Iterator[Figure]:
+    """The loss and its gradient by the weights, as in gradients.cpp. The reference is diffrax at rtol 1e-10."""
+    numbers = iter(0.3 * np.sin(1.0 + np.arange(1218) ** 2))
+    units = [np.fromiter(numbers, float, (n + 1) * m).reshape(m, n + 1) for n, m in pairwise((2, 32, 32, 2))]
+    layers = [(jnp.array(unit[:, 1:]), jnp.array(unit[:, 0])) for unit in units]
+    starts = jnp.stack([jnp.sin(jnp.arange(256)), jnp.cos(3 * jnp.arange(256))], axis=1)
+
+    def error(expected: Any, result: Any) -> float:
+        exact, found = ravel_pytree(expected)[0], ravel_pytree(result)[0]
+        return float(jnp.max(jnp.abs(found - exact)) / jnp.max(jnp.abs(exact)))
+
+    transforms: dict[str, Any] = {"solve": lambda f: f, "jax.grad": jax.grad}
+    for job, transform in transforms.items():
+        expected = jax.jit(transform(partial(neural_loss, diffrax, starts, 1e-10)))(layers)
+        for library in (odefuse, diffrax):
+            run = jax.jit(transform(partial(neural_loss, library, starts, 1e-6)))
+            seconds = timed(partial(run, layers), partial(error, expected), 1e-4)
+            yield {"name": f"drop_in/neural network/{job}/{library.__name__}", "items_per_second": 256 / seconds}
+
+
 def main() -> int:
     jobs = {
         "boltzmann": boltzmann(),
         "calls": first_calls(),
         "network": chain(network(odefuse, True), network(diffrax, False), network(diffrax, True)),
         "gradient": gradient(),
+        "neural": neural_network(),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)

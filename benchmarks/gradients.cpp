@@ -122,6 +122,45 @@ void measure_shared_web(const of::Adaptive& steps) {
   measure_gradient(name + "/reverse", f, Web::ivps<0>(), of::Tsit5{}, steps, of::by_entries(matrix));
 }
 
+/// A neural network with two hidden layers, whose weights and biases all trajectories share.
+struct NeuralField {
+  static constexpr int hidden = 32;
+  static constexpr int count = (2 + 1) * hidden + (hidden + 1) * hidden + (hidden + 1) * 2;
+  of::ArrayView<double> weights;
+
+  void operator()(auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) const {
+    using X = of::Number<decltype(dy)>;
+    int next = 0;
+    const auto layer = [&](const auto& in, auto& out, auto activate) {
+      for (X& unit : out) {
+        X sum = weights.at<X>(next++);
+        for (const auto& x : in) sum += weights.at<X>(next++) * x;
+        unit = activate(sum);
+      }
+    };
+    const auto tanh = [](const X& sum) { return of::tanh(sum); };
+    of::Vec<X, hidden> first;
+    of::Vec<X, hidden> second;
+    layer(y, first, tanh);
+    layer(first, second, tanh);
+    layer(second, dy, [](const X& sum) { return sum; });
+  }
+};
+
+void measure_neural_field(const of::Adaptive& steps) {
+  std::vector<double> all(NeuralField::count);
+  for (int k = 0; k < NeuralField::count; ++k) all[k] = 0.3 * std::sin(1.0 + k * k);
+  static const of::Array<double> weights(all);
+  std::vector<of::Ivp<double, 2, 0>> ivps(256);
+  for (int n = 0; n < std::ssize(ivps); ++n) ivps[n] = {0, 5, {std::sin(n), std::cos(3 * n)}};
+  const NeuralField f{weights.view(of::Cpu{})};
+  const std::string name = "neural network, 1218 shared weights/Tsit5";
+  measure_solve(name + "/plain", f, ivps, of::Tsit5{}, steps);
+  measure_gradient(name + "/reverse", f, ivps, of::Tsit5{}, steps, of::by_entries(weights));
+  measure_gradient(name + "/reverse, landing on no rows", f, ivps, of::Tsit5{}, steps,
+                   of::by_entries(weights), of::land_on(of::TableRows::none));
+}
+
 const Registration registration([] {
   const of::Adaptive steps{.rtol = 1e-6, .atol = 1e-10};
   measure_modes("pollu/Rodas5P", Pollu{}, sweep<Pollu>(1024), of::Rodas5P{}, steps);
@@ -133,6 +172,7 @@ const Registration registration([] {
   measure_own_webs<3>(usual);
   measure_own_webs<100>(usual);
   measure_shared_web(usual);
+  measure_neural_field(usual);
 
   static const boltzmann::Cosmology cosmology;
   const auto modes = cosmology.modes(boltzmann::wavenumbers());
