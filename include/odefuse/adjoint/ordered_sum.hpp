@@ -1,8 +1,8 @@
 // A sum to which threads add at once, and whose bits do not depend on the order in which they do.
 //
-// Each term is cut into digits at fixed places, and the digits of a place are added as integers. Of each
-// four places that are congruent modulo 4 only the highest is kept, so the sum has at least 66 bits below the
-// leading one of its largest term. The idea is that of Demmel and Nguyen 2015, IEEE Trans. Comput. 64, 2060.
+// Each term is cut into digits at fixed places, and the digits of a place are added as integers. Only the
+// four highest places count, so the sum has at least 66 bits below the leading one of its largest term. The
+// idea is that of Demmel and Nguyen 2015, IEEE Trans. Comput. 64, 2060.
 #pragma once
 
 #include <cmath>
@@ -14,69 +14,86 @@ namespace odefuse::detail {
 
 struct SumDigits {
   static constexpr int fraction_bits = 52;
+  static constexpr int exponent_bias = 1023;
   static constexpr int lowest_exponent = -1074;
   static constexpr int digit_bits = 22;
   static constexpr int spoilt = 127;  ///< the place of what is not finite; the others count from 1
   static constexpr int kept = 4;
 
-  ODEFUSE_DETAIL_INLINE static constexpr std::uint64_t bit(int n) { return std::uint64_t{1} << n; }
-
-  /// Calls `take(word, place, digit)` for each word, which is a place modulo `kept`. A digit 0 has the place
-  /// 0. It has no branch, so that the compiler can make one vector of the words.
-  ODEFUSE_DETAIL_INLINE static void cut(double x, auto take) {
-    const auto bits = reinterpret<std::uint64_t>(x);
-    const auto exponent = static_cast<unsigned>(bits >> fraction_bits & 0x7ffU);
-    const bool finite = exponent != 0x7ffU;
-    const std::uint64_t mantissa =
-        finite ? (bits & (bit(fraction_bits) - 1)) | (exponent > 0 ? bit(fraction_bits) : 0) : 1;
-    const long long negative = reinterpret<long long>(x) >> 63;
-    const unsigned lowest = finite ? max(exponent, 1U) - 1 : (spoilt - 1) * digit_bits;
-    const long long first = lowest / digit_bits + 1;
-    const long long shift = lowest % digit_bits;
-    ODEFUSE_DETAIL_ROLLED
-    for (long long word = 0; word < kept; ++word) {
-      const long long k = (word - first) & (kept - 1);
-      const long long down = k * digit_bits - shift;
-      const std::uint64_t moved = mantissa << max(-down, 0LL) >> clamp(down, 0LL, 63LL);
-      const auto digit = static_cast<long long>(moved & (bit(digit_bits) - 1));
-      take(word, digit == 0 ? 0 : first + k, (digit ^ negative) - negative);
-    }
+  /// The binary exponent of the digit 1 at a place. It is even.
+  ODEFUSE_DETAIL_INLINE static constexpr int exponent_of(int place) {
+    return (place - 1) * digit_bits + lowest_exponent;
   }
 };
 
-/// One thread's share of an `OrderedSum`, which needs no atomic operation. It starts as zero bytes.
-struct OwnSum {
-  long long totals[SumDigits::kept];
-  long long places[SumDigits::kept];
-
+/// One thread's share of an `OrderedSum`, which needs no atomic operation.
+class OwnSum : SumDigits {
+ public:
   ODEFUSE_DETAIL_INLINE void add(double x) {
-    SumDigits::cut(x, [&](long long word, long long place, long long digit) {
-      const long long held = places[word];
-      const long long total = totals[word];
-      totals[word] = (held >= place ? total : 0) + (place >= held ? digit : 0);
-      places[word] = max(held, place);
+    constexpr double base = 1 << digit_bits;
+    if (!(abs(scaled(x)) < base)) {
+      raise_top(x);
+      if (top_ == spoilt) return;
+    }
+    double rest = scaled(x);
+    each<kept, kept>([&](int k) {
+      const int digit = static_cast<int>(rest);
+      totals_[k] += digit;
+      rest = (rest - digit) * base;
     });
   }
+
+  /// Calls `take(place, total)` for the highest place, and for each lower one with a total.
+  ODEFUSE_DETAIL_INLINE void each_place(auto take) const {
+    each<kept, kept>([&](int k) {
+      if (k == 0 || totals_[k] != 0) take(top_ - k, totals_[k]);
+    });
+  }
+
+ private:
+  /// In units of the highest place. The reciprocal of the unit may overflow, but its root does not.
+  ODEFUSE_DETAIL_INLINE double scaled(double x) const {
+    const auto root = reinterpret<double>(static_cast<std::uint64_t>(exponent_bias - exponent_of(top_) / 2)
+                                          << fraction_bits);
+    return x * root * root;
+  }
+
+  /// To the place of the leading digit of x.
+  ODEFUSE_DETAIL_INLINE void raise_top(double x) {
+    const auto biased = static_cast<int>(reinterpret<std::uint64_t>(abs(x)) >> fraction_bits);
+    const int place = isfinite(x) ? (biased - exponent_bias - lowest_exponent) / digit_bits + 1 : spoilt;
+    for (int moves = min(place - top_, +kept); moves > 0; --moves) {
+      each<kept, kept>([&](int k) { totals_[kept - 1 - k] = k < kept - 1 ? totals_[kept - 2 - k] : 0; });
+    }
+    top_ = place;
+  }
+
+  long long totals_[kept] = {};  ///< from the highest place down
+  int top_ = 1;
 };
 
 /// It starts as zero bytes. After a term that is not finite, or some 2^33 terms, it is NaN.
 class OrderedSum : SumDigits {
  public:
   ODEFUSE_DETAIL_INLINE void add(double x) {
-    if (x != 0)
-      cut(x, [&](long long /*word*/, long long place, long long digit) { add_digit(place, digit); });
+    if (x == 0) return;
+    OwnSum term;
+    term.add(x);
+    add(term);
   }
 
   ODEFUSE_DETAIL_INLINE void add(const OwnSum& share) {
-    for (int word = 0; word < kept; ++word) add_digit(share.places[word], share.totals[word]);
+    share.each_place([&](int place, long long total) { add_digit(place, total); });
   }
 
   double value() const {
+    int top = 0;
+    for (const Word word : words_) top = max(top, place_of(word));
+    if (top == spoilt) return not_a_number<double>;
     long double sum = 0;
-    for (const Word word : words_) {
-      if (place_of(word) == spoilt) return not_a_number<double>;
-      sum += std::ldexp(static_cast<long double>(total_of(word)),
-                        (place_of(word) - 1) * digit_bits + lowest_exponent);
+    for (int place = top; place > max(top - kept, 0); --place) {
+      if (const Word word = words_[place % kept]; place_of(word) == place)
+        sum += std::ldexp(static_cast<long double>(total_of(word)), exponent_of(place));
     }
     return static_cast<double>(sum);
   }
@@ -91,8 +108,7 @@ class OrderedSum : SumDigits {
     return static_cast<long long>(word) >> place_bits;
   }
 
-  ODEFUSE_DETAIL_INLINE void add_digit(long long place, long long digit) {
-    if (place == 0) return;
+  ODEFUSE_DETAIL_INLINE void add_digit(int place, long long digit) {
     Word& word = words_[place % kept];
 #if defined(__CUDA_ARCH__)
     Word seen = *static_cast<volatile Word*>(&word);
@@ -101,7 +117,7 @@ class OrderedSum : SumDigits {
 #endif
     while (place_of(seen) <= place) {
       const long long total = (place_of(seen) == place ? total_of(seen) : 0) + digit;
-      const bool overflows = static_cast<Word>(total < 0 ? -total : total) >= bit(62 - place_bits);
+      const bool overflows = static_cast<Word>(total < 0 ? -total : total) >= Word{1} << (62 - place_bits);
       const Word next = overflows ? spoilt : static_cast<Word>(total) << place_bits | place;
 #if defined(__CUDA_ARCH__)
       const Word expected = seen;
@@ -113,7 +129,7 @@ class OrderedSum : SumDigits {
     }
   }
 
-  Word words_[kept] = {};
+  Word words_[kept] = {};  ///< each for the highest of the places that are congruent to its index
 };
 
 }  // namespace odefuse::detail

@@ -173,11 +173,13 @@ struct Pullback {
     });
   }
 
-  /// For a lane that leaves its pack. Only its first round counts.
+  /// For the lanes that leave their pack. Only the first round of a trajectory counts.
   template <class V, int Stride>
-  ODEFUSE_DETAIL_INLINE void flush(int lane, bool first_round) const {
-    if (fixed.count > 0) pass_on_fixed<V, Stride>(lane, first_round);
-    each_shared<Team>(0, site_count, [&](int n) { pass_on_piece<V, Stride>(n, lane); });
+  ODEFUSE_DETAIL_INLINE void flush(const MaskOf<V>& leaving, const MaskOf<V>& first_round) const {
+    if (fixed.count > 0) pass_on_fixed<V, Stride>(leaving, leaving && first_round);
+    each_shared<Team>(0, site_count, [&](int n) {
+      each_lane(leaving, [&](int lane) { pass_on_piece<V, Stride>(n, lane); });
+    });
   }
 
   /// For a CPU thread that has no more work.
@@ -210,23 +212,18 @@ struct Pullback {
   }
 
   template <class V, int Stride>
-  ODEFUSE_DETAIL_NOINLINE void pass_on_fixed(int lane, bool counts) const {
+  ODEFUSE_DETAIL_NOINLINE void pass_on_fixed(MaskOf<V> leaving, MaskOf<V> counted) const {
     V* const pending = outputs<V, Stride>() + output_count;
     each_shared<Team>(0, fixed.count, [&](int n) {
-      if (!counts) {
-        set_lane(pending[n], lane, T(0));
-      } else if constexpr (on_cpu<Team, Stride>) {
-        pass_on(pending[n], lane, own_sums<V>()[n]);
-      } else {
-        pass_on(pending[n], lane, *fixed.sums[n]);
-      }
+      each_lane(counted, [&](int lane) {
+        if constexpr (on_cpu<Team, Stride>) {
+          own_sums<V>()[n].add(lane_of(pending[n], lane));
+        } else {
+          fixed.sums[n]->add(lane_of(pending[n], lane));
+        }
+      });
+      assign_where(leaving, pending[n], T(0));
     });
-  }
-
-  template <class V>
-  ODEFUSE_DETAIL_INLINE static void pass_on(V& pending, int lane, auto& sum) {
-    sum.add(lane_of(pending, lane));
-    set_lane(pending, lane, T(0));
   }
 
   template <class V, int Stride>
@@ -236,7 +233,10 @@ struct Pullback {
     if (piece == nullptr) return;
     OrderedSum* sums = site.sums + (piece - site.table.block) / static_cast<std::ptrdiff_t>(sizeof(T));
     V* pending = outputs<V, Stride>() + output_count + site.first_pending;
-    for (int k = 0; k < site.table.columns * site.terms(); ++k) pass_on(pending[k], lane, sums[k]);
+    for (int k = 0; k < site.table.columns * site.terms(); ++k) {
+      sums[k].add(lane_of(pending[k], lane));
+      set_lane(pending[k], lane, T(0));
+    }
     piece = nullptr;
   }
 };

@@ -59,11 +59,14 @@ ODEFUSE_DETAIL_INLINE void sweep_back(const Leg& leg, const LegPullbacks<T, Team
       stack.pop(*tops[lane]);
       tops[lane] = stack.peek();
       if (tops[lane] != nullptr && tops[lane]->needs_pack() && tops[lane]->which == Leg::index) return;
-      add_products();
-      pullbacks.whole.template flush<V, Stride>(lane, progress[lane].round == 0);
-      pullbacks.other.template flush<V, Stride>(lane, progress[lane].round == 0);
       set_lane(lanes.phase, lane, Phase::interrupted);
     });
+    if (const MaskOf<V> leaving = active && lanes.phase == Phase::interrupted; any(leaving)) {
+      add_products();
+      const MaskOf<V> first_round = from_lanes<V>([&](int lane) { return T(progress[lane].round); }) == 0;
+      pullbacks.whole.template flush<V, Stride>(leaving, first_round);
+      pullbacks.other.template flush<V, Stride>(leaving, first_round);
+    }
   }
 }
 
