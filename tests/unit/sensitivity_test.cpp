@@ -51,6 +51,21 @@ TEST(Sensitivity, OfAPlainFunctionAndAtFixedSteps) {
       near(of::solve(plain, ivp, of::Kvaerno5{}, of::Fixed{.step = 0.01}).y_end()[0].grad[0], -0.0625));
 }
 
+TEST(Sensitivity, AnEventFiresOnceThoughTheStateMovesAgainstIt) {
+  const auto decay = [](auto /*t*/, const auto& y, const auto& p, auto& dy) { dy[0] = -p[0] * y[0]; };
+  const auto rising = [](auto t, const auto& y, const auto& p) { return y[0] - p[1] + t; };
+  const auto nothing = [](auto /*t*/, auto& /*y*/, const auto& /*p*/) {};
+  std::vector<of::Ivp<Dual, 1, 2>> ivps;
+  ivps.reserve(1200);
+  for (int n = 0; n < 1200; ++n) {
+    const double y0 = std::pow(10, n % 4);
+    ivps.push_back({0, 2, {y0}, {Dual((0.2 + n / 2000.0) / y0, {1 / y0}), y0 + 0.1}});
+  }
+  const auto r = of::ensemble_solve(decay, ivps, of::Tsit5{}, of::event(rising, nothing), of::one_lane);
+  ASSERT_TRUE(r.ok()) << r.summary();
+  for (std::size_t n = 0; n < r.size(); ++n) EXPECT_EQ(r.stats(n).events, 1) << n;
+}
+
 TEST(Sensitivity, BoltzmannInTheWavenumberThroughItsStartTimeAndTheSwitch) {
   const problems::boltzmann::Cosmology cosmology;
   expect_derivatives_match(0.012, [&]<class T>(T k) {

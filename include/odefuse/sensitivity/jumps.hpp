@@ -52,23 +52,44 @@ struct EventsWithJumps : Events<I, Each...> {
 
   /// Makes `f` the slope f(+). The state moves on by its last bits, as steps that are sized for the
   /// derivatives may be too short to take it off the root.
-  template <class Batch, class Vector, class V = typename Batch::V>
-  ODEFUSE_DETAIL_INLINE void correct_start(const auto& leg, Batch& batch, const MaskOf<V>& starting,
+  template <class Leg, class Batch, class Vector, class V = typename Batch::V>
+  ODEFUSE_DETAIL_INLINE void correct_start(const Leg& leg, Batch& batch, const MaskOf<V>& starting,
                                            Vector& f) const {
     auto& lanes = batch.lanes;
     V& offset = state_of<RootOffset<V>>(batch.states).span;
     const Vector beside =
         slope_beside(leg.system, lanes, starting, lanes.time.rhs_time(), lanes.y, f, offset);
-    each_own<Vector>([&](int i) {
-      V& y = lanes.y[i].value;
-      const V most = T(2 * epsilon<T>) * abs(y);
-      assign_where(starting && isfinite(f[i].value), y, y + clamp(offset * f[i].value, -most, most));
-    });
+    if (const MaskOf<V> moving = starting && offset != 0; any(moving)) nudge<Leg>(batch, moving, f, offset);
     f = beside;
     assign_where(starting, offset, 0);
   }
 
  private:
+  /// Moves y by up to two roundings towards y + span slope. As t stands still, a condition may move either
+  /// way. One that is at its root stays there, with a new residual, and no other may change its sign.
+  template <class Leg, class Vector, class V>
+  ODEFUSE_DETAIL_INLINE void nudge(auto& batch, MaskOf<V> active, const Vector& slope, const V& span) const {
+    auto& lanes = batch.lanes;
+    auto& roots = state_of<typename Base::template State<V>>(batch.states).roots;
+    Vector nudged = lanes.y;
+    each_own<Vector>([&](int i) {
+      V& y = nudged[i].value;
+      const V most = T(2 * epsilon<T>) * abs(y);
+      assign_where(isfinite(slope[i].value), y, y + clamp(span * slope[i].value, -most, most));
+    });
+    const auto before = evaluate_conditions<Leg>(this->conditions, active, lanes.time.t, lanes.y, lanes.p);
+    const auto after = evaluate_conditions<Leg>(this->conditions, active, lanes.time.t, nudged, lanes.p);
+    each<Base::count>([&](int e) {
+      active = active && (roots[e].at_root(before[e]) || sign_or(after[e], V(0)) == sign_or(before[e], V(0)));
+    });
+    each<Base::count>([&](int e) {
+      const auto at_root = active && roots[e].at_root(before[e]);
+      assign_where(at_root, roots[e].offset, after[e]);
+      assign_where(at_root, roots[e].value, 0);
+    });
+    assign_where(active, lanes.y, nudged);
+  }
+
   /// f(t + span, y + span slope), or `slope` itself if that is not finite.
   template <class Vector, class V>
   ODEFUSE_DETAIL_INLINE static Vector slope_beside(const auto& system, auto& lanes, const MaskOf<V>& active,
