@@ -59,8 +59,8 @@ struct Pullback {
   int pending_count = 0;
   WorkerMemory<Team> scratch = {};
 
-  /// For one worker: the outputs, the pending sums, any factors that it holds back, its own sums for the
-  /// fixed sites, and for each other site the piece that the pending sums of each lane are for.
+  /// For one worker: the outputs, the pending sums and any factors that it holds back. At the end are its own
+  /// sums for the fixed sites, and for each other site the piece that the pending sums of each lane are for.
   template <class V, int Stride>
   ODEFUSE_DETAIL_INLINE std::size_t scratch_bytes() const {
     const std::size_t own =
@@ -208,7 +208,7 @@ struct Pullback {
 
   template <class V>
   ODEFUSE_DETAIL_INLINE OwnSum* own_sums() const {
-    return reinterpret_cast<OwnSum*>(reinterpret_cast<char*>(held<V>()) + products.held_bytes<V>());
+    return reinterpret_cast<OwnSum*>(pieces<V, 1>()) - fixed.count;
   }
 
   template <class V, int Stride>
