@@ -76,6 +76,29 @@ TEST(Reverse, IsStableWhereStabilityLimitsATableauOfOnesOwn) {
   }
 }
 
+/// A tank spills fast above the level p0, so the stages of a step fall on both sides of a kink.
+TEST(Reverse, IsStableWhereStiffnessComesAndGoesAtAKink) {
+  const auto tank = [](auto t, const auto& y, const auto& p, auto& dy) {
+    dy = {1 + 2 * of::sin(3 * t) - 3000 * of::max(y[0] - p[0], 0), y[0] - p[1] * y[1]};
+  };
+  std::vector<of::Ivp<double, 2, 2>> ivps;
+  ivps.reserve(96);
+  for (int n = 0; n < 96; ++n) ivps.push_back({0, 3 + n / 32.0, {0.9, 0}, {1 + n / 256.0, 0.75}});
+  const std::vector<of::Vec<double, 2>> cotangents(ivps.size(), {1, 0.5});
+  const auto solve = [&](const of::Adaptive& steps, std::size_t bytes) {
+    return of::ensemble_gradient(tank, ivps, of::Tsit5{}, cotangents, steps, of::Checkpoints{bytes});
+  };
+  const auto r = solve({1e-4, 1e-7}, 0);
+  const auto repeated = solve({1e-4, 1e-7}, 100'000);
+  ASSERT_TRUE(r.ok()) << r.summary();
+  for (std::size_t n = 0; n < ivps.size(); ++n) {
+    // The equations keep their form if y0 and p0 rise by d, and y1 by d / p1.
+    const auto& by = r.gradient(n);
+    EXPECT_NEAR(by.y0[0] + by.p[0] + by.y0[1] / 0.75, 1 + 0.5 / 0.75, 1e-3) << n;
+    EXPECT_TRUE(same_bits(&by, &repeated.gradient(n))) << n;
+  }
+}
+
 /// The probe must be large enough for these to see it.
 TEST(Reverse, FollowsATrajectorysOwnTolerances) {
   const auto loose = [](const auto& /*ivp*/, of::Tolerances<1>& own) { own.atol[0] = 1; };
@@ -216,7 +239,6 @@ struct CountedLoss {
   }
 };
 
-/// A forward pass that is repeated asks for its cotangents again.
 /// Nothing drives the probe here, as without landing it leaves the entries alone.
 TEST(Reverse, ByEntriesIsStableForAStiffSystemAtRest) {
   const of::Table<double, 1> level(std::vector{0.0, 10.0}, std::vector{1.0, 1.0}, of::Interpolation::linear);
@@ -235,6 +257,7 @@ TEST(Reverse, ByEntriesIsStableForAStiffSystemAtRest) {
   }
 }
 
+/// A forward pass that is repeated asks for its cotangents again.
 TEST(Reverse, TheDefaultRoomHoldsBoltzmannsLongestMode) {
   const b::Cosmology cosmology;
   int calls = 0;

@@ -35,8 +35,7 @@ struct HaltMemory {
   Ivp<S, N, P> seeded;     ///< for the forward pass, and then as the arguments of the user's functors
   Record<S> record;        ///< of the first forward pass
   Ivp<T, N, P> by_inputs;  ///< the part of the gradient that comes through halts
-  T by_excitations;        ///< the part of the probe's derivative of the loss that is due to those
-  T excitation_scale;      ///< the sum of the magnitudes of its terms
+  T by_excitations;        ///< the part of the probe's derivative of the loss that `StiffDamping` put in
   T by_time;               ///< of the halt that is being undone
   Vec<T, N> by_state;      ///< while it is
   Vec<S, N> acted;         ///< the result of an action

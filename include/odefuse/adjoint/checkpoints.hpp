@@ -15,7 +15,7 @@ inline constexpr bool on_cpu = Stride == 1 && !is_team<Team>;
 
 /// What has happened, and the rows of N numbers that follow its `Checkpoint`.
 enum class CheckpointKind : std::uint8_t {
-  step,        ///< y0, the stages of a stiff method and, if it has saves, the cotangents of the interpolant
+  step,        ///< y0, any stages that are kept and, if it has saves, the cotangents of the interpolant
   projection,  ///< of y onto the algebraic equations
   save,        ///< of the state itself: its cotangent
   halt,        ///< y' and y, at a time that may have derivatives

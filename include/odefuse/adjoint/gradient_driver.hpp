@@ -98,7 +98,7 @@ class GradientDriver {
     progress_.repeats = 0;
     progress_.by_probe = progress_.probe_scale = 0;
     each_input([&](int n) { Input::of(memory().by_inputs, n) = 0; });
-    if (leads<Team>()) memory().by_time = memory().by_excitations = memory().excitation_scale = 0;
+    if (leads<Team>()) memory().by_time = memory().by_excitations = 0;
     set_lane(adjoint_.by_state, forward_.lane, State{});
     set_lane(adjoint_.by_slope, forward_.lane, State{});
     set_lane(adjoint_.by_parameters, forward_.lane, VectorOf<T, P, Team>{});

@@ -14,9 +14,10 @@ namespace odefuse::detail {
 
 /// A mismatch is the difference of the two derivatives along the probe, over the size of their terms.
 struct ProbeTuning {
-  static constexpr double most_mismatch = 1e3;     ///< in rtols
-  static constexpr double least_allowance = 16;    ///< for the mismatch, in root epsilons
-  static constexpr double fixed_allowance = 1e-2;  ///< at fixed steps
+  static constexpr double most_mismatch = 1e3;          ///< in rtols, in a stiff leg
+  static constexpr double most_explicit_mismatch = 10;  ///< in another, where it comes from rounding alone
+  static constexpr double least_allowance = 16;         ///< for the mismatch, in root epsilons
+  static constexpr double fixed_allowance = 1e-2;       ///< at fixed steps
   /// A parameter is faint if another round would move it this many times as far as any has.
   static constexpr double least_gain = 30;
   /// With a mismatch up to this, in rtols, a later round confirms the gradient and does not go back.
@@ -93,10 +94,8 @@ class Probe {
 
   ODEFUSE_DETAIL_INLINE Comparison compare(const Ivp<T, N, P>& gradient) const {
     Comparison found{-progress_.by_probe, progress_.probe_scale};
-    if (leads<Team>()) {
-      found.difference += memory_.by_excitations;
-      found.scale += memory_.excitation_scale;
-    }
+    // An unstable way back would raise its own allowance if these were in the scale.
+    if (leads<Team>()) found.difference += memory_.by_excitations;
     each_input_shared<Input, Team>([&](int n) {
       const T term = Input::of(gradient, n) * Input::of(memory_.direction, n);
       found.difference += term;
@@ -110,8 +109,9 @@ class Probe {
   /// For the gradient of the same round, which differs from the probe by rounding and by iteration errors.
   ODEFUSE_DETAIL_INLINE bool allows(const Comparison& found) const {
     T most = T(ProbeTuning::least_allowance) * root_epsilon<T>;
-    each_rtol([&](T rtol) {
-      most = max(most, rtol > 0 ? T(ProbeTuning::most_mismatch) * rtol : T(ProbeTuning::fixed_allowance));
+    each_rtol([&](T rtol, bool stiff) {
+      const T rtols = stiff ? T(ProbeTuning::most_mismatch) : T(ProbeTuning::most_explicit_mismatch);
+      most = max(most, rtol > 0 ? rtols * rtol : T(ProbeTuning::fixed_allowance));
     });
     return abs(found.difference) <= most * found.scale + near_underflow;
   }
@@ -119,7 +119,7 @@ class Probe {
   /// For the gradient of the rounds before, which had other steps.
   ODEFUSE_DETAIL_INLINE bool confirms(const Comparison& found) const {
     T most = 0;
-    each_rtol([&](T rtol) { most = max(most, T(ProbeTuning::confirming_mismatch) * rtol); });
+    each_rtol([&](T rtol, bool /*stiff*/) { most = max(most, T(ProbeTuning::confirming_mismatch) * rtol); });
     return abs(found.difference) <= most * found.scale && isfinite(found.scale);
   }
 
@@ -147,14 +147,14 @@ class Probe {
     return size * (spread + copysign(T(1), spread)) / 2;
   }
 
-  /// Calls `body` for each leg, with 0 for one of fixed steps.
+  /// Calls `body(rtol, stiff)` for each leg, with 0 for one of fixed steps.
   template <class Body>
   ODEFUSE_DETAIL_INLINE void each_rtol(Body body) const {
     detail::any_leg(forward_.config.solver, [&]<class Leg>([[maybe_unused]] const Leg& leg) {
       if constexpr (Leg::Controller::adaptive) {
-        body(forward_.get(leg.controller.tolerances(forward_.batch).rtol));
+        body(forward_.get(leg.controller.tolerances(forward_.batch).rtol), bool{Leg::Method::stiff});
       } else {
-        body(T(0));
+        body(T(0), bool{Leg::Method::stiff});
       }
       return false;
     });

@@ -19,9 +19,10 @@ namespace odefuse::detail {
 template <class V>
 struct StepCeiling {
   V longest;
-  V damped;  ///< 1 or 0
+  V damped;       ///< 1 or 0
+  V ever_damped;  ///< in this leg
 
-  auto fields(auto visit) { return visit(longest, damped); }
+  auto fields(auto visit) { return visit(longest, damped, ever_damped); }
 };
 
 /// It comes after `StiffnessTest`, whose result it reads. An `auto_switch` leaves the explicit side instead.
@@ -39,6 +40,7 @@ struct StiffDamping : Part {
   ODEFUSE_DETAIL_INLINE void enter_leg(Driver& driver, const auto& /*leg*/) const {
     driver.set(driver.template state<StepCeiling>().longest, +infinity<typename Driver::T>);
     driver.set(driver.template state<StepCeiling>().damped, 0);
+    driver.set(driver.template state<StepCeiling>().ever_damped, 0);
   }
 
   template <class Leg, class V>
@@ -60,10 +62,13 @@ struct StiffDamping : Part {
         const V ratio = state_of<StiffnessRatio<V>>(batch.states).ratio;
         const V h = abs(end.interval.h);
         const auto damp = own.damped == 0 && ratio > T(StiffnessTuning::stiff_above);
-        const V limit =
-            select(own.damped > 0 && ratio > 0, h / min(ratio, T(most_damped_ratio)), T(infinity<T>));
+        // Across a kink of f, steps can be unstable well below the limit.
+        const auto suspect = own.ever_damped > 0 && ratio > T(StiffnessTuning::mildly_stiff_above);
+        const V limit = select(suspect || (own.damped > 0 && ratio > 0), h / min(ratio, T(most_damped_ratio)),
+                               T(infinity<T>));
         assign_where(tested, own.longest, select(damp, T(damping_fraction) * h, limit));
         assign_where(tested, own.damped, select(damp, T(1), T(0)));
+        assign_where(tested && damp, own.ever_damped, 1);
       }
       assign_where(end.accepted, batch.lanes.h, min(batch.lanes.h, own.longest));
     }

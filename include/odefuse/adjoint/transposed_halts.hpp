@@ -28,7 +28,6 @@ class HaltTransposer {
       for (int i = 0; i < N; ++i) memory.by_state[i] += first[i];
     } else if (top->what == CheckpointKind::excitation) {
       memory.by_excitations += transposer.product(first);
-      for (int i = 0; i < N; ++i) memory.excitation_scale += abs(memory.by_state[i] * first[i]);
     } else if (top->what == CheckpointKind::start) {
       memory.by_time -= transposer.product(first);
     } else if (top->what == CheckpointKind::action) {

@@ -82,7 +82,7 @@ struct StiffnessVotes {
 
 template <class V>
 struct StiffnessRatio {
-  V ratio;  ///< of the step of the last test to the stability limit
+  V ratio;  ///< of a step to the stability limit; valid in the lanes that have just been tested
 
   auto fields(auto visit) { return visit(ratio); }
 };
