@@ -3,8 +3,8 @@
 // A stiff error d follows d <- R(h lambda) d + tau, with the local error tau. Where the two have opposite
 // signs, the controller holds d at the tolerance with R > 1, step after step. The solution stays right, but
 // the way back takes those steps without the feedback, and grows as the product of all R. So a stiffness
-// test near the limit is followed by shorter steps, which undo that product, and the next test by steps of at
-// most its estimate of the limit.
+// test near the limit is followed by shorter steps, which undo that product, and later tests by steps of at
+// most their estimate of the limit.
 //
 // Without tau they would also take d far below the tolerance, and later steps would be unstable until it is
 // back. So the probe is excited meanwhile. Checkpoints keep what was added, for the check of the gradient.

@@ -192,7 +192,7 @@ class Transposer {
     }
     if (!totals) lists.output_count += parameters;
     lists.first_fixed_output = lists.output_count;
-    std::ranges::stable_partition(by_elements, [&](const auto& each) { return !products.suits(each.first); });
+    std::ranges::partition(by_elements, [&](const auto& each) { return !products.suits(each.first); });
     for (const auto& [derivative, sum] : by_elements) {
       if (products.suits(derivative)) {
         products.take(derivative, true, lists.pending_count);
