@@ -21,6 +21,7 @@ jobs:
           - style docs headers
           - tests
           - python
+          - newest_jax
           - tidy
           - avx512 targets
           - package portability benchmarks

@@ -14,7 +14,7 @@ MOST_NODES = 400_000
 # A float32 holds every integer up to this, so arithmetic on smaller ones may be reordered.
 EXACT_INTEGERS = 2.0**24
 
-COMPARISONS = {"<": np.less, "<=": np.less_equal, "==": np.equal}
+COMPARISONS: dict[str, Callable[..., Any]] = {"<": np.less, "<=": np.less_equal, "==": np.equal}
 LOGIC = {"&": np.logical_and, "|": np.logical_or, "!": np.logical_not}
 ROUNDINGS = ("floor", "ceil", "trunc", "round")
 FOLDS: dict[str, Callable[..., Any]] = {

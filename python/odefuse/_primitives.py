@@ -35,7 +35,7 @@ class Solved(NamedTuple):
 
 
 def _batch(arrays: Sequence[Any], core: int = 1) -> tuple[int, ...]:
-    return np.broadcast_shapes(*(x.shape[: x.ndim - core] for x in arrays))
+    return tuple(np.broadcast_shapes(*(x.shape[: x.ndim - core] for x in arrays)))
 
 
 def _call(

@@ -32,6 +32,7 @@ MOST_LINEAR_EQUATIONS = 32
 MOST_GUARDED_ELEMENTS = 64  # of an array that is copied for a branch
 IDENTITIES = ("copy", "name", "pvary", "optimization_barrier", "sharding_constraint", "device_put", "nonbatchable")
 CALLS = ("jit", "closed_call", "remat2", "checkpoint", "custom_vmap_call")
+PLAIN_COMPOSITES = ("SearchSorted", "Einsum")  # whose derivatives are those of their parts
 CURES = {"while": "give the loop a fixed length, with scan or fori_loop"}
 
 
@@ -96,7 +97,8 @@ class Translator:
         self.known = known
         self.closed_over: dict[int, tuple[Any, Operand]] = {}
         self.no_derivative: UnsupportedError | None = None
-        self.within_rule = self.kinks_cancel = False
+        self.within_rule = False
+        self.replaced: dict[str, Callable[[Scalar], Scalar]] = {}
 
     def translate(self, jaxpr: ClosedJaxpr, *inputs: Symbols) -> list[Symbols]:
         return [self.symbols(value) for value in self.run(jaxpr, inputs)]
@@ -207,8 +209,8 @@ class Translator:
             arrays = [self._without_zeros(x) if name == "dot_general" else self.symbols(x) for x in inputs]
             result = ARRAY_RULES[name](self.graph, aval, params, *arrays)
             return [boxed(x) for x in (result if eqn.primitive.multiple_results else [result])]
-        if name == "abs" and self.kinks_cancel and aval.dtype == eqn.invars[0].aval.dtype:  # type: ignore[attr-defined, union-attr]
-            return [each(even_abs, self.symbols(inputs[0]))]
+        if name in self.replaced and aval.dtype == eqn.invars[0].aval.dtype:  # type: ignore[attr-defined, union-attr]
+            return [each(self.replaced[name], self.symbols(inputs[0]))]
         if rule := scalar_rule(name, params, [var.aval.dtype for var in eqn.invars]):  # type: ignore[attr-defined]
             return [each(rule, *map(self.symbols, inputs))]
         raise UnsupportedError(f"the primitive '{name}' on values that depend on t or y", CURES.get(name, ""))
@@ -228,21 +230,40 @@ class Translator:
             return rule(self._operand(array, aval), *map(self.symbols, indices))
         return rule(Selected(self.symbols(array)), *map(self._folded, indices))
 
+    def _composite(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
+        """A primitive of `jax.experimental.hijax` stands for simpler ones, but may have derivatives of its own."""
+        primitive = eqn.params["_prim"]
+        name = type(primitive).__name__
+        if name not in PLAIN_COMPOSITES:
+            self.no_derivative = UnsupportedError(f"a derivative through the primitive '{name}'", where=_line(eqn))
+        lowered = jax.make_jaxpr(functools.partial(eqn.primitive.to_lojax, **eqn.params))
+        body = lowered(*(var.aval for var in eqn.invars))
+        if name == "SearchSorted" and (found := self._search(body, *inputs)) is not None:
+            return [found]
+        return self._run_library(eqn, body, inputs)
+
     def _call(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
         if not _body(eqn).jaxpr.debug_info.func_src_info.partition(" at ")[2].startswith(NOT_THE_USERS):
             return self.run(_body(eqn), inputs)
-        if eqn.params.get("name") == "searchsorted" and (found := self._search(eqn, *inputs)) is not None:
+        if eqn.params.get("name") == "searchsorted" and (found := self._search(_body(eqn), *inputs)) is not None:
             return [found]
-        # JAX keeps the lines of the first call of a library's function.
+        if eqn.params.get("name") == "_interp":
+            # It stops gradients only between rows that are a subnormal distance apart.
+            with self._replacing(stop_gradient=lambda x: x):
+                return self._run_library(eqn, _body(eqn), inputs)
+        return self._run_library(eqn, _body(eqn), inputs)
+
+    def _run_library(self, eqn: JaxprEqn, body: ClosedJaxpr, inputs: list[Value]) -> Sequence[Value]:
+        """Errors get the line of `eqn`, as JAX keeps those of the first call of a library's function."""
         return [
             x.at(_line(eqn)) if isinstance(x, UnsupportedError) and all(x is not given for given in inputs) else x
-            for x in self.run(_body(eqn), inputs)
+            for x in self.run(body, inputs)
         ]
 
-    def _search(self, eqn: JaxprEqn, table: Value, x: Value, *sorter: Value) -> Symbols | None:
+    def _search(self, body: ClosedJaxpr, table: Value, x: Value, *sorter: Value) -> Symbols | None:
         """A bisection in one table. Any other search is expanded like other code."""
-        aval: Any = eqn.invars[0].aval
-        used = set(_primitives(_body(eqn).jaxpr))
+        aval: Any = body.in_avals[0]
+        used = set(_primitives(body.jaxpr))
         sides = used & {"lt_to", "le_to"}
         if sorter or aval.ndim != 1 or "scan" not in used or len(sides) != 1 or _is_constant(x):
             return None
@@ -298,11 +319,17 @@ class Translator:
         """Such a rule is the derivative of the body, but for the kinks in that, which cancel in `logaddexp`."""
         if _body(eqn).jaxpr.debug_info.func_name == "relu":
             return [each(lambda x: (x <= 0).where(0, x), self.symbols(inputs[0]))]
-        outer, self.kinks_cancel = self.kinks_cancel, True
-        try:
+        with self._replacing(abs=even_abs):
             return self._call(eqn, inputs)
+
+    @contextlib.contextmanager
+    def _replacing(self, **rules: Callable[[Scalar], Scalar]) -> Iterator[None]:
+        """Gives primitives of one argument other rules for a while."""
+        outer, self.replaced = self.replaced, self.replaced | rules
+        try:
+            yield
         finally:
-            self.kinks_cancel = outer
+            self.replaced = outer
 
     def _custom_jvp(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
         """A derivative follows the user's rule: f(x) becomes f(s) + rule(s, x - s), where s is x held fixed."""
@@ -357,6 +384,7 @@ def _by_rule(value: Scalar, slope: Scalar) -> Scalar:
 NESTING: dict[str, Callable[[Translator, JaxprEqn, list[Value]], Sequence[Value]]] = {
     "cond": Translator._cond,
     "scan": Translator._scan,
+    "call_hi_primitive": Translator._composite,
     "custom_linear_solve": Translator._linear_solve,
     "custom_jvp_call": Translator._custom_jvp,
     "custom_vjp_call": Translator._custom_vjp,

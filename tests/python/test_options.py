@@ -170,17 +170,19 @@ def test_awkward_points_of_a_vector_field():
     """Cuts, ties, a branch that is not taken, and an exponent whose own derivative would be NaN."""
     background = solve(diffrax, saveat=SaveAt(dense=True), stepsize_controller=PIDController(1e-3, 1e-3), max_steps=16)
 
-    def first(t, y, args):
+    def first(library, t, y, args):
         p, power, one = args
         z, x = 1 - one * (2 + t), p * (1 + t)
         kinks = [jnp.logaddexp(0.0, x), jax.nn.relu(x), jnp.maximum(x, 0), jnp.abs(x)]
         cuts = [jnp.sqrt(z).imag, jnp.log(z).imag]
+        if library is diffrax:  # XLA may turn the imaginary part +0 into -0.
+            cuts = [jnp.abs(cut) for cut in cuts]
         branch = jax.lax.cond(p > 0, lambda: y[0] / p + jnp.sqrt(p - 1), lambda: y[0] * p)
         held = p * jax.lax.stop_gradient(1e-300 * (1 + t)) * 1e300
         return jnp.array([*kinks, *cuts, branch, held, (p - 1 - t) ** power, background.evaluate(t)["x"]])
 
     def ends(library, p):
-        terms = diffrax.MultiTerm(diffrax.ODETerm(first), diffrax.ODETerm(lambda t, y, args: -y))
+        terms = diffrax.MultiTerm(diffrax.ODETerm(partial(first, library)), diffrax.ODETerm(lambda t, y, args: -y))
         return library.diffeqsolve(terms, diffrax.Tsit5(), 0, 1, 0.125, jnp.ones(10), (p, 2.0, 1 + 0j)).ys
 
     assert_agree(lambda library: (ends(library, 0.0), jax.jacrev(partial(ends, library))(0.0)), 1e-11)

@@ -11,6 +11,7 @@ import optimistix
 import pytest
 from diffrax import PIDController, SaveAt
 from every_option import definitions_of
+from jax.experimental import hijax
 from spring import TIMES, Spring, solve
 
 import odefuse
@@ -79,6 +80,28 @@ def test_derivatives():
         jax.eval_shape(jax.grad(trace(lambda t, y, _: jax.lax.stop_gradient(y), solver=odefuse.Rodas5P())), 1.0)
     with pytest.raises(odefuse.UnsupportedError, match="second derivatives"):
         jax.eval_shape(jax.hessian(trace(lambda t, y, _: y)), 1.0)
+
+
+def test_a_rosenbrock_method_has_derivatives_through_interp():
+    field = trace(lambda t, y, _: jnp.interp(y, TIMES, TIMES**2), solver=odefuse.Rodas5P())
+    assert jax.eval_shape(jax.grad(field), 1.0).shape == ()
+
+
+def test_a_composite_primitive_has_values_but_no_derivatives():
+    class Doubling(getattr(hijax, "HiPrim", None) or hijax.VJPHiPrimitive):
+        def __init__(self, aval):
+            self.in_avals, self.out_aval, self.params = (aval,), aval, {}
+            super().__init__()
+
+        def expand(self, x):
+            return 2 * x
+
+    def field(_t, y, _):
+        return Doubling(jax.typeof(y))(y)
+
+    assert source_of(field, None) == source_of(lambda t, y, _: 2 * y, None)
+    with pytest.raises(odefuse.UnsupportedError, match=r"derivative through the primitive 'Doubling'.*refusals.py"):
+        jax.eval_shape(jax.grad(trace(field)), 1.0)
 
 
 @pytest.mark.parametrize(
