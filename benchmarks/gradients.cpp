@@ -157,8 +157,6 @@ void measure_neural_field(const of::Adaptive& steps) {
   const std::string name = "neural network, 1218 shared weights/Tsit5";
   measure_solve(name + "/plain", f, ivps, of::Tsit5{}, steps);
   measure_gradient(name + "/reverse", f, ivps, of::Tsit5{}, steps, of::by_entries(weights));
-  measure_gradient(name + "/reverse, landing on no rows", f, ivps, of::Tsit5{}, steps,
-                   of::by_entries(weights), of::land_on(of::TableRows::none));
 }
 
 const Registration registration([] {

@@ -14,6 +14,7 @@ enum class Model : std::uint8_t {
   reset,
   infusion,
   three_infusions,
+  pulse,
   event_on_stop,
   speeding,
   refill,
@@ -34,6 +35,8 @@ struct Equations {
     } else if (model == Model::three_infusions) {
       dy = {of::select(t < p[0], X(1), X(0)), of::select(t < p[1], X(2), X(0)),
             of::select(t < p[2], X(3), X(0)), 0};
+    } else if (model == Model::pulse) {
+      dy = {of::select(of::abs(t - p[0]) < p[1], X(1), X(0)), of::select(t - p[0] < p[1], X(1), X(0)), 0, 0};
     } else if (model == Model::speeding) {
       dy = {of::select(y[0] < 1, X(1), X(3)), 0, of::select(y[2] < 1, X(1), X(5)), 0};
     } else if (model == Model::drag) {
@@ -97,6 +100,7 @@ struct Dose {
 struct Jumps {
   Model model;
   ODEFUSE_HD of::Vec<D, 3> operator()(const Ivp& ivp) const {
+    if (model == Model::pulse) return {ivp.p[0] - ivp.p[1], ivp.p[0] + ivp.p[1], 100};
     return model == Model::three_infusions
                ? ivp.p
                : of::Vec<D, 3>{100, model == Model::infusion ? ivp.p[1] : D(100), 100};
@@ -173,6 +177,21 @@ TYPED_TEST(Coincidence, OfDosesJumpsAndTheStart) {
     EXPECT_TRUE(has_gradient(on_stop.y_end()[1], {0, 20 * std::exp(-0.2), 0}));
     // To add and to double do not commute, so each derivative is from the side that keeps their order.
     EXPECT_TRUE(has_gradient(run(Model::reset, seeded(5, 2, 2)).y_end()[0], {100 * std::exp(-1.5), 0, 0}));
+  }
+}
+
+/// The start of the pulse is a small difference of large numbers, or 0.
+TYPED_TEST(Coincidence, OfAJumpAndATestOfTimeThatRoundsOtherwise) {
+  for (const auto& [name, run] : solvers) {
+    for (std::size_t n = 0; n < heavy(27, 3); ++n) {
+      const double width = 0.1 * static_cast<double>(4 + n / 3);
+      const double start = of::Vec{0.1, 1e-3, 0.0}[static_cast<int>(n % 3)];
+      Ivp ivp = seeded(3, start + width, width);
+      ivp.t0 = start == 0 ? -1 : 0;
+      const Solved r = run(Model::pulse, ivp);
+      EXPECT_TRUE(has_gradient(r.y_end()[0], {0, 2, 0})) << name << " " << n;
+      EXPECT_TRUE(has_gradient(r.y_end()[1], {1, 1, 0})) << name << " " << n;
+    }
   }
 }
 

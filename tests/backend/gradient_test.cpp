@@ -9,7 +9,17 @@ BACKEND_SUITE(Gradient, ThisBackend);
 
 using Ivp = of::Ivp<double, 3, 3>;
 
-enum class Model : std::uint8_t { forced, at_rest, drifting, slaved, decaying, robertson, ball, infusion };
+enum class Model : std::uint8_t {
+  forced,
+  at_rest,
+  drifting,
+  slaved,
+  decaying,
+  robertson,
+  ball,
+  infusion,
+  lagged
+};
 
 /// p1 is the time of a dose, and p2 that of the first cutoff.
 struct Equations {
@@ -31,6 +41,8 @@ struct Equations {
     } else if (model == Model::robertson) {
       dy = {1e4 * y[1] * y[2] - p[0] * y[0], p[0] * y[0] - 1e4 * y[1] * y[2] - 3e7 * y[1] * y[1],
             3e7 * y[1] * y[1]};
+    } else if (model == Model::lagged) {
+      dy[2] = of::select(t + 1.7 < p[1] + 1.7, X(1), X(0));
     } else if (model == Model::ball) {
       dy = {y[1], -p[0] - 0.1 * y[1] * y[2], y[0]};
     } else {
@@ -105,6 +117,19 @@ TYPED_TEST(Gradient, AgreesWithDualsInEachFamilyOfMethodsAndAcrossSwitches) {
 TYPED_TEST(Gradient, PassesThroughDosesJumpsAndTheirTimes) {
   Case{Model::infusion}.expect_as_duals({-0.1, 2.1, {1, 0, 0.5}, {2, 0.9, 0.5}});
   Case{Model::infusion}.expect_as_duals({-0.1, 2.1, {1, 0, 0.5}, {2, 0.3, 1.3}});
+}
+
+TYPED_TEST(Gradient, HasTheTermOfAJumpWhoseTestRoundsOtherwise) {
+  const auto r = Case{.model = Model::lagged, .times = {2}}.reverse(
+      {{0, 2, {}, {0, 0.1, never}}, {0, 2, {}, {0, 0.01, -0.2}}, {0, 2, {}, {0, 0.001, -1}}});
+  ASSERT_TRUE(r.ok()) << r.summary();
+  for (const std::size_t i : {0, 1, 2})
+    EXPECT_NEAR(r.gradient(i).p[1], Loss{}(0, 0, of::Vec<double, 3>{})[2], 1e-9) << i;
+}
+
+TYPED_TEST(Gradient, AllowsAParameterThatIsInfinite) {
+  for (const double end : {double{INFINITY}, std::numeric_limits<double>::max()})
+    Case{Model::infusion}.expect_as_duals({-0.1, 2.1, {1, 0, 0.5}, {2, end, 0.5}});
 }
 
 TYPED_TEST(Gradient, PassesThroughEventsInEveryLeg) {

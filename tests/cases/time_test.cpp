@@ -121,6 +121,10 @@ TYPED_TEST(Time, DeclaredPulseIsSeenFromItsOwnSideOnly) {
     EXPECT_TRUE(near(r.y(0, 2)[0], at_end));
     EXPECT_LE(r.stats(0).rejected, 3);
 
+    ZooCall<> rounded = call;
+    rounded.jumps = {5 - 2e-15, 5.001 + 2e-15};
+    EXPECT_LE(solve_zoo<TypeParam>(m, rounded).stats(0).rejected, 3);
+
     call.ivps = {{5.001, 5, {after_pulse, 0, 0}, {5, 5.001}}, {8, 0, {at_end, 0, 0}, {5, 5.001}}};
     const auto back = solve_zoo<TypeParam>(m, call);
     EXPECT_NEAR(back.y(0, 0)[0], 0, 1e-6);

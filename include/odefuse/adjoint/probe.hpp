@@ -127,14 +127,15 @@ class Probe {
   /// A size of 0 counts as 1.
   ODEFUSE_DETAIL_INLINE static T usable(T size) { return size >= near_underflow ? size : 1; }
 
-  /// Moves each parameter by about `size(j)`, and nothing else. Returns whether any moves.
+  /// Moves each parameter by about `size(j)` if that is finite, and nothing else. Returns whether any moves.
   template <class Size>
   ODEFUSE_DETAIL_INLINE bool aim_parameters(Size size) const {
     bool moves = false;
     each_input_shared<Input, Team>([&](int n) {
       const int j = n - Input::first_parameter;
       const T own = j < 0 ? 0 : size(j);
-      Input::of(memory_.direction, n) = own > 0 ? move(n, memory_.sizes[j] = own) : 0;
+      if (own > 0) memory_.sizes[j] = own;
+      Input::of(memory_.direction, n) = own > 0 && isfinite(own) ? move(n, own) : 0;
       moves = moves || own > 0;
     });
     team_any<Team>(moves);
@@ -144,7 +145,7 @@ class Probe {
   /// From 0.5 to 1 times `size`, to either side.
   ODEFUSE_DETAIL_INLINE static T move(int n, T size) {
     const T spread = irregular<T>(n - Input::first_state);
-    return size * (spread + copysign(T(1), spread)) / 2;
+    return size * ((spread + copysign(T(1), spread)) / 2);
   }
 
   /// Calls `body(rtol, stiff)` for each leg, with 0 for one of fixed steps.

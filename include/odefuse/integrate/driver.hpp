@@ -162,8 +162,11 @@ class Driver {
   /// or `t <= c`. The lower end of the span is left alone, as equations often single it out.
   ODEFUSE_DETAIL_INLINE void set_rhs_time_bounds(const NextTstop<Scalar>& next, bool at_tstop) {
     const T lowest = min(info.t0, value_of(info.t1));
+    const T widest = abs(value_of(next.time) - get(lanes.time.last_tstop)) / 4;
     const auto inside = [&](T end, bool declared, T inward) {
-      return declared && end != lowest && isfinite(end) ? just_beyond(end, inward) : end;
+      if (!declared || end == lowest || !isfinite(end)) return end;
+      const T margin = min(JumpMargin::at<Scalar>(end, info.t0, value_of(info.t1)), widest);
+      return inward * max(inward * end + margin, inward * just_beyond(end, inward));
     };
     const bool forward = next.direction > 0;
     const T behind = at_tstop  ? inside(now(), next.start_declared, next.direction)

@@ -109,6 +109,28 @@ ODEFUSE_DETAIL_INLINE T just_beyond(T t, T direction) {
   return reinterpret<T>((t > 0) == (direction > 0) ? bits + 1 : bits - 1);
 }
 
+/// A right-hand side's test of t may round otherwise than the time c that is declared for it, as `t - a < b`
+/// does for c = a + b. So it is kept a margin away from c, which is a multiple of the rounding of c.
+///
+/// A slope from the wrong side would take the term of the jump out of the derivatives. With those, the margin
+/// also covers operands that are far larger than c, as when that is their difference.
+struct JumpMargin {
+  static constexpr int roundings = 4;
+  static constexpr int largest_operand = 2;  ///< in lengths of the span
+  /// The most by which it is taken to exceed both c and the end of the span that is nearer to 0. It keeps the
+  /// margin small early in a span of many decades.
+  template <class T>
+  static constexpr T most_cancellation = sizeof(T) == 4 ? 0x1p6 : 0x1p13;
+
+  /// `S` is the number type of the solve.
+  template <class S, class T>
+  ODEFUSE_DETAIL_INLINE static T at(T c, T t0, T t1) {
+    const T operand =
+        min(largest_operand * abs(t1 - t0), most_cancellation<T> * max(abs(c), min(abs(t0), abs(t1))));
+    return roundings * epsilon<T> * (derivatives_of<S> > 0 ? max(abs(c), operand) : abs(c));
+  }
+};
+
 /// How far from `time` another time may be and still count as the same: a thousandth of the way to the
 /// `other` end of the span, kept between 1 and 8 epsilon of `time`. At 0, epsilon is relative to `other`.
 template <class T>

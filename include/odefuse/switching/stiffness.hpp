@@ -166,7 +166,6 @@ struct StiffnessTest : Part {
                   [&](int lane) { flags.set(lane, Leg::index - (on_stiff_side ? 1 : 0), !on_stiff_side); });
         batch.lanes.set_phase(leave, Phase::restarting);
       } else {
-        if constexpr (!Leg::Method::estimates_stiffness) own.evidence = evidence;
         count_where(due && evidence == 1, own.positive_tests);
       }
     }
