@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -98,7 +99,9 @@ def extreme(op: str) -> Callable[[Node, Node], Node]:
     """The library's `min` and `max` pass on a NaN in their first argument only, and at a tie its derivative. JAX
     takes the mean of the two."""
 
-    def apply(x: Node, y: Node) -> Node:
+    def apply(x: Scalar, y: Node) -> Node:
+        if not isinstance(x, Node):
+            raise UnsupportedError(f"'{op}' of complex numbers")
         if x.logical:
             return x & y if op == "min" else x | y
         plain = x.apply(op, y)
@@ -130,6 +133,10 @@ def power(x: Scalar, y: Scalar) -> Scalar:
     if not isinstance(y, Complex) and y.constant and y.integer and abs(y.payload) <= MOST_MULTIPLIED_POWER:
         return integer_pow(x, int(y.payload))
     return _exp(_log(x) * convert(y, complex)) if isinstance(x, Complex) else x.apply("pow", y)
+
+
+def _polynomial(x: Scalar, *ascending: Scalar) -> Scalar:
+    return functools.reduce(lambda value, coefficient: value * x + coefficient, reversed(ascending))
 
 
 def _logical(op: Callable[..., Node]) -> Callable[..., Node]:
@@ -192,7 +199,10 @@ EITHER_KIND: dict[str, Callable[..., Scalar]] = {
     "neg": operator.neg,
     "abs": abs,
     "square": lambda x: x * x,
+    "one_minus_square": lambda x: (like(x, 1) - x) * (like(x, 1) + x),
     "pow": power,
+    "polynomial": _polynomial,
+    **dict.fromkeys(("fma", "fmuladd"), lambda x, y, z: x * y + z),
     "eq": equal,
     "ne": lambda x, y: ~equal(x, y),
     "select_n": select_n,
@@ -202,7 +212,10 @@ REAL: dict[str, Callable[..., Scalar]] = {
     **EITHER_KIND,
     **{name: _named(name) for name in ("exp", "exp2", "expm1", "log", "log1p", "sqrt", "cbrt", "erf", "erfc")},
     **{name + h: _named(name + h) for name in ("sin", "cos", "tan", "asin", "acos", "atan") for h in ("", "h")},
-    **{name: _named(name) for name in ("floor", "ceil", "atan2")},
+    **{name: _named(name) for name in ("log2", "floor", "ceil", "atan2")},
+    "sinpi": lambda x: (x * np.pi).apply("sin"),
+    "cospi": lambda x: (x * np.pi).apply("cos"),
+    "atan2pi": lambda y, x: y.apply("atan2", x) / np.pi,
     "rsqrt": lambda x: like(x, 1) / x.apply("sqrt"),
     "logistic": _logistic,
     "rem": _named("fmod"),
@@ -235,6 +248,14 @@ COMPLEX: dict[str, Callable[..., Scalar]] = {
     "sqrt": lambda z: _polar(abs(z).apply("sqrt"), _angle(z) * 0.5),
     "sin": _sin,
     "cos": _cos,
+}
+# JAX's functions that work on bits, or whose derivative at a kink is not that of their body.
+FUNCTIONS: dict[str, Callable[[Node], Node]] = {
+    "relu": lambda x: (x <= 0).where(0, x),
+    "signbit": lambda x: like(x, 1).apply("copysign", number(x)) < 0,
+    "exp_neg_sq": lambda x: (-x * x).apply("exp"),
+    "exp_neg_half_sq": lambda x: (x * x * -0.5).apply("exp"),
+    "_ndtr": lambda x: (x * -np.sqrt(0.5)).apply("erfc") * 0.5,
 }
 
 

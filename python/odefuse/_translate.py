@@ -20,7 +20,7 @@ from ._errors import NOT_THE_USERS, UnsupportedError, users_line
 from ._graph import Graph
 from ._indexing import READS, WRITES, Selected
 from ._operands import Operand, Operands
-from ._scalars import Scalar, even_abs, like, on_parts, parts, scalar_rule, select_n
+from ._scalars import FUNCTIONS, Scalar, even_abs, like, on_parts, parts, scalar_rule, select_n
 from ._sharding import varying_like
 
 # An error is a value too: it is raised only if a result needs it.
@@ -33,6 +33,8 @@ MOST_GUARDED_ELEMENTS = 64  # of an array that is copied for a branch
 IDENTITIES = ("copy", "name", "pvary", "optimization_barrier", "sharding_constraint", "device_put", "nonbatchable")
 CALLS = ("jit", "closed_call", "remat2", "checkpoint", "custom_vmap_call")
 PLAIN_COMPOSITES = ("SearchSorted", "Einsum")  # whose derivatives are those of their parts
+# JAX's functions whose custom_jvp is the derivative of their body. That of xlogy, for one, is not.
+PLAIN_RULES = (*FUNCTIONS, "relu6", "logaddexp", "logaddexp2", "logit", "_logit", "_sinc_maclaurin", "hypot")
 CURES = {"while": "give the loop a fixed length, with scan or fori_loop"}
 
 
@@ -59,8 +61,10 @@ def _is_jaxs_own_solve(eqn: JaxprEqn) -> bool:
     return "triangular_solve" in _primitives(eqn.params["jaxprs"].solve.jaxpr)
 
 
-def _is_jaxs_own(eqn: JaxprEqn) -> bool:
-    return f" at {Path(jax.__file__).parent / '_src'}" in _body(eqn).jaxpr.debug_info.func_src_info
+def _name_in_jax(eqn: JaxprEqn) -> str:
+    """That of the function which `eqn` calls, if it is JAX's own."""
+    source = _body(eqn).jaxpr.debug_info
+    return source.func_name if f" at {Path(jax.__file__).parent / '_src'}" in source.func_src_info else ""
 
 
 def _primitives(jaxpr: Jaxpr) -> Iterator[str]:
@@ -245,9 +249,12 @@ class Translator:
     def _call(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
         if not _body(eqn).jaxpr.debug_info.func_src_info.partition(" at ")[2].startswith(NOT_THE_USERS):
             return self.run(_body(eqn), inputs)
-        if eqn.params.get("name") == "searchsorted" and (found := self._search(_body(eqn), *inputs)) is not None:
+        name = _name_in_jax(eqn)
+        if name in FUNCTIONS and not jnp.iscomplexobj(eqn.invars[0].aval):
+            return [each(FUNCTIONS[name], self.symbols(inputs[0]))]
+        if name == "searchsorted" and (found := self._search(_body(eqn), *inputs)) is not None:
             return [found]
-        if eqn.params.get("name") == "_interp":
+        if name == "_interp":
             # It stops gradients only between rows that are a subnormal distance apart.
             with self._replacing(stop_gradient=lambda x: x):
                 return self._run_library(eqn, _body(eqn), inputs)
@@ -315,13 +322,6 @@ class Translator:
             columns.append(self.symbols(product).ravel())
         return [solve_linear(np.stack(columns, axis=1), right.ravel()).reshape(right.shape)]
 
-    def _jaxs_own_rule(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
-        """Such a rule is the derivative of the body, but for the kinks in that, which cancel in `logaddexp`."""
-        if _body(eqn).jaxpr.debug_info.func_name == "relu":
-            return [each(lambda x: (x <= 0).where(0, x), self.symbols(inputs[0]))]
-        with self._replacing(abs=even_abs):
-            return self._call(eqn, inputs)
-
     @contextlib.contextmanager
     def _replacing(self, **rules: Callable[[Scalar], Scalar]) -> Iterator[None]:
         """Gives primitives of one argument other rules for a while."""
@@ -332,9 +332,10 @@ class Translator:
             self.replaced = outer
 
     def _custom_jvp(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
-        """A derivative follows the user's rule: f(x) becomes f(s) + rule(s, x - s), where s is x held fixed."""
-        if _is_jaxs_own(eqn):
-            return self._jaxs_own_rule(eqn, inputs)
+        """A derivative follows the rule: f(x) becomes f(s) + rule(s, x - s), where s is x held fixed."""
+        if _name_in_jax(eqn) in PLAIN_RULES:
+            with self._replacing(abs=even_abs):  # The kinks in logaddexp cancel.
+                return self._call(eqn, inputs)
         plain = self._call(eqn, inputs)
         if self.within_rule:
             return plain
@@ -360,6 +361,10 @@ class Translator:
             ]
         except UnsupportedError as error:
             self.no_derivative = error
+            return plain
+        except Exception as error:  # A plain solve needs no rule, so it may be faulty.
+            what = f"a derivative through a custom_jvp whose rule raises {error!r}"
+            self.no_derivative = UnsupportedError(what, where=_line(eqn))
             return plain
         finally:
             self.within_rule = False

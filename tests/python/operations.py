@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.scipy import special
 
 SPARSE = np.array([[1.0, 0, -2, 0], [0, 0, 0, 0], [0, 3, 0, 0.5]])
 ORDER = np.array([2, 0, 0, 3])
@@ -51,15 +52,18 @@ OPERATIONS = {
         [a[0] ** 3, (2 + a[1]) ** -2, jnp.square(a[2]), (2 + a[3]) ** b[0], b[1] ** 2.0, (2 + b[2]) ** data["scale"]]
     ),
     "exponentials": unary(jnp.exp, jnp.exp2, jnp.expm1, jnp.log1p, jax.nn.sigmoid, lax.erf, lax.erfc, jax.nn.softplus),
-    "roots": unary(jnp.log, jnp.sqrt, lax.rsqrt, jnp.cbrt, jnp.arccosh, shift=2.0),
+    "roots": unary(jnp.log, jnp.log2, special.entr, jnp.sqrt, lax.rsqrt, jnp.cbrt, jnp.arccosh, shift=2.0),
     "circular": unary(jnp.sin, jnp.cos, jnp.tan, jnp.arcsin, jnp.arccos, jnp.arctan),
     "hyperbolic": unary(jnp.sinh, jnp.cosh, jnp.tanh, jnp.arcsinh, jnp.arctanh),
-    "atan2": lambda a, b, data: jnp.arctan2(a[0], b[0]),
+    "atan2": lambda a, b, data: jnp.arctan2(a[0], b[0]) + jnp.angle(a[1] + 1j * b[1], deg=True) / 180,
+    "special": unary(jnp.sinc, special.ndtr, lambda x: special.logit(0.5 + x / 2)),
+    "slopes": unary(jax.grad(jnp.arcsin), jax.grad(lax.erf), jax.grad(special.ndtr)),
+    "polynomial": lambda a, b, data: jnp.polyval(a, b[:2]) + jnp.polyval(data["vector"], b[2]),
     "rounding": lambda a, b, data: (
         jnp.array([jnp.floor(3 * a[0]), jnp.ceil(3 * a[1]), jnp.round(jnp.floor(9 * a[2]) / 2), lax.round(3 * a[3])])
         * b
     ),
-    "signs": lambda a, b, data: jnp.abs(a) * jnp.sign(b) + jax.nn.relu(a),
+    "signs": lambda a, b, data: jnp.abs(a) * jnp.sign(b) + jax.nn.relu(a) + jnp.copysign(a[0], b[1]),
     "remainders": lambda a, b, data: jnp.array(
         [lax.rem(5 * a[0], 1.5 + b[0]), (5 * a[1]) % 0.7, index(a[2], 20) // 3, index(a[3], 20) % 3]
     ),

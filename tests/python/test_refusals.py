@@ -39,6 +39,7 @@ def trace(field, args=None, solver=None):
         ("'sort'", lambda t, y, _: 2 * jnp.sort(y)[::-1]),
         ("'while'", lambda t, y, _: jax.lax.while_loop(lambda x: x[0] < 1, jnp.exp, y)),
         ("'tan' on complex", lambda t, y, _: jnp.tan(1j * y).real),
+        ("'max' of complex", lambda t, y, _: y * jnp.max(1j * y).real),
         ("apply", lambda t, y, _: y.at[0].apply(jnp.exp)),
         ("error_if", lambda t, y, _: eqx.error_if(y, y[0] > 1, "large")),
         ("bitwise", lambda t, y, _: y.astype(int) & 1),
@@ -80,6 +81,14 @@ def test_derivatives():
         jax.eval_shape(jax.grad(trace(lambda t, y, _: jax.lax.stop_gradient(y), solver=odefuse.Rodas5P())), 1.0)
     with pytest.raises(odefuse.UnsupportedError, match="second derivatives"):
         jax.eval_shape(jax.hessian(trace(lambda t, y, _: y)), 1.0)
+
+
+def test_only_a_derivative_needs_the_rule_of_a_custom_jvp():
+    faulty = jax.custom_jvp(jnp.sin)
+    faulty.defjvp(lambda *_: 1 / 0)
+    assert "of::sin" in source_of(lambda t, y, _: faulty(y), None)
+    with pytest.raises(odefuse.UnsupportedError, match="rule raises ZeroDivisionError"):
+        jax.eval_shape(jax.grad(trace(lambda t, y, _: faulty(y))), 1.0)
 
 
 def test_a_rosenbrock_method_has_derivatives_through_interp():
