@@ -67,8 +67,6 @@ def _primitive(name: str, shapes: Callable[..., Shapes], lower: Callable[..., li
 
 
 def _in_front(arrays: Sequence[Array], axes: Sequence[int | None]) -> list[Array]:
-    if axes[Role.GAINS] is not None:
-        raise UnsupportedError("a vmap over pcoeff, icoeff or dcoeff")
     return [x[None] if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(arrays, axes, strict=True)]
 
 

@@ -36,6 +36,11 @@ def _margin(condition: Node, tiny: float) -> Node:
     return margins[condition]
 
 
+def _finite(condition: Node) -> Node:
+    """An infinite threshold turns an event off, and the library takes only finite conditions."""
+    return (condition >= np.inf).where(1, (condition <= -np.inf).where(-1, condition))
+
+
 class System:
     """With events, the state has a clock after it, whose derivative at the end is that of the event's time."""
 
@@ -49,7 +54,8 @@ class System:
         slopes = list(translator.translate(jax.make_jaxpr(field)(t0, y0), *inputs)[0])
         tests = [translator.translate(jax.make_jaxpr(test)(t0, y0), *inputs)[0].item() for test in conditions]
         self.comparisons = [test.logical for test in tests]
-        roots = [[_margin(test, float(np.finfo(y0.dtype).tiny)) if test.logical else test] for test in tests]
+        tiny = float(np.finfo(y0.dtype).tiny)
+        roots = [[_finite(_margin(test, tiny) if test.logical else test)] for test in tests]
         self._slopes, self._operands = slopes, translator.operands
         self.bound = bind([[*slopes, graph.constant(1)], *roots] if roots else [slopes], self._operands)
         self.no_derivative: UnsupportedError | None = translator.no_derivative

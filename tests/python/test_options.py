@@ -9,6 +9,7 @@ import numpy as np
 import optimistix
 import pytest
 from diffrax import PIDController, SaveAt, SubSaveAt
+from jax.scipy.special import xlogy
 from spring import TIGHT, TIMES, Spring, assert_agree, assert_close, solve
 
 import odefuse
@@ -106,6 +107,19 @@ def test_jumps_step_times_and_dtmax():
     assert_close(jax.grad(lambda start: call(odefuse, start).ys[0])(1.0), exact)
 
 
+@pytest.mark.parametrize("jumps", [[0.0, 1, 2, 3], [1.0] * 4])
+def test_gradient_by_a_control_that_jumps_at_the_end(jumps):
+    term = diffrax.ODETerm(lambda t, y, control: control[jnp.floor(t).astype(int)])
+    controller = PIDController(1e-9, 1e-9, jump_ts=jumps)
+
+    def end(control, t0, t1):
+        return odefuse.diffeqsolve(term, diffrax.Tsit5(), t0, t1, None, 1.0, control, stepsize_controller=controller).ys
+
+    gradient = jax.jacrev(end)
+    assert_close(gradient(jnp.zeros(4), 0.0, 2.0), np.array([[1.0, 1, 0, 0]]))
+    assert_close(gradient(jnp.zeros(4), 2.0, 0.0), np.array([[-1.0, -1, 0, 0]]))
+
+
 def crossing(t, y, args, **_):
     return y["x"] + 0.5
 
@@ -126,6 +140,16 @@ def test_events():
     compared = solve(odefuse, x0=-0.4, spring=Spring(9.0), event=EVENT, saveat=saveat)
     assert compared.event_mask["comparison"] and not compared.event_mask["crossing"]
     assert_close(compared.ys["v"][2], 0.5)
+
+
+def test_an_infinite_threshold_turns_an_event_off():
+    event = diffrax.Event([lambda t, y, args, **_: y - args, lambda t, y, args, **_: -y < -args], ROOTS)
+
+    def end(level):
+        term = diffrax.ODETerm(lambda t, y, _: y)
+        return odefuse.diffeqsolve(term, diffrax.Tsit5(), 0, 1, 0.01, 1.0, level, event=event).ys[0]
+
+    assert_close(jax.vmap(end)(jnp.array([2, jnp.inf])), np.array([2, np.e]))
 
 
 def test_gradient_of_an_event():
@@ -173,7 +197,7 @@ def test_awkward_points_of_a_vector_field():
     def first(library, t, y, args):
         p, power, one = args
         z, x = 1 - one * (2 + t), p * (1 + t)
-        kinks = [jnp.logaddexp(0.0, x), jax.nn.relu(x), jnp.maximum(x, 0), jnp.abs(x)]
+        kinks = [jnp.logaddexp(0.0, x), jax.nn.relu(x), jnp.maximum(x, 0), jnp.abs(x), xlogy(x, 2 + t)]
         cuts = [jnp.sqrt(z).imag, jnp.log(z).imag]
         if library is diffrax:  # XLA may turn the imaginary part +0 into -0.
             cuts = [jnp.abs(cut) for cut in cuts]
@@ -183,6 +207,6 @@ def test_awkward_points_of_a_vector_field():
 
     def ends(library, p):
         terms = diffrax.MultiTerm(diffrax.ODETerm(partial(first, library)), diffrax.ODETerm(lambda t, y, args: -y))
-        return library.diffeqsolve(terms, diffrax.Tsit5(), 0, 1, 0.125, jnp.ones(10), (p, 2.0, 1 + 0j)).ys
+        return library.diffeqsolve(terms, diffrax.Tsit5(), 0, 1, 0.125, jnp.ones(11), (p, 2.0, 1 + 0j)).ys
 
     assert_agree(lambda library: (ends(library, 0.0), jax.jacrev(partial(ends, library))(0.0)), 1e-11)

@@ -1,5 +1,7 @@
 """jit, vmap, shard_map and derivatives, against diffrax."""
 
+from functools import partial
+
 import diffrax
 import jax
 import jax.numpy as jnp
@@ -75,6 +77,18 @@ def test_gradient_of_a_vmap_inside_a_vmap():
         return jax.vmap(whole_gradient(library), (None,) * 4 + (0, None))(*POINT[:3], STIFFNESSES, FORCES, TIMES)[1:]
 
     assert_agree(call, 1e-6)
+
+
+def test_a_vmap_over_pullbacks_but_not_over_gains():
+    def pullback(stiffness):
+        return jax.vjp(positions(odefuse), *POINT[:3], stiffness, *POINT[4:])[1]
+
+    ones = jnp.ones(len(TIMES) + 2)
+    together = jax.vmap(lambda pull: pull(ones))(jax.vmap(pullback)(STIFFNESSES))
+    assert_close(jax.tree.map(lambda x: x[2], together), pullback(STIFFNESSES[2])(ones), 1e-12)
+    controller = partial(diffrax.PIDController, 1e-3, 1e-3)
+    with pytest.raises(Exception, match="icoeff and dcoeff must be the same"):
+        jax.vmap(lambda gain: solve(odefuse, stepsize_controller=controller(icoeff=gain)))(STIFFNESSES / 4)
 
 
 def test_a_failed_trajectory_that_the_loss_leaves_out_adds_nothing():

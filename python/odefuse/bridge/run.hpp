@@ -122,6 +122,9 @@ class Run {
     const Setting<Kind::OwnStep, OwnStep<T>> own_step{{operand(Role::step)}};
     if constexpr (Problem::adaptive) {
       const auto gains = memory_.template read<T>(call_.operands[Role::gains]);
+      // JAX may give each trajectory a copy, as it does of all that a pullback holds.
+      if (!std::equal(gains.begin() + 3, gains.end(), gains.begin()))
+        throw_invalid_argument("pcoeff, icoeff and dcoeff must be the same for all trajectories of a vmap");
       const Adaptive adaptive{.max_steps = call_.max_steps, .pid = {gains[0], gains[1], gains[2]}};
       return std::tuple_cat(
           std::tuple(adaptive, own_step,

@@ -86,25 +86,23 @@ struct OwnTolerances {
   }
 };
 
-/// A time on an end of the span is moved beyond it. That changes no value, and keeps the derivatives by t0
-/// and t1 from being one-sided.
-template <class S>
-ODEFUSE_HD S off_the_ends(const S& time, const S& t0, const S& t1) {
-  const RealOf<S> later = t1 < t0 ? -infinity<RealOf<S>> : infinity<RealOf<S>>;
-  return time == t1 ? S(later) : time == t0 ? S(-later) : time;
-}
-
+/// One on an end of the span is moved beyond it. That changes no value, and keeps the derivatives by t0 and
+/// t1 from being one-sided.
 template <class T>
 struct Cutoff {
   Operand<T> cutoffs;
   int which;
 
   ODEFUSE_HD T operator()(const auto& ivp) const {
-    return off_the_ends<T>(cutoffs.of(index_of(ivp))[which], value_of(ivp.t0), value_of(ivp.t1));
+    const T time = cutoffs.of(index_of(ivp))[which];
+    const T later = ivp.t1 < ivp.t0 ? -infinity<T> : infinity<T>;
+    return time == ivp.t1 ? later : time == ivp.t0 ? -later : time;
   }
 };
 
-/// `step_ts` and then `jump_ts`, of which the last `Moving` are in p.
+/// The upper end of the span, at which a piecewise vector field would have its next value, then `step_ts`,
+/// and then `jump_ts`, of which the last `Moving` are in p. One at t0 moves with t0, so the derivative by
+/// that is not one-sided.
 template <class T, int Moving>
 struct Stops {
   Operand<T> step_times;
@@ -126,10 +124,11 @@ struct Stops {
     ODEFUSE_HD bool operator!=(int last) const { return j != last; }
     ODEFUSE_HD void operator++() { ++j; }
     ODEFUSE_HD S operator*() const {
+      if (j < 0) return max(ivp->t0, ivp->t1);
       const S time = j < step_count ? S(steps[j])
                      : Moving > 0   ? ivp->p[IvpShape<I>::parameters - count + j]
                                     : S(jumps[j - step_count]);
-      return off_the_ends(time, ivp->t0, ivp->t1);
+      return time == ivp->t0 ? ivp->t0 : time;
     }
   };
 
@@ -138,7 +137,7 @@ struct Stops {
     const std::uint64_t index = index_of(ivp);
     return {
         &ivp, step_times.of(index), jump_times.of(index), step_times.size, step_times.size + jump_times.size,
-        0};
+        -1};
   }
 };
 
