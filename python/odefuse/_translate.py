@@ -6,19 +6,19 @@ import contextlib
 import functools
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, Var, jaxpr_as_fun, subjaxprs
+from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, Var
 from numpy.typing import NDArray
 
 from ._arrays import ARRAY_RULES, Symbols, boxed, constants, each, solve_linear, stopped
-from ._errors import NOT_THE_USERS, UnsupportedError, users_line
+from ._errors import NOT_THE_USERS, UnsupportedError
 from ._graph import Graph
 from ._indexing import READS, WRITES, Selected
+from ._jaxprs import as_function, body_of, is_jaxs_own_solve, line_of, name_in_jax, primitives_in, shape_of, unscanned
 from ._operands import Operand, Operands
 from ._scalars import FUNCTIONS, Scalar, even_abs, like, on_parts, parts, scalar_rule, select_n
 from ._sharding import varying_like
@@ -36,51 +36,6 @@ PLAIN_COMPOSITES = ("SearchSorted", "Einsum")  # whose derivatives are those of 
 # JAX's functions whose custom_jvp is the derivative of their body. That of xlogy, for one, is not.
 PLAIN_RULES = (*FUNCTIONS, "relu6", "logaddexp", "logaddexp2", "logit", "_logit", "_sinc_maclaurin", "hypot")
 CURES = {"while": "give the loop a fixed length, with scan or fori_loop"}
-
-
-def _body(eqn: JaxprEqn) -> ClosedJaxpr:
-    body = next(eqn.params[key] for key in ("jaxpr", "call_jaxpr", "call") if key in eqn.params)
-    return body if isinstance(body, ClosedJaxpr) else ClosedJaxpr(body, ())
-
-
-def _shape(var: Any) -> tuple[int, ...]:
-    return tuple(var.aval.shape)
-
-
-def _unscanned(outer: Sequence[Any], inner: Sequence[Any]) -> int:
-    """How many variables of a scan have the shape that its body sees. They come before those with rows."""
-    return sum(_shape(a) == _shape(b) for a, b in zip(outer, inner, strict=True))
-
-
-def _line(eqn: JaxprEqn) -> str:
-    stack: Any = eqn.source_info.traceback
-    return users_line((frame.file_name, frame.line_num) for frame in stack.frames) if stack else ""
-
-
-def _is_jaxs_own_solve(eqn: JaxprEqn) -> bool:
-    return "triangular_solve" in _primitives(eqn.params["jaxprs"].solve.jaxpr)
-
-
-def _name_in_jax(eqn: JaxprEqn) -> str:
-    """That of the function which `eqn` calls, if it is JAX's own."""
-    source = _body(eqn).jaxpr.debug_info
-    return source.func_name if f" at {Path(jax.__file__).parent / '_src'}" in source.func_src_info else ""
-
-
-def _primitives(jaxpr: Jaxpr) -> Iterator[str]:
-    yield from (eqn.primitive.name for eqn in jaxpr.eqns)
-    for inner in subjaxprs(jaxpr):
-        yield from _primitives(inner)
-
-
-def _alone(eqn: JaxprEqn) -> Callable[..., list[Any]]:
-    """An equation as a function of all its arguments."""
-    inputs = [Var(var.aval) for var in eqn.invars]
-    outputs = [Var(var.aval) for var in eqn.outvars]
-    unnamed = jax.make_jaxpr(lambda: ())().jaxpr.debug_info.with_unknown_names()
-    jaxpr = Jaxpr((), inputs, outputs, [eqn.replace(invars=[*inputs], outvars=outputs)], debug_info=unnamed)
-    function: Callable[..., list[Any]] = jaxpr_as_fun(ClosedJaxpr(jaxpr, ()))
-    return function
 
 
 def _is_constant(value: Value) -> bool:
@@ -129,9 +84,9 @@ class Translator:
             try:
                 results = self._equation(eqn, arguments)
             except UnsupportedError as error:
-                results = [error if any(error is x for x in arguments) else error.at(_line(eqn))] * len(eqn.outvars)
+                results = [error if any(error is x for x in arguments) else error.at(line_of(eqn))] * len(eqn.outvars)
                 if eqn.effects:
-                    raise error.at(_line(eqn)) from None
+                    raise error.at(line_of(eqn)) from None
             values.update(zip(eqn.outvars, results, strict=True))
         return [read(atom) for atom in jaxpr.outvars]
 
@@ -147,7 +102,7 @@ class Translator:
         if any(type(effect).__name__ != "NamedAxisEffect" for effect in eqn.effects) and name not in CALLS:
             raise UnsupportedError(f"the side effect of '{name}'")
         if all(isinstance(x, Operand) or _is_constant(x) for x in inputs):
-            small = all(np.prod(_shape(var)) <= MOST_FOLDED_ELEMENTS for var in eqn.outvars)
+            small = all(np.prod(shape_of(var)) <= MOST_FOLDED_ELEMENTS for var in eqn.outvars)
             if small and not any(isinstance(x, Operand) for x in inputs):
                 with contextlib.suppress(UnsupportedError):
                     return [self.symbols(x) for x in self._expand(eqn, inputs)]
@@ -155,7 +110,7 @@ class Translator:
         return self._expand(eqn, inputs)
 
     def _leave_to_jax(self, eqn: JaxprEqn, inputs: list[Value]) -> list[Value]:
-        name, function = eqn.primitive.name, _alone(eqn)
+        name, function = eqn.primitive.name, as_function(eqn)
         given = [self._operand(x, var.aval) for x, var in zip(inputs, eqn.invars, strict=True)]
         values = function(*(varying_like(x.value, var.aval) for x, var in zip(given, eqn.invars, strict=True)))
         sources = [x.known for x in given if x.known]
@@ -239,7 +194,7 @@ class Translator:
         primitive = eqn.params["_prim"]
         name = type(primitive).__name__
         if name not in PLAIN_COMPOSITES:
-            self.no_derivative = UnsupportedError(f"a derivative through the primitive '{name}'", where=_line(eqn))
+            self.no_derivative = UnsupportedError(f"a derivative through the primitive '{name}'", where=line_of(eqn))
         lowered = jax.make_jaxpr(functools.partial(eqn.primitive.to_lojax, **eqn.params))
         body = lowered(*(var.aval for var in eqn.invars))
         if name == "SearchSorted" and (found := self._search(body, *inputs)) is not None:
@@ -247,30 +202,30 @@ class Translator:
         return self._run_library(eqn, body, inputs)
 
     def _call(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
-        if not _body(eqn).jaxpr.debug_info.func_src_info.partition(" at ")[2].startswith(NOT_THE_USERS):
-            return self.run(_body(eqn), inputs)
-        name = _name_in_jax(eqn)
+        if not body_of(eqn).jaxpr.debug_info.func_src_info.partition(" at ")[2].startswith(NOT_THE_USERS):
+            return self.run(body_of(eqn), inputs)
+        name = name_in_jax(eqn)
         if name in FUNCTIONS and not jnp.iscomplexobj(eqn.invars[0].aval):
             return [each(FUNCTIONS[name], self.symbols(inputs[0]))]
-        if name == "searchsorted" and (found := self._search(_body(eqn), *inputs)) is not None:
+        if name == "searchsorted" and (found := self._search(body_of(eqn), *inputs)) is not None:
             return [found]
         if name == "_interp":
             # It stops gradients only between rows that are a subnormal distance apart.
             with self._replacing(stop_gradient=lambda x: x):
-                return self._run_library(eqn, _body(eqn), inputs)
-        return self._run_library(eqn, _body(eqn), inputs)
+                return self._run_library(eqn, body_of(eqn), inputs)
+        return self._run_library(eqn, body_of(eqn), inputs)
 
     def _run_library(self, eqn: JaxprEqn, body: ClosedJaxpr, inputs: list[Value]) -> Sequence[Value]:
         """Errors get the line of `eqn`, as JAX keeps those of the first call of a library's function."""
         return [
-            x.at(_line(eqn)) if isinstance(x, UnsupportedError) and all(x is not given for given in inputs) else x
+            x.at(line_of(eqn)) if isinstance(x, UnsupportedError) and all(x is not given for given in inputs) else x
             for x in self.run(body, inputs)
         ]
 
     def _search(self, body: ClosedJaxpr, table: Value, x: Value, *sorter: Value) -> Symbols | None:
         """A bisection in one table. Any other search is expanded like other code."""
         aval: Any = body.in_avals[0]
-        used = set(_primitives(body.jaxpr))
+        used = set(primitives_in(body.jaxpr))
         sides = used & {"lt_to", "le_to"}
         if sorter or aval.ndim != 1 or "scan" not in used or len(sides) != 1 or _is_constant(x):
             return None
@@ -282,7 +237,7 @@ class Translator:
         which, branches = self.symbols(inputs[0]), eqn.params["branches"]
         if which.item().constant:
             return self.run(branches[int(np.clip(which.item().payload, 0, len(branches) - 1))], inputs[1:])
-        if any("pure_callback" in _primitives(branch.jaxpr) for branch in branches):
+        if any("pure_callback" in primitives_in(branch.jaxpr) for branch in branches):
             raise UnsupportedError("a callback in a branch, as eqx.error_if has, on values that depend on t or y")
         cases = [
             self.run(branch, [_guarded(x, inputs[0], n, len(branches)) for x in inputs[1:]])
@@ -292,9 +247,9 @@ class Translator:
 
     def _scan(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
         params = eqn.params
-        body = _body(eqn)
-        last = _unscanned(eqn.invars, body.jaxpr.invars)
-        first = last - _unscanned(eqn.outvars, body.jaxpr.outvars)
+        body = body_of(eqn)
+        last = unscanned(eqn.invars, body.jaxpr.invars)
+        first = last - unscanned(eqn.outvars, body.jaxpr.outvars)
         carry, rows = inputs[first:last], []
         order = slice(None, None, -1 if params["reverse"] else 1)
         for n in range(params["length"])[order]:
@@ -303,14 +258,14 @@ class Translator:
             carry = results[: len(carry)]
             rows.append(results[len(carry) :])
         return carry + [
-            boxed([self.symbols(row[n]).tolist() for row in rows[order]]).reshape(_shape(var))
+            boxed([self.symbols(row[n]).tolist() for row in rows[order]]).reshape(shape_of(var))
             for n, var in enumerate(eqn.outvars[len(carry) :])
         ]
 
     def _linear_solve(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
         """The matrix is what `matvec` makes of unit vectors."""
         lengths = eqn.params["const_lengths"]
-        if len(eqn.outvars) != 1 or not _is_jaxs_own_solve(eqn):
+        if len(eqn.outvars) != 1 or not is_jaxs_own_solve(eqn):
             raise UnsupportedError("a custom_linear_solve other than that of jnp.linalg.solve")
         right = self.symbols(inputs[-1])
         if right.size > MOST_LINEAR_EQUATIONS:
@@ -333,7 +288,7 @@ class Translator:
 
     def _custom_jvp(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
         """A derivative follows the rule: f(x) becomes f(s) + rule(s, x - s), where s is x held fixed."""
-        if _name_in_jax(eqn) in PLAIN_RULES:
+        if name_in_jax(eqn) in PLAIN_RULES:
             with self._replacing(abs=even_abs):  # The kinks in logaddexp cancel.
                 return self._call(eqn, inputs)
         plain = self._call(eqn, inputs)
@@ -344,7 +299,7 @@ class Translator:
 
         def rule(fixed: list[Any], steps: list[Any]) -> Any:
             def call(*xs: Any) -> list[Any]:
-                return _alone(eqn)(*({**dict(enumerate(fixed)), **dict(zip(moving, xs, strict=True))}.values()))
+                return as_function(eqn)(*({**dict(enumerate(fixed)), **dict(zip(moving, xs, strict=True))}.values()))
 
             return jax.jvp(call, [fixed[n] for n in moving], steps)[1]
 
@@ -364,13 +319,13 @@ class Translator:
             return plain
         except Exception as error:  # A plain solve needs no rule, so it may be faulty.
             what = f"a derivative through a custom_jvp whose rule raises {error!r}"
-            self.no_derivative = UnsupportedError(what, where=_line(eqn))
+            self.no_derivative = UnsupportedError(what, where=line_of(eqn))
             return plain
         finally:
             self.within_rule = False
 
     def _custom_vjp(self, eqn: JaxprEqn, inputs: list[Value]) -> Sequence[Value]:
-        self.no_derivative = UnsupportedError("a derivative through a custom_vjp", "use custom_jvp", _line(eqn))
+        self.no_derivative = UnsupportedError("a derivative through a custom_vjp", "use custom_jvp", line_of(eqn))
         return self._call(eqn, inputs)
 
 
