@@ -165,6 +165,7 @@ const Registration registration([] {
   measure_modes("pollu/Kvaerno5", Pollu{}, sweep<Pollu>(1024), of::Kvaerno5{}, steps);
   measure_reverse("network, 209 rate constants/Rodas5P", NetworkOfRates{}, sweep<NetworkOfRates>(128),
                   of::Rodas5P{}, steps);
+  measure_reverse("gri30/Rodas5P", Gri30{}, sweep<Gri30>(32), of::Rodas5P{}, steps);
 
   const of::Adaptive usual{.rtol = 1e-6, .atol = 1e-9};
   measure_own_webs<3>(usual);

@@ -161,6 +161,25 @@ TEST(Reverse, TakesALongFunctionOfOneState) {
   }
 }
 
+/// y = y0 / (1 + p s t^2 / 2), where s is the sum of y0.
+TEST(Reverse, TakesAShortFunctionWithADenseJacobian) {
+  constexpr int count = 32;
+  const auto crowded = [](auto t, const auto& y, const auto& p, auto& dy) {
+    of::Number<decltype(dy)> sum = 0;
+    for (int i = 0; i < count; ++i) sum += y[i];
+    for (int i = 0; i < count; ++i) dy[i] = -p[0] * t * sum * y[i];
+  };
+  std::vector<of::Ivp<double, count, 1>> ivps = {{0, 2, {}, {0.5}}};
+  std::ranges::fill(ivps[0].y0, 1.0 / count);
+  std::vector<double> first(count);
+  first[0] = 1;
+  const auto r =
+      of::ensemble_gradient(crowded, ivps, of::Rodas3{}, first, of::Adaptive{1e-8, 1e-10}, of::one_lane);
+  EXPECT_NEAR(r.gradient(0).p[0] * count, -0.5, 1e-7);
+  EXPECT_NEAR(r.gradient(0).y0[0], 0.5 - 0.25 / count, 1e-7);
+  EXPECT_NEAR(r.gradient(0).y0[count - 1] * count, -0.25, 1e-7);
+}
+
 TEST(Reverse, MemoryHasTheStatedCheckpointsWhateverTheStepsAndTrajectories) {
   const auto checkpoints = [](std::size_t count, std::int64_t max_steps) {
     const of::MemoryPlan plan =

@@ -104,8 +104,8 @@ class BackwardView {
     return shortened || saves;
   }
 
-  /// Runs a pullback at the time and on the `inputs`: y, a cotangent, and any more. It adds the products by p
-  /// and by tables, and returns that by y. An input is a `State`, a `V`, or a function that writes a state to
+  /// Runs a pullback at the time and on the `inputs`: y, and any cotangent. It adds the products by p
+  /// and by tables, and returns that by y. An input is a `State`, or a function that writes a state to
   /// `slot(i)`, which spares a copy.
   template <class... Inputs>
   ODEFUSE_DETAIL_INLINE const V* pull(const Pullback<T, Team>& pullback, const Mask& wanted,
@@ -118,7 +118,7 @@ class BackwardView {
       if constexpr (adds_itself) totals.first = adjoint.by_parameters.data();
       out = pullback.template run<Stride>(time, p, totals, [&](auto slots) {
         int next = 0;
-        ((next += write_input(inputs, [slots, next](int i) -> V& { return slots[next + i]; })), ...);
+        ((write_input(inputs, [slots, next](int i) -> V& { return slots[next + i]; }), next += N), ...);
       });
       if constexpr (System::Signs::constrained) {
         // As in `System::evaluate`. A program never overwrites its inputs.
@@ -199,18 +199,12 @@ class BackwardView {
     }
   }
 
-  /// Returns the number of its slots.
   template <class Input, class Slot>
-  ODEFUSE_DETAIL_INLINE static int write_input(const Input& input, Slot slot) {
-    if constexpr (std::is_same_v<Input, V>) {
-      if (leads<Team>()) slot(0) = input;
-      return 1;
-    } else if constexpr (std::is_same_v<Input, State>) {
+  ODEFUSE_DETAIL_INLINE static void write_input(const Input& input, Slot slot) {
+    if constexpr (std::is_same_v<Input, State>) {
       each_own<State>([&](int i) { slot(i) = input[i]; });
-      return N;
     } else {
       input(slot);
-      return N;
     }
   }
 

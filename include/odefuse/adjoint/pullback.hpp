@@ -42,7 +42,16 @@ template <class System>
 inline constexpr Target target_by_parameters =
     is_team<typename System::Team> || System::Signs::constrained ? Target::output : Target::total;
 
-/// The program's states are y and then further inputs. Its outputs are the product by y, any by p, those
+/// Where the inputs are among the states of a program. After y comes a cotangent mu. For a curvature a
+/// direction k and a time tau follow that, and all three come again for each further stage.
+struct PullbackInputs {
+  int states;
+
+  ODEFUSE_DETAIL_INLINE constexpr int cotangent(int stage) const { return states + stage * (2 * states + 1); }
+  ODEFUSE_DETAIL_INLINE constexpr int direction(int stage) const { return cotangent(stage) + states; }
+};
+
+/// The program's outputs are the product by y, any by p, those
 /// of the sites, and the factors of the outer products.
 ///
 /// A lane adds up what it has for a piece of a table by itself, and passes that on when it leaves the piece.
@@ -92,6 +101,16 @@ struct Pullback {
   ODEFUSE_DETAIL_INLINE void begin([[maybe_unused]] const Vec<S, P>& p) const {
     if constexpr (!is_team<Team>) {
       if (program.slot_count > 0) take_parameters<Stride, V>(program, p, Totals<V>{nullptr, no_lanes<V>()});
+    }
+  }
+
+  /// The program's states, which keep their values from run to run.
+  template <class V, int Stride, int P>
+  ODEFUSE_DETAIL_INLINE auto inputs() const {
+    if constexpr (is_team<Team>) {
+      return at_place<V, Team>(program.slots) + program.slot_of_p + P;
+    } else {
+      return Strided<V, Stride>{&slots_of<V, Stride>(program)[program.slot_of_p + P]};
     }
   }
 
@@ -243,7 +262,7 @@ struct Pullback {
 
 /// `whole` takes y and a cotangent mu, and gives mu^T df/dy and mu^T df/dp. `other` depends on the method:
 ///   ESDIRK       the same, without the product by y
-///   Rosenbrock   it also takes k and tau, and differentiates mu^T (df/dy k + df/dt tau)
+///   Rosenbrock   the curvature: the derivatives of mu^T (df/dy k + df/dt tau), summed over the stages
 template <class T, class Team>
 struct LegPullbacks {
   Pullback<T, Team> whole;

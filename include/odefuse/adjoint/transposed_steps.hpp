@@ -254,6 +254,8 @@ ODEFUSE_DETAIL_INLINE void transpose_rosenbrock_step(View& view, Arena<View::str
   for (int j = 0; j < Method::stages; ++j) k.fill(j, [&](State& stage) { view.read_row(1 + j, stage); });
   view.factor(matrix, t, y0, inverse_h * T(1 / Method::gamma));
   each_own<State>([&](int i) { by_y0[i] += by_y1[i]; });
+  constexpr PullbackInputs places{View::N};
+  const auto for_curvature = view.pullbacks.other.template inputs<V, View::stride, View::P>();
   State mu;
   static_for<Method::stages>([&](auto back) {
     constexpr int I = Method::stages - 1 - decltype(back)::value;
@@ -267,10 +269,12 @@ ODEFUSE_DETAIL_INLINE void transpose_rosenbrock_step(View& view, Arena<View::str
       each_own<State>(
           [&](int i) { assign_where(dense, mu[i], mu[i] + dense_share<Method, I>(by_terms, i)); });
     matrix.solve_transposed(system, mu);
-    const V* curvature = view.pull(
-        view.pullbacks.other, view.active, {t}, y0, mu,
-        [&](auto slot) { each_own<State>([&](int i) { slot(i) = k(I, i); }); },
-        V(T(Coupling::time_weight) * view.interval.h));
+    each_own<State>([&](int i) {
+      for_curvature[places.cotangent(I) + i] = mu[i];
+      for_curvature[places.direction(I) + i] = k(I, i);
+    });
+    if (leads<typename View::Team>())
+      for_curvature[places.direction(I) + View::N] = T(Coupling::time_weight) * view.interval.h;
     const V* by_y = view.pull(
         view.pullbacks.whole, view.active, {view.interval.at(T(Coupling::node))},
         [&](auto slot) {
@@ -279,12 +283,14 @@ ODEFUSE_DETAIL_INLINE void transpose_rosenbrock_step(View& view, Arena<View::str
         mu);
     system.mass.multiply_transposed(mu);
     each_own<State>([&](int i) {
-      by_y0[i] += by_y[i] + curvature[i];
+      by_y0[i] += by_y[i];
       by_inputs.set(I, i, by_y[i]);
       by_couplings.set(I, i, mu[i] * inverse_h);
     });
   });
-  assign_where(view.active, view.adjoint.by_state, by_y0);
+  const V* curvature = view.pull(view.pullbacks.other, view.active, {t}, y0);
+  each_own<State>(
+      [&](int i) { assign_where(view.active, view.adjoint.by_state[i], by_y0[i] + curvature[i]); });
 }
 
 /// The projection of steppers/consistent_start.hpp adds K^-1 Q (J dy + df/dp dp) to dy.

@@ -27,6 +27,7 @@ struct TrackedBlock {
 template <class T, class Team>
 struct PullbackLists {
   ListsOf<T, is_team<Team>> program;
+  std::vector<TableRead> tables;
   std::vector<LookupSite> sites;
   std::vector<OrderedSum*> fixed_sums;
   int first_fixed_output = 0;
@@ -37,8 +38,8 @@ struct PullbackLists {
 
   /// `place(list)` says where the backend reads a list.
   template <class Place>
-  Pullback<T, Team> view(const TableRead* tables, Place place) const {
-    return {program.view(tables, place),
+  Pullback<T, Team> view(Place place) const {
+    return {program.view(place(tables), place),
             place(sites),
             static_cast<int>(sites.size()),
             {place(fixed_sums), static_cast<int>(fixed_sums.size()), first_fixed_output, fixed_outputs},
@@ -48,6 +49,7 @@ struct PullbackLists {
   }
 };
 
+/// It makes one program.
 template <class T, class Team>
 class Transposer {
   using X = Recorded<T>;
@@ -55,57 +57,102 @@ class Transposer {
  public:
   using Lists = PullbackLists<T, Team>;
 
-  Graph<T> graph;
-
-  /// With `second_order`, the programs have the inputs k and tau too. The product by p goes to
+  /// `stages` is that of the method for `curvature`, and otherwise 0. The product by p goes to
   /// `by_parameters`.
-  Transposer(const Recording<T>& recording, bool second_order, Target by_parameters, bool on_cpu,
+  Transposer(const Recording<T>& recording, int stages, Target by_parameters, bool on_cpu,
              std::vector<TrackedBlock>& tracked)
-      : graph(static_cast<int>(recording.outputs.size() * (second_order ? 3 : 2)) + (second_order ? 1 : 0),
-              recording.graph.first_state - Program<T>::slot_of_p),
+      : inputs_{static_cast<int>(recording.outputs.size())},
+        graph_(stages == 0 ? inputs_.direction(0) : inputs_.cotangent(stages),
+               recording.graph.first_state - Program<T>::slot_of_p),
+        stages_(stages),
         states_(static_cast<int>(recording.outputs.size())),
         by_parameters_(by_parameters),
         on_cpu_(on_cpu),
         tracked_(tracked),
-        recorder_(graph) {
+        recorder_(graph_) {
     const Graph<T>& given = recording.graph;
     std::vector<int> renamed(given.nodes.size());
     for (int id = 0; id < given.nodes.size(); ++id)
-      renamed[id] = graph.nodes.insert(given.nodes[id].renamed(renamed));
-    graph.tables = given.tables;
-    for (int i = 0; i < states_; ++i)
-      seeds_.push_back({renamed[recording.outputs[i]], Partial<T>::of(input(states_ + i))});
+      renamed[id] = graph_.nodes.insert(given.nodes[id].renamed(renamed));
+    graph_.tables = given.tables;
+    for (const int output : recording.outputs) outputs_.push_back(renamed[output]);
   }
 
   /// mu^T df/dp and, if `by_state`, mu^T df/dy. A team can foresee so many `stage_times`.
   Lists product(bool by_state, int stage_times = 0) {
-    return compile(sweep(seeds_, by_state, false), by_state, stage_times);
+    return compile(sweep(cotangents(0), by_state, false), by_state, stage_times);
   }
 
-  /// The derivatives of mu^T (df/dy k + df/dt tau).
+  /// The derivatives of the sum over the stages of mu^T (df/dy k + df/dt tau).
   Lists curvature() {
-    const Derivatives first = sweep(seeds_, true, true);
-    std::vector<Seed> seeds;
-    for (int i = 0; i <= states_; ++i) {
-      const auto& derivative = first[i < states_ ? graph.first_state + i : Graph<T>::time];
-      if (derivative) seeds.push_back({node_of(derivative->value()), Partial<T>::of(input(2 * states_ + i))});
-    }
-    return compile(sweep(seeds, true, false), true, 0);
+    const std::optional<std::vector<Seed>> by_entries = seed_entries();
+    return compile(sweep(by_entries ? *by_entries : seed_products(), true, false), true, 0);
   }
 
  private:
   using Derivatives = std::vector<std::optional<Partial<T>>>;
+  /// The operations that a stage adds to `seed_products`, for each of f.
+  static constexpr int product_cost = 3;
 
   struct Seed {
     int node;
     Partial<T> cotangent;
   };
 
-  X input(int number) const { return X::at(graph.first_state + number); }
+  X input(int number) const { return X::at(graph_.first_state + number); }
+
+  std::vector<Seed> cotangents(int stage) const {
+    std::vector<Seed> seeds(states_);
+    for (int i = 0; i < states_; ++i)
+      seeds[i] = {outputs_[i], Partial<T>::of(input(inputs_.cotangent(stage) + i))};
+    return seeds;
+  }
+
+  /// The sum is that of J[i][j] W[i][j], where W is the sum of the outer products of mu and k. So one sweep
+  /// back through the Jacobian serves all stages. Returns nothing if `seed_products` costs less, as when a
+  /// short f has a dense Jacobian.
+  std::optional<std::vector<Seed>> seed_entries() {
+    const Graph<T> before = graph_;
+    const VertexElimination<T> by_state(graph_, outputs_, graph_.first_state, states_, 1);
+    const VertexElimination<T> by_time(graph_, outputs_, Graph<T>::time, 1, 1);
+    const auto operations = [](const Graph<T>& graph) -> std::int64_t {
+      return graph.nodes.size() - graph.zero;
+    };
+    const std::int64_t cost = operations(graph_) + stages_ * std::ssize(by_state.entries);
+    if (!by_state.complete() || !by_time.complete() || cost > operations(before) * product_cost * stages_) {
+      graph_ = before;
+      return std::nullopt;
+    }
+    std::vector<Seed> seeds;
+    const auto seed = [&](const GraphEntry& entry, int column) {
+      X weight = 0;
+      for (int s = 0; s < stages_; ++s) {
+        const X term = input(inputs_.cotangent(s) + entry.row) * input(inputs_.direction(s) + column);
+        weight = s == 0 ? term : weight + term;
+      }
+      seeds.push_back({entry.node, Partial<T>::of(weight)});
+    };
+    for (const GraphEntry& entry : by_state.entries) seed(entry, entry.column);
+    for (const GraphEntry& entry : by_time.entries) seed(entry, states_);
+    return seeds;
+  }
+
+  /// Seeds mu^T df/dy with k, and mu^T df/dt with tau.
+  std::vector<Seed> seed_products() {
+    std::vector<Seed> seeds;
+    for (int s = 0; s < stages_; ++s) {
+      const Derivatives first = sweep(cotangents(s), true, true);
+      for (int i = 0; i <= states_; ++i) {
+        if (const auto& derivative = first[i < states_ ? graph_.first_state + i : Graph<T>::time])
+          seeds.push_back({node_of(derivative->value()), Partial<T>::of(input(inputs_.direction(s) + i))});
+      }
+    }
+    return seeds;
+  }
 
   /// The table of a lookup, if that is tracked.
   TrackedBlock* tracked_by(const Node& lookup) const {
-    const TableRead& table = graph.tables[lookup.c];
+    const TableRead& table = graph_.tables[lookup.c];
     for (TrackedBlock& block : tracked_) {
       if (table.block == block.host || table.block == block.device) {
         block.read = true;
@@ -117,29 +164,29 @@ class Transposer {
 
   /// Calls `body(node, lookup, sums)` for the reads of tracked tables that are `fixed`, or for the others.
   void each_tracked_read(const Derivatives& derivatives, bool fixed, auto body) const {
-    for (int id = graph.zero + 1; id < std::ssize(derivatives); ++id) {
-      const Node lookup = graph.nodes[id];
+    for (int id = graph_.zero + 1; id < std::ssize(derivatives); ++id) {
+      const Node lookup = graph_.nodes[id];
       const TrackedBlock* block = lookup.operation == Operation::lookup ? tracked_by(lookup) : nullptr;
-      if (block != nullptr && is_fixed_read(graph, lookup) == fixed) body(id, lookup, block->sums);
+      if (block != nullptr && is_fixed_read(graph_, lookup) == fixed) body(id, lookup, block->sums);
     }
   }
 
   /// Null if it is zero.
   const Partial<T>* by_column(const Derivatives& derivatives, int lookup, int column) const {
-    const int id = graph.nodes.find({Operation::column, lookup, column});
+    const int id = graph_.nodes.find({Operation::column, lookup, column});
     return id >= 0 && id < std::ssize(derivatives) && derivatives[id] ? &*derivatives[id] : nullptr;
   }
 
   /// The derivative of the sum of the seeds by each node that depends on p, a tracked table, or the inputs
   /// named.
   Derivatives sweep(const std::vector<Seed>& seeds, bool by_state, bool by_time) {
-    const int size = graph.nodes.size();
+    const int size = graph_.nodes.size();
     std::vector<char> varying(size);
     varying[Graph<T>::time] = by_time ? 1 : 0;
-    for (int id = Program<T>::slot_of_p; id < graph.first_state + (by_state ? states_ : 0); ++id)
+    for (int id = Program<T>::slot_of_p; id < graph_.first_state + (by_state ? states_ : 0); ++id)
       varying[id] = 1;
-    for (int id = graph.zero + 1; id < size; ++id) {
-      const Node& node = graph.nodes[id];
+    for (int id = graph_.zero + 1; id < size; ++id) {
+      const Node& node = graph_.nodes[id];
       bool varies = node.operation == Operation::lookup && tracked_by(node) != nullptr;
       for (int k = 0; k < node.operand_count(); ++k) varies = varies || varying[node.operand(k)] != 0;
       varying[id] = varies ? 1 : 0;
@@ -152,10 +199,10 @@ class Transposer {
     for (const Seed& seed : seeds) {
       if (varying[seed.node] != 0) add(seed.node, seed.cotangent);
     }
-    for (int id = size - 1; id > graph.zero; --id) {
+    for (int id = size - 1; id > graph_.zero; --id) {
       if (const std::optional<Partial<T>> own = derivatives[id]) {
         each_partial(
-            graph, id, [&](int operand) { return varying[operand] != 0; },
+            graph_, id, [&](int operand) { return varying[operand] != 0; },
             [&](int operand, const Partial<T>& partial) { add(operand, partial * *own); });
       }
     }
@@ -164,7 +211,7 @@ class Transposer {
 
   /// The derivatives by p and by the elements that are read at constant indices.
   void enter_constants(const Derivatives& derivatives, Lists& lists, std::vector<ProgramOutput>& outputs) {
-    const int parameters = graph.first_state - Program<T>::slot_of_p;
+    const int parameters = graph_.first_state - Program<T>::slot_of_p;
     std::vector<std::pair<Partial<T>, int>> by_parameters;
     for (int j = 0; j < parameters; ++j) {
       if (const auto& derivative = derivatives[Program<T>::slot_of_p + j])
@@ -172,9 +219,9 @@ class Transposer {
     }
     std::vector<std::pair<Partial<T>, OrderedSum*>> by_elements;
     each_tracked_read(derivatives, true, [&](int id, const Node& lookup, OrderedSum* sums) {
-      for (int c = 0; c < graph.tables[lookup.c].columns; ++c) {
+      for (int c = 0; c < graph_.tables[lookup.c].columns; ++c) {
         if (const Partial<T>* derivative = by_column(derivatives, id, c))
-          by_elements.emplace_back(*derivative, sums + fixed_element(graph, lookup) + c);
+          by_elements.emplace_back(*derivative, sums + fixed_element(graph_, lookup) + c);
       }
     });
     const bool totals = by_parameters_ == Target::total;
@@ -210,7 +257,7 @@ class Transposer {
 
   void enter_sites(const Derivatives& derivatives, Lists& lists, std::vector<ProgramOutput>& outputs) {
     each_tracked_read(derivatives, false, [&](int id, const Node& lookup, OrderedSum* sums) {
-      const LookupSite site{graph.tables[lookup.c], lists.output_count, lists.pending_count, sums};
+      const LookupSite site{graph_.tables[lookup.c], lists.output_count, lists.pending_count, sums};
       const std::size_t before = outputs.size();
       for (int c = 0; c < site.table.columns; ++c) {
         if (const Partial<T>* derivative = by_column(derivatives, id, c))
@@ -229,26 +276,30 @@ class Transposer {
     std::vector<ProgramOutput> outputs;
     // Outputs that no program writes stay zero.
     for (int i = 0; by_state && i < states_; ++i) {
-      if (const auto& derivative = derivatives[graph.first_state + i])
+      if (const auto& derivative = derivatives[graph_.first_state + i])
         outputs.push_back({node_of(derivative->value()), i});
     }
     lists.output_count = states_;
     enter_constants(derivatives, lists, outputs);
     enter_sites(derivatives, lists, outputs);
-    if (on_cpu_ && !graph.tables.empty()) fold_elements(graph, outputs);
+    if (on_cpu_ && !graph_.tables.empty()) fold_elements(graph_, outputs);
     if (recorder_.missed)
       throw_invalid_argument(
           "the right-hand side and its derivatives take more than four million operations");
-    lists.program = compile_program<is_team<Team>>(graph, outputs, true, Team::size, stage_times);
+    lists.program = compile_program<is_team<Team>>(graph_, outputs, true, Team::size, stage_times);
+    lists.tables = graph_.tables;
     return lists;
   }
 
+  PullbackInputs inputs_;
+  Graph<T> graph_;
+  int stages_;
   int states_;
   Target by_parameters_;
   bool on_cpu_;
   std::vector<TrackedBlock>& tracked_;
   Recorder<T> recorder_;
-  std::vector<Seed> seeds_;
+  std::vector<int> outputs_;
 };
 
 }  // namespace odefuse::detail

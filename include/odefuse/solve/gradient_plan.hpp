@@ -194,25 +194,25 @@ class GradientPlan {
       throw_invalid_argument("a gradient needs the recorded right-hand side, but ",
                              explain(recording.why_not));
     refuse_plain_reads(f, recording);
-    // A Rosenbrock step contains the Jacobian.
-    constexpr bool second_order = Method::stiff && !Method::iterates;
     using Lists = PullbackLists<T, Team>;
-    Transposer<T, Team> transposer(recording, second_order, target_by_parameters<typename Leg::System>, cpu,
-                                   tracked_);
-    const Lists whole = transposer.product(true, Method::stiff ? 0 : Method::stage_times);
-    const Lists other = second_order    ? transposer.curvature()
-                        : Method::stiff ? transposer.product(false)
-                                        : Lists{};
+    const auto transposer = [&](int stages) {
+      return Transposer<T, Team>(recording, stages, target_by_parameters<typename Leg::System>, cpu,
+                                 tracked_);
+    };
+    const Lists whole = transposer(0).product(true, Method::stiff ? 0 : Method::stage_times);
+    // A Rosenbrock step contains the Jacobian.
+    const Lists other = !Method::stiff     ? Lists{}
+                        : Method::iterates ? transposer(0).product(false)
+                                           : transposer(Method::stages).curvature();
     const auto place = [&](const auto& list) {
       return executor.upload("the transposed right-hand side", list);
     };
-    const TableRead* tables = place(transposer.graph.tables);
     int kept_stages = Stepper::kept_stages;
     if constexpr (cpu && !Method::stiff) {
       if (whole.program.stage[Program<T>::of_y].cost > cost_to_keep_stages * N)
         kept_stages = Stepper::inner_slopes;
     }
-    return {whole.view(tables, place), other.view(tables, place), kept_stages};
+    return {whole.view(place), other.view(place), kept_stages};
   }
 
   std::conditional_t<buffered || std::is_function_v<Cotangent>, Functor, Nothing> own_{};
