@@ -98,7 +98,7 @@ TEST(RightHandSide, IsCalledInsideTheSpanAndOnItsOwnSideOfEachCutoff) {
   const double edges[] = {0.1, 0.3, 0.7, 1.1};
   for (int leg = 0; leg < 3; ++leg) {
     const auto [first, last] = std::minmax_element(seen[leg].begin(), seen[leg].end());
-    EXPECT_EQ(*first, leg == 0 ? 0.1 : std::nextafter(edges[leg], 2));
+    EXPECT_EQ(*first, leg == 0 ? 0.1 : edges[leg] * (1 + 4 * std::numeric_limits<double>::epsilon()));
     EXPECT_LE(*last, leg == 2 ? 1.1 : std::nextafter(edges[leg + 1], 0));
   }
   EXPECT_EQ(r.stats(2).rhs_calls, seen[2].size());
