@@ -38,6 +38,20 @@ TYPED_TEST(Events, MoreSamplesFindCloserCrossings) {
   EXPECT_EQ(events(256), 2);
 }
 
+TYPED_TEST(Events, CrossingWithinARoundingOfTheEndFiresOnceAtMost) {
+  ZooCall<> call{Equation::speeding, {}};
+  for (int n = 1; n <= 100; ++n) {
+    double t1 = 0.01 * n;
+    for (int roundings = 0; roundings < 4; ++roundings, t1 = std::nextafter(t1, 2.0))
+      call.ivps.push_back({0, t1, {1 - 0.03 * n, 0, 0}, {-10, 0}});
+  }
+  for (const Method m : {Method::tsit5, Method::vern7}) {
+    const auto r = solve_zoo_events<TypeParam>(m, call, {.acting = {ZooEvent::level, 1}});
+    ASSERT_TRUE(r.ok()) << r.summary();
+    for (std::size_t i = 0; i < r.size(); ++i) EXPECT_LE(r.stats(i).events, 1);
+  }
+}
+
 TYPED_TEST(Events, CrossingFiresOnceThoughTheStepsThereHardlyMoveTheState) {
   ZooCall<> call{Equation::speeding, {}, {}, {1e-14, 1e-14}};
   for (int n = 0; n < 20; ++n) call.ivps.push_back({0, 3, {1e5 - 1 - n / 21.0, 0, 0}, {1e5, 0}});

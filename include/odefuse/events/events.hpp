@@ -179,19 +179,21 @@ struct Events : Part {
 
   /// The conditions at t, and after an Euler step, which shows on which side one leaves its root: back, as at
   /// a bounce, or onward. That step grows while rounding hides the side, or the same root would fire again.
+  /// Only y goes on beyond the next tstop.
   template <class Leg, class V>
   ODEFUSE_DETAIL_INLINE Vec<Vec<V, count>, 2> sign_after_root(const State<V>& own, const auto& lanes,
                                                               MaskOf<V> looking) const {
     const TimeState<V>& time = lanes.time;
     const V room = abs(time.next_tstop - time.t);
-    const V shortest = min(max(T(first_look_ahead) * lanes.h, T(4 * epsilon<T>) * abs(time.t)), room);
-    const V longest = min(T(longest_look_ahead) * abs(time.t - time.last_tstop), room);
+    const V shortest = max(min(T(first_look_ahead) * lanes.h, room), T(4 * epsilon<T>) * abs(time.t));
+    const V longest = T(longest_look_ahead) * abs(time.t - time.last_tstop);
     Vec<Vec<V, count>, 2> values{};
     V ahead = 0;
     for (int round = 0; any(looking); ++round) {
       const V h = time.direction * ahead;
-      const auto seen = evaluate_conditions<Leg>(conditions, looking, V(time.t + h),
-                                                 moved_along(lanes.y, lanes.f, h), lanes.p);
+      const auto seen =
+          evaluate_conditions<Leg>(conditions, looking, select(ahead < room, time.t + h, time.next_tstop),
+                                   moved_along(lanes.y, lanes.f, h), lanes.p);
       auto hidden = no_lanes<V>();
       each<count>([&](int e) {
         if (round == 0) values[0][e] = values[1][e] = seen[e];
