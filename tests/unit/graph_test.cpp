@@ -256,4 +256,18 @@ TEST(Graph, BranchesOnOneConditionAndWhatFollowsThemAreRecordedOnce) {
   EXPECT_EQ(live_nodes(model(true)), live_nodes(model(false)));
 }
 
+TEST(Graph, AComparisonThatIsJoinedWithAPlainTruthValueIsNoBranch) {
+  const auto doses = [](auto t, const auto& /*y*/, const auto& /*p*/, auto& dy) {
+    for (int n = 0; n < 40; ++n) {
+      const bool even = n % 2 == 0;
+      dy[0] += of::select(even & (t > n), 1, 0) + of::select((t > n) | even, 100, 0);
+    }
+  };
+  EXPECT_FALSE(Recording<double>(Int<states>{}, Int<0>{}, doses).outputs.empty());
+  using Lanes = Pack<double, 1>;
+  of::Vec<Lanes, 1> sum{};
+  doses(Lanes(4.5), 0, 0, sum);
+  EXPECT_EQ(lane_of(sum[0], 0), 3 + 100 * 22);
+}
+
 }  // namespace graph_test

@@ -129,6 +129,31 @@ ODEFUSE_DETAIL_INLINE unsigned lane_bits(const Mask& mask) {
   return mask.bits();
 }
 
+// A plain truth value would otherwise turn the mask that it is joined with into one, which is a branch.
+namespace masks {
+
+template <class Mask, std::same_as<bool> Flag, class = typename Mask::Compared>
+ODEFUSE_DETAIL_INLINE constexpr Mask operator&(const Mask& mask, Flag flag) {
+  return flag ? mask : mask & !mask;
+}
+
+template <class Mask, std::same_as<bool> Flag, class = typename Mask::Compared>
+ODEFUSE_DETAIL_INLINE constexpr Mask operator|(const Mask& mask, Flag flag) {
+  return flag ? mask | !mask : mask;
+}
+
+template <class Mask, std::same_as<bool> Flag, class = typename Mask::Compared>
+ODEFUSE_DETAIL_INLINE constexpr Mask operator&(Flag flag, const Mask& mask) {
+  return mask & flag;
+}
+
+template <class Mask, std::same_as<bool> Flag, class = typename Mask::Compared>
+ODEFUSE_DETAIL_INLINE constexpr Mask operator|(Flag flag, const Mask& mask) {
+  return mask | flag;
+}
+
+}  // namespace masks
+
 // The library's own && and || on masks. Masks live in `detail::masks`, where argument-dependent lookup does
 // not see these, so in a user's function the built-in operators apply and short-circuit as they should.
 
