@@ -18,7 +18,8 @@ enum class Model : std::uint8_t {
   robertson,
   ball,
   infusion,
-  lagged
+  lagged,
+  fractional
 };
 
 /// p1 is the time of a dose, and p2 that of the first cutoff.
@@ -43,6 +44,8 @@ struct Equations {
             3e7 * y[1] * y[1]};
     } else if (model == Model::lagged) {
       dy[2] = of::select(t + 1.7 < p[1] + 1.7, X(1), X(0));
+    } else if (model == Model::fractional) {
+      dy = {0, p[0], of::pow(y[1], 1.5)};
     } else if (model == Model::ball) {
       dy = {y[1], -p[0] - 0.1 * y[1] * y[2], y[0]};
     } else {
@@ -125,6 +128,16 @@ TYPED_TEST(Gradient, HasTheTermOfAJumpWhoseTestRoundsOtherwise) {
   ASSERT_TRUE(r.ok()) << r.summary();
   for (const std::size_t i : {0, 1, 2})
     EXPECT_NEAR(r.gradient(i).p[1], Loss{}(0, 0, of::Vec<double, 3>{})[2], 1e-9) << i;
+}
+
+/// The second derivative of f is infinite at the start, and y2 = 0.4 ((y1(0) + p0 t)^2.5 - y1(0)^2.5) / p0.
+TYPED_TEST(Gradient, OfAFractionalOrderFromZeroByARosenbrockMethod) {
+  const auto r =
+      Case{.model = Model::fractional, .middle = never, .times = {1}}.reverse({{0, 1, {}, {1, never, -1}}});
+  ASSERT_TRUE(r.ok()) << r.summary();
+  const auto weights = Loss{}(0, 0, of::Vec<double, 3>{});
+  EXPECT_NEAR(r.gradient(0).y0[1], weights[1] + weights[2], 1e-6);
+  EXPECT_NEAR(r.gradient(0).p[0], weights[1] + 0.6 * weights[2], 1e-6);
 }
 
 TYPED_TEST(Gradient, AllowsAParameterThatIsInfinite) {

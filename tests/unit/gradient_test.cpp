@@ -76,6 +76,19 @@ TEST(Reverse, IsStableWhereStabilityLimitsATableauOfOnesOwn) {
   }
 }
 
+/// The source of y1 is off, so y1 decays to 0, and its derivative by the source to a constant.
+TEST(Reverse, IsStableAfterANonNegativeStateHasDecayed) {
+  const auto chain = [](auto /*t*/, const auto& y, const auto& p, auto& dy) {
+    dy = {-p[0] * y[0], p[0] * y[0] - p[1] * y[1], p[1] * y[1]};
+  };
+  std::vector<of::Ivp<double, 3, 2>> ivps(10);
+  for (int n = 0; n < 10; ++n) ivps[n] = {0, 10, {1, 0.1, 0}, {0, 20.0 + 10 * n}};
+  const std::vector<of::Vec<double, 3>> last(10, {0, 0, 1});
+  const auto r = of::ensemble_gradient(chain, ivps, of::Tsit5{}, last, of::non_negative(), of::one_lane);
+  ASSERT_TRUE(r.ok()) << r.summary();
+  for (int n = 0; n < 10; ++n) EXPECT_NEAR(r.gradient(n).p[0], 10 - 1 / ivps[n].p[1], 1e-4);
+}
+
 /// A tank spills fast above the level p0, so the stages of a step fall on both sides of a kink.
 TEST(Reverse, IsStableWhereStiffnessComesAndGoesAtAKink) {
   const auto tank = [](auto t, const auto& y, const auto& p, auto& dy) {

@@ -51,7 +51,10 @@ struct StiffDamping : Part {
       constexpr int period = StiffnessTuning::period_for_summary;
       auto& own = state_of<StepCeiling<V>>(batch.states);
       const V countdown = state_of<StiffnessCountdown<V>>(batch.states).steps_to_test;
-      if (const auto bounded = end.accepted && own.longest < T(infinity<T>); any(bounded)) {
+      // `non_negative` bounds the steps over a decaying state, and its mode dies out likewise.
+      const auto bounded =
+          Leg::System::Signs::constrained ? end.accepted : end.accepted && own.longest < T(infinity<T>);
+      if (any(bounded)) {
         const V periods = countdown * T(1.0 / excitation_period);
         // After any other step, the way back takes the slope or the time for a function of the state.
         const auto due =

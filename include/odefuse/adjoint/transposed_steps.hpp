@@ -289,8 +289,11 @@ ODEFUSE_DETAIL_INLINE void transpose_rosenbrock_step(View& view, Arena<View::str
     });
   });
   const V* curvature = view.pull(view.pullbacks.other, view.active, {t}, y0);
-  each_own<State>(
-      [&](int i) { assign_where(view.active, view.adjoint.by_state[i], by_y0[i] + curvature[i]); });
+  // It is infinite where y^1.5 starts from 0. The probe's check bounds the error of leaving it out.
+  each_own<State>([&](int i) {
+    assign_where(view.active, view.adjoint.by_state[i],
+                 by_y0[i] + select(isfinite(curvature[i]), curvature[i], T(0)));
+  });
 }
 
 /// The projection of steppers/consistent_start.hpp adds K^-1 Q (J dy + df/dp dp) to dy.
