@@ -32,7 +32,6 @@ MOST_LINEAR_EQUATIONS = 32
 MOST_GUARDED_ELEMENTS = 64  # of an array that is copied for a branch
 IDENTITIES = ("copy", "name", "pvary", "optimization_barrier", "sharding_constraint", "device_put", "nonbatchable")
 CALLS = ("jit", "closed_call", "remat2", "checkpoint", "custom_vmap_call")
-PLAIN_COMPOSITES = ("SearchSorted", "Einsum")  # whose derivatives are those of their parts
 # JAX's functions whose custom_jvp is the derivative of their body. That of xlogy, for one, is not.
 PLAIN_RULES = (*FUNCTIONS, "relu6", "logaddexp", "logaddexp2", "logit", "_logit", "_sinc_maclaurin", "hypot")
 CURES = {"while": "give the loop a fixed length, with scan or fori_loop"}
@@ -193,7 +192,8 @@ class Translator:
         """A primitive of `jax.experimental.hijax` stands for simpler ones, but may have derivatives of its own."""
         primitive = eqn.params["_prim"]
         name = type(primitive).__name__
-        if name not in PLAIN_COMPOSITES:
+        avals: list[Any] = [var.aval for var in eqn.outvars]
+        if name != "Einsum" and any(jnp.issubdtype(aval.dtype, jnp.inexact) for aval in avals):
             self.no_derivative = UnsupportedError(f"a derivative through the primitive '{name}'", where=line_of(eqn))
         lowered = jax.make_jaxpr(functools.partial(eqn.primitive.to_lojax, **eqn.params))
         body = lowered(*(var.aval for var in eqn.invars))

@@ -107,6 +107,16 @@ def test_jumps_step_times_and_dtmax():
     assert_close(jax.grad(lambda start: call(odefuse, start).ys[0])(1.0), exact)
 
 
+def test_gradient_by_a_jump_on_a_step_time_and_a_cutoff():
+    def end(stop):
+        term = diffrax.ODETerm(lambda t, y, stop: jnp.where(t < stop, 1.0, 0) - y)
+        controller = PIDController(1e-9, 1e-9, jump_ts=stop[None], step_ts=[0.5])
+        solver = odefuse.switch_at(diffrax.Tsit5(), stop, diffrax.Tsit5())
+        return odefuse.diffeqsolve(term, solver, 0, 2, None, 0.0, stop, stepsize_controller=controller).ys[0]
+
+    assert_close(jax.grad(end)(jnp.array(0.5)), np.exp(-1.5))
+
+
 @pytest.mark.parametrize("jumps", [[0.0, 1, 2, 3], [1.0] * 4])
 def test_gradient_by_a_control_that_jumps_at_the_end(jumps):
     term = diffrax.ODETerm(lambda t, y, control: control[jnp.floor(t).astype(int)])

@@ -52,7 +52,8 @@ class Run {
         [&](const auto&... table) { return std::tuple(table.view(memory_.backend())...); }, tables);
     const T* constants = operand(Role::constants).data;
     const auto field = Problem::field(constants, views);
-    const auto solver = Problem::solver([&](int which) { return Cutoff<T>{operand(Role::cutoffs), which}; });
+    const auto solver = Problem::solver(
+        [&](int which) { return Cutoff<T, Problem::moving_jumps>{operand(Role::cutoffs), which}; });
     const auto options =
         std::tuple_cat(std::tuple(memory_.backend(), land_on(TableRows::none)), step_options(),
                        stop_options(), event_options(constants, views), save_options());

@@ -86,17 +86,29 @@ struct OwnTolerances {
   }
 };
 
+/// For a time that changes the steps but not the solution. On one of the last `Moving` places of p, which are
+/// jumps, it moves with that jump, so the derivative by that is not one-sided.
+template <int Moving, class I, class S = ScalarOf<I>>
+ODEFUSE_HD S with_its_jump([[maybe_unused]] const I& ivp, RealOf<S> time) {
+  if constexpr (Moving > 0) {
+    for (int j = IvpShape<I>::parameters - Moving; j < IvpShape<I>::parameters; ++j) {
+      if (ivp.p[j] == time) return ivp.p[j];
+    }
+  }
+  return S(time);
+}
+
 /// One on an end of the span is moved beyond it. That changes no value, and keeps the derivatives by t0 and
 /// t1 from being one-sided.
-template <class T>
+template <class T, int Moving>
 struct Cutoff {
   Operand<T> cutoffs;
   int which;
 
-  ODEFUSE_HD T operator()(const auto& ivp) const {
+  ODEFUSE_HD auto operator()(const auto& ivp) const {
     const T time = cutoffs.of(index_of(ivp))[which];
     const T later = ivp.t1 < ivp.t0 ? -infinity<T> : infinity<T>;
-    return time == ivp.t1 ? later : time == ivp.t0 ? -later : time;
+    return with_its_jump<Moving>(ivp, time == ivp.t1 ? later : time == ivp.t0 ? -later : time);
   }
 };
 
@@ -125,7 +137,7 @@ struct Stops {
     ODEFUSE_HD void operator++() { ++j; }
     ODEFUSE_HD S operator*() const {
       if (j < 0) return max(ivp->t0, ivp->t1);
-      const S time = j < step_count ? S(steps[j])
+      const S time = j < step_count ? with_its_jump<Moving>(*ivp, steps[j])
                      : Moving > 0   ? ivp->p[IvpShape<I>::parameters - count + j]
                                     : S(jumps[j - step_count]);
       return time == ivp->t0 ? ivp->t0 : time;
