@@ -48,7 +48,17 @@ TYPED_TEST(MassMatrix, TransistorAmplifierMeetsItsPublishedValues) {
   }
 }
 
-enum class Model : std::uint8_t { smooth, step_input, diode, no_root, index_two, hidden_index_two, root };
+enum class Model : std::uint8_t {
+  smooth,
+  step_input,
+  diode,
+  no_root,
+  index_two,
+  hidden_index_two,
+  root,
+  binding,
+  kink
+};
 
 /// x' = -p0 z with the algebraic states z and w. In `smooth`, z = x and w = x sin(p1 t). Every equation is
 /// mixed with the others, and so is M.
@@ -68,6 +78,8 @@ struct Equations {
     if (model == Model::diode) second = 1e6 * (of::exp(w) - of::exp(15 * of::sin(p[1] * t)));
     if (model == Model::no_root) first = z * z + 1;
     if (model == Model::root) first = z * z - x * x;
+    if (model == Model::binding) first = (x - z) * (1 - z) - p[1] * z;
+    if (model == Model::kink) first = z + of::max(z - 0.7, X(0)) - x;
     if (model == Model::index_two) first = x - of::cos(t);
     if (model == Model::hidden_index_two) {
       first = 0.1 * z + 0.3 * w - x;
@@ -100,6 +112,12 @@ struct Plain {
     return of::ensemble_solve(of::with_mass_matrix(Equations{model}, Equations::mass()), ivps, either(cutoff),
                               of::Adaptive{.rtol = rtol, .atol = rtol / 100}, of::save_at(times),
                               of::jumps_at(1.0), of::event(Level{0.5}, Scale{jump}), of::save_dense(20000),
+                              backend());
+  }
+
+  /// With nothing that reads the interpolant.
+  static auto solve_to_end(Model model, double cutoff, const std::vector<of::Ivp<double, 3, 2>>& ivps) {
+    return of::ensemble_solve(of::with_mass_matrix(Equations{model}, Equations::mass()), ivps, either(cutoff),
                               backend());
   }
 };
@@ -135,6 +153,26 @@ TYPED_TEST(MassMatrix, AnEquationWhoseSlopeFadesIsStillSolved) {
     for (std::size_t j = 0; j < r.path(0).size(); ++j)
       EXPECT_NEAR(r.path(0).y(j)[2], 15 * std::sin(4 * r.path(0).t(j)), 3 * 15e-4) << cutoff;
   }
+}
+
+/// x is at rest, and nothing is saved on the way.
+TYPED_TEST(MassMatrix, AnAlgebraicStateThatFollowsASourceIsResolved) {
+  for (const double cutoff : {never, -never}) {
+    const auto r =
+        Plain::solve_to_end(Model::smooth, cutoff, {{0, 2, {1, 1, 0}, {0, 10 * std::numbers::pi}}});
+    ASSERT_TRUE(r.ok()) << r.summary();
+    EXPECT_GT(r.stats(0).accepted, 4 * 10) << "for 10 periods";
+  }
+}
+
+/// z is the bound part of x, which is about min(x, 1). The other root is about max(x, 1).
+TYPED_TEST(MassMatrix, ARosenbrockStepStaysOnItsRootWhereTwoNearlyMeet) {
+  std::vector<of::Ivp<double, 3, 2>> ivps(heavy(20, 2));
+  for (std::size_t n = 0; n < ivps.size(); ++n)
+    ivps[n] = {0, 2.0 + 0.1 * n, {2.0 + 0.1 * n, 0.9, 0}, {1, 1e-9}};
+  const auto r = Plain::solve_to_end(Model::binding, never, ivps);
+  ASSERT_TRUE(r.ok()) << r.summary();
+  for (std::size_t n = 0; n < ivps.size(); ++n) EXPECT_NEAR(r.y_end(n)[1], std::exp(-1), 1e-4) << n;
 }
 
 TYPED_TEST(MassMatrix, AlgebraicStatesFollowJumpsAndActions) {
@@ -190,8 +228,24 @@ TYPED_TEST(MassMatrix, BitsDoNotDependOnNeighbours) {
     EXPECT_TRUE(same_bits(&together.y(i, 0), &plain.solve({ivps[i]}).y(0, 0), 5)) << i;
 }
 
+using D = of::Dual<double, 4>;
+
+auto solve_with_duals(Model model, double cutoff, const of::Ivp<D, 3, 2>& ivp, double stop = -1) {
+  return of::ensemble_solve(of::with_mass_matrix(Equations{model}, Equations::mass()), std::vector{ivp},
+                            either(cutoff), tight, of::event(Level{0.5}, Scale{3}),
+                            of::event(Level{stop}, of::stop), backend());
+}
+
+/// x + 0.7 decays at the rate 1/2 until x = z = 0.7, and from then on x at the rate 1.
+TYPED_TEST(MassMatrix, DerivativesCrossAKinkOfAnAlgebraicEquation) {
+  for (const double cutoff : {never, -never}) {
+    const auto r = solve_with_duals(Model::kink, cutoff, {0, 0.6, {D::variable(1, 0), 0, 0}, {1, 0}});
+    ASSERT_TRUE(r.ok()) << r.summary();
+    EXPECT_TRUE(near(r.y(0, 0)[1].grad[0], 0.7 * std::exp(-0.6) * 2 * 1.7 / (1.4 * 1.4))) << cutoff;
+  }
+}
+
 TYPED_TEST(MassMatrix, DerivativesPassThroughEndsCutoffsAndEventsOnAlgebraicStates) {
-  using D = of::Dual<double, 4>;
   const D t0 = D::variable(0.2, 0);
   const D t1 = D::variable(1.5, 1);
   const D x0 = D::variable(1, 2);
@@ -202,10 +256,7 @@ TYPED_TEST(MassMatrix, DerivativesPassThroughEndsCutoffsAndEventsOnAlgebraicStat
   };
   for (const double cutoff : {never, -never, 0.4}) {
     for (const double stop : {-1.0, 0.5}) {
-      const auto r = of::ensemble_solve(of::with_mass_matrix(Equations{Model::smooth}, Equations::mass()),
-                                        std::vector<of::Ivp<D, 3, 2>>{{t0, t1, {x0, 0, 0}, {k, 3}}},
-                                        either(cutoff), tight, of::event(Level{0.5}, Scale{3}),
-                                        of::event(Level{stop}, of::stop), backend());
+      const auto r = solve_with_duals(Model::smooth, cutoff, {t0, t1, {x0, 0, 0}, {k, 3}}, stop);
       ASSERT_TRUE(r.ok()) << r.summary();
       // The action and the stop come together, and the state that is left is consistent.
       const D end = stop > 0 ? t0 + of::log(2 * x0) / k : t1;

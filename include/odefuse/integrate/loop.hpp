@@ -48,7 +48,7 @@ class Attempt {
   using View = StepperView<State, Config::P, OwnState>;
   static constexpr bool adaptive = Leg::Controller::adaptive;
   static constexpr bool reads_some_steps = !Config::reads_every_step && Config::Output::has_output_times;
-  static constexpr bool doubts_steps = adaptive && Leg::Method::doubts_steps;
+  static constexpr bool doubts_steps = adaptive && (Leg::Method::doubts_steps || Leg::has_mass);
 
   static_assert(Stepper<Step, typename Leg::System, typename Leg::Controller, View, Stride, V>);
   static_assert(Controller<typename Leg::Controller, typename Leg::System, Batch>);

@@ -18,6 +18,12 @@ struct StepInterval {
   V t_max;
 
   ODEFUSE_DETAIL_INLINE V at(const V& theta) const { return clamp(t + (t_low + theta * h), t_min, t_max); }
+
+  /// Whether the step is so short that t hardly tells its stages apart.
+  ODEFUSE_DETAIL_INLINE MaskOf<V> is_sliver() const {
+    constexpr int roundings = 64;
+    return abs(h) <= RealOf<V>(roundings * epsilon<RealOf<V>>) * abs(t);
+  }
 };
 
 /// A tstop is a time that no step crosses: an end of the span, a cutoff, a jump or a timed action.

@@ -128,6 +128,8 @@ class EsdirkStep : public Step<System, V> {
       this->doubtful = passing && solver.refreshed;
       if constexpr (Method::has_roughness)
         this->doubtful = this->doubtful || find_rough(system, tolerances, lanes, passing, known);
+      if constexpr (System::has_mass)
+        this->doubtful = this->doubtful || this->with_algebraic_states(system, passing);
     }
   }
 

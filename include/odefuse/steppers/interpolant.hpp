@@ -97,9 +97,12 @@ inline constexpr double late_defect_point = 0.72;
 template <class Stepper, class System, class Tolerances, class Lanes, class V>
 ODEFUSE_DETAIL_INLINE V interpolant_error(const Stepper& step, const System& system,
                                           const Tolerances& tolerances, const Lanes& lanes,
-                                          const StepInterval<V>& interval, const MaskOf<V>& checked) {
+                                          const StepInterval<V>& interval, MaskOf<V> checked) {
   using T = RealOf<V>;
   V worst = 0;
+  // No shorter step would remove the error with which an algebraic state starts, or a jump of its
+  // derivatives.
+  if constexpr (System::has_mass) checked = checked && !interval.is_sliver();
   if (!any(checked)) return worst;
   for (int point = 0; point < 2; ++point) {
     const V theta = point == 0 ? T(early_defect_point) : T(late_defect_point);

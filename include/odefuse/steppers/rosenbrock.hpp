@@ -115,8 +115,8 @@ class RosenbrockStep : public Step<System, V> {
       detail::solve_for_slope(system.mass, this->f_new, slope);
     }
     if constexpr (Tolerances::adaptive) {
-      this->error_norm_squared =
-          wrms_norm_squared(tolerances, lanes.y, y, [&](int i) { return combine<ErrorRow<Method>>(k_, i); });
+      const auto estimate = [&](int i) { return combine<ErrorRow<Method>>(k_, i); };
+      this->error_norm_squared = wrms_norm_squared(tolerances, lanes.y, y, estimate);
       const V gamma_h = T(Method::gamma) * interval.h;
       State& residual = coupled;
       each_own<State>([&](int i) {
@@ -127,12 +127,20 @@ class RosenbrockStep : public Step<System, V> {
       check_residual(at, t_end, f_end, residual, tolerances, lanes.own);
       if constexpr (System::has_mass) {
         V& error = this->error_norm_squared;
+        // The derivatives of an algebraic state jump at a kink of its equation, and some step has to cross
+        // that.
+        if constexpr (derivatives_of<S> > 0) {
+          if (const Mask sliver = active && interval.is_sliver();
+              system.mass.algebraic_count > 0 && any(sliver))
+            assign_where(sliver, error, wrms_norm_squared(tolerances, lanes.y, y, estimate, DualParts<1>{0}));
+        }
         const Mask passing = this->solved && error <= 1;
         if (system.mass.algebraic_count > 0 && any(passing)) {
           const V off = check_algebraic(matrix, at, Point<System, V>{system, passing, t_end, y, lanes.p},
                                         f_end, tolerances, lanes.own.pivots);
           assign_where(passing && !(off <= error), error, off);
         }
+        this->doubtful = this->with_algebraic_states(system, passing);
       }
       if constexpr (System::exact_jacobian) {
         const Mask drifts = this->solved && this->error_norm_squared <= 1 &&
