@@ -51,8 +51,8 @@ struct PullbackInputs {
   ODEFUSE_DETAIL_INLINE constexpr int direction(int stage) const { return cotangent(stage) + states; }
 };
 
-/// The program's outputs are the product by y, any by p, those
-/// of the sites, and the factors of the outer products.
+/// The program's outputs are the product by y, any by p, those of the sites, and the factors of the outer
+/// products.
 ///
 /// A lane adds up what it has for a piece of a table by itself, and passes that on when it leaves the piece.
 /// So the terms of each `OrderedSum` depend on their trajectory alone. The members of a team share out the

@@ -49,7 +49,7 @@ struct PullbackLists {
   }
 };
 
-/// It makes one program.
+/// Each makes one program, as the number of inputs differs between them.
 template <class T, class Team>
 class Transposer {
   using X = Recorded<T>;
