@@ -184,7 +184,8 @@ TYPED_TEST(Coincidence, OfDosesJumpsAndTheStart) {
 TYPED_TEST(Coincidence, OfAJumpAndATestOfTimeThatRoundsOtherwise) {
   for (const auto& [name, run] : solvers) {
     for (std::size_t n = 0; n < heavy(27, 3); ++n) {
-      const double width = 0.1 * static_cast<double>(4 + n / 3);
+      const std::size_t tenths = 4 + n / 3;
+      const double width = 0.1 * static_cast<double>(tenths);
       const double start = of::Vec{0.1, 1e-3, 0.0}[static_cast<int>(n % 3)];
       Ivp ivp = seeded(3, start + width, width);
       ivp.t0 = start == 0 ? -1 : 0;
