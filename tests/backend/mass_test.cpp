@@ -166,13 +166,16 @@ TYPED_TEST(MassMatrix, AnAlgebraicStateThatFollowsASourceIsResolved) {
 }
 
 /// z is the bound part of x, which is about min(x, 1). The other root is about max(x, 1).
-TYPED_TEST(MassMatrix, ARosenbrockStepStaysOnItsRootWhereTwoNearlyMeet) {
+TYPED_TEST(MassMatrix, AStepStaysOnItsRootWhereTwoNearlyMeet) {
   std::vector<of::Ivp<double, 3, 2>> ivps(heavy(20, 2));
-  for (std::size_t n = 0; n < ivps.size(); ++n)
-    ivps[n] = {0, 2.0 + 0.1 * n, {2.0 + 0.1 * n, 0.9, 0}, {1, 1e-9}};
-  const auto r = Plain::solve_to_end(Model::binding, never, ivps);
-  ASSERT_TRUE(r.ok()) << r.summary();
-  for (std::size_t n = 0; n < ivps.size(); ++n) EXPECT_NEAR(r.y_end(n)[1], std::exp(-1), 1e-4) << n;
+  for (std::size_t n = 0; n < ivps.size(); ++n) ivps[n] = {0, 2.0 + 0.1 * n, {2.0 + 0.1 * n, 0.9, 0}, {1, 0}};
+  for (const double cutoff : {never, -never}) {
+    // Newton's iteration is misled only by roots that are nearer than those that mislead a Rosenbrock step.
+    for (auto& ivp : ivps) ivp.p[1] = cutoff > 0 ? 1e-9 : 1e-13;
+    const auto r = Plain::solve_to_end(Model::binding, cutoff, ivps);
+    ASSERT_TRUE(r.ok()) << r.summary();
+    for (std::size_t n = 0; n < ivps.size(); ++n) EXPECT_NEAR(r.y_end(n)[1], std::exp(-1), 1e-4) << n;
+  }
 }
 
 TYPED_TEST(MassMatrix, AlgebraicStatesFollowJumpsAndActions) {

@@ -65,7 +65,6 @@ class Transposer {
         graph_(stages == 0 ? inputs_.direction(0) : inputs_.cotangent(stages),
                recording.graph.first_state - Program<T>::slot_of_p),
         stages_(stages),
-        states_(static_cast<int>(recording.outputs.size())),
         by_parameters_(by_parameters),
         on_cpu_(on_cpu),
         tracked_(tracked),
@@ -102,8 +101,8 @@ class Transposer {
   X input(int number) const { return X::at(graph_.first_state + number); }
 
   std::vector<Seed> cotangents(int stage) const {
-    std::vector<Seed> seeds(states_);
-    for (int i = 0; i < states_; ++i)
+    std::vector<Seed> seeds(inputs_.states);
+    for (int i = 0; i < inputs_.states; ++i)
       seeds[i] = {outputs_[i], Partial<T>::of(input(inputs_.cotangent(stage) + i))};
     return seeds;
   }
@@ -113,7 +112,7 @@ class Transposer {
   /// short f has a dense Jacobian.
   std::optional<std::vector<Seed>> seed_entries() {
     const Graph<T> before = graph_;
-    const VertexElimination<T> by_state(graph_, outputs_, graph_.first_state, states_, 1);
+    const VertexElimination<T> by_state(graph_, outputs_, graph_.first_state, inputs_.states, 1);
     const VertexElimination<T> by_time(graph_, outputs_, Graph<T>::time, 1, 1);
     const auto operations = [](const Graph<T>& graph) -> std::int64_t {
       return graph.nodes.size() - graph.zero;
@@ -133,7 +132,7 @@ class Transposer {
       seeds.push_back({entry.node, Partial<T>::of(weight)});
     };
     for (const GraphEntry& entry : by_state.entries) seed(entry, entry.column);
-    for (const GraphEntry& entry : by_time.entries) seed(entry, states_);
+    for (const GraphEntry& entry : by_time.entries) seed(entry, inputs_.states);
     return seeds;
   }
 
@@ -142,8 +141,8 @@ class Transposer {
     std::vector<Seed> seeds;
     for (int s = 0; s < stages_; ++s) {
       const Derivatives first = sweep(cotangents(s), true, true);
-      for (int i = 0; i <= states_; ++i) {
-        if (const auto& derivative = first[i < states_ ? graph_.first_state + i : Graph<T>::time])
+      for (int i = 0; i <= inputs_.states; ++i) {
+        if (const auto& derivative = first[i < inputs_.states ? graph_.first_state + i : Graph<T>::time])
           seeds.push_back({node_of(derivative->value()), Partial<T>::of(input(inputs_.direction(s) + i))});
       }
     }
@@ -183,7 +182,7 @@ class Transposer {
     const int size = graph_.nodes.size();
     std::vector<char> varying(size);
     varying[Graph<T>::time] = by_time ? 1 : 0;
-    for (int id = Program<T>::slot_of_p; id < graph_.first_state + (by_state ? states_ : 0); ++id)
+    for (int id = Program<T>::slot_of_p; id < graph_.first_state + (by_state ? inputs_.states : 0); ++id)
       varying[id] = 1;
     for (int id = graph_.zero + 1; id < size; ++id) {
       const Node& node = graph_.nodes[id];
@@ -234,7 +233,7 @@ class Transposer {
       if (products.suits(derivative)) {
         products.take(derivative, false, j);
       } else {
-        outputs.push_back({node_of(derivative.value()), totals ? j : states_ + j, by_parameters_});
+        outputs.push_back({node_of(derivative.value()), totals ? j : inputs_.states + j, by_parameters_});
       }
     }
     if (!totals) lists.output_count += parameters;
@@ -275,11 +274,11 @@ class Transposer {
     Lists lists;
     std::vector<ProgramOutput> outputs;
     // Outputs that no program writes stay zero.
-    for (int i = 0; by_state && i < states_; ++i) {
+    for (int i = 0; by_state && i < inputs_.states; ++i) {
       if (const auto& derivative = derivatives[graph_.first_state + i])
         outputs.push_back({node_of(derivative->value()), i});
     }
-    lists.output_count = states_;
+    lists.output_count = inputs_.states;
     enter_constants(derivatives, lists, outputs);
     enter_sites(derivatives, lists, outputs);
     if (on_cpu_ && !graph_.tables.empty()) fold_elements(graph_, outputs);
@@ -294,7 +293,6 @@ class Transposer {
   PullbackInputs inputs_;
   Graph<T> graph_;
   int stages_;
-  int states_;
   Target by_parameters_;
   bool on_cpu_;
   std::vector<TrackedBlock>& tracked_;

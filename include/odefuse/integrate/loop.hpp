@@ -97,7 +97,7 @@ class Attempt {
     if constexpr (adaptive && reads_some_steps) {
       // A step that failed only as an interpolant can end on the output time instead, if that is further.
       Mask sound = reject && step_ok && non_finite == 0;
-      if constexpr (doubts_steps) sound = sound && !step.doubtful;
+      if constexpr (doubts_steps) sound = sound && !find_doubtful(leg, step, sound);
       assign_where(sound, lanes.h, max(lanes.h, config.observer.distance_to_output(batch)));
     }
     Mask hopeless = reject && !step.retry;
@@ -143,6 +143,20 @@ class Attempt {
             remaining, bounds.t_min, bounds.t_max};
   }
 
+  /// Those of `among` in which the error estimate alone is not to be trusted. It is 0 for an algebraic state
+  /// that follows a source, however long the step.
+  ODEFUSE_DETAIL_INLINE static Mask find_doubtful([[maybe_unused]] const Leg& leg,
+                                                  [[maybe_unused]] const Step& step, const Mask& among) {
+    if constexpr (Leg::has_mass) {
+      if (leg.system.mass.algebraic_count > 0) return among;
+    }
+    if constexpr (Leg::Method::doubts_steps) {
+      return among && step.doubtful;
+    } else {
+      return no_lanes<V>();
+    }
+  }
+
   /// Readies the interpolant where it will be read or the step is doubtful, and returns its squared error
   /// norm there.
   ODEFUSE_DETAIL_INLINE static V prepare_dense([[maybe_unused]] const Config& config, const Leg& leg,
@@ -156,8 +170,9 @@ class Attempt {
       checked = step_ok && distance < abs(interval.h);
     }
     if constexpr (doubts_steps) {
-      wanted = wanted || (step_ok && step.doubtful);
-      checked = checked || (step_ok && step.doubtful);
+      const Mask doubtful = find_doubtful(leg, step, step_ok);
+      wanted = wanted || doubtful;
+      checked = checked || doubtful;
     }
     if constexpr (!adaptive) checked = no_lanes<V>();
     if (!any(wanted)) return 0;

@@ -1,6 +1,7 @@
 // The stepper of the stiffly accurate ESDIRK methods.
 #pragma once
 
+#include "odefuse/steppers/algebraic_check.hpp"
 #include "odefuse/steppers/stage_solver.hpp"
 #include "odefuse/steppers/step.hpp"
 
@@ -128,8 +129,16 @@ class EsdirkStep : public Step<System, V> {
       this->doubtful = passing && solver.refreshed;
       if constexpr (Method::has_roughness)
         this->doubtful = this->doubtful || find_rough(system, tolerances, lanes, passing, known);
-      if constexpr (System::has_mass)
-        this->doubtful = this->doubtful || this->with_algebraic_states(system, passing);
+      if constexpr (System::has_mass) {
+        if (system.mass.algebraic_count == 0 || !any(passing)) return;
+        const V t_end = interval.at(1);
+        const Point<System, V> end{system, passing, t_end, this->y_new, lanes.p};
+        State& f_end = known;
+        system.evaluate(passing, end.t, end.y, end.p, f_end, foreseen, count - 2);
+        count_where(passing, lanes.work.rhs_calls);
+        check_algebraic(matrix, solver.linearised_at(), end, f_end, tolerances, lanes.own.pivots,
+                        this->error_norm_squared);
+      }
     }
   }
 

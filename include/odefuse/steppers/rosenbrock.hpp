@@ -134,13 +134,9 @@ class RosenbrockStep : public Step<System, V> {
               system.mass.algebraic_count > 0 && any(sliver))
             assign_where(sliver, error, wrms_norm_squared(tolerances, lanes.y, y, estimate, DualParts<1>{0}));
         }
-        const Mask passing = this->solved && error <= 1;
-        if (system.mass.algebraic_count > 0 && any(passing)) {
-          const V off = check_algebraic(matrix, at, Point<System, V>{system, passing, t_end, y, lanes.p},
-                                        f_end, tolerances, lanes.own.pivots);
-          assign_where(passing && !(off <= error), error, off);
-        }
-        this->doubtful = this->with_algebraic_states(system, passing);
+        if (const Mask passing = this->solved && error <= 1; system.mass.algebraic_count > 0 && any(passing))
+          check_algebraic(matrix, at, Point<System, V>{system, passing, t_end, y, lanes.p}, f_end, tolerances,
+                          lanes.own.pivots, error);
       }
       if constexpr (System::exact_jacobian) {
         const Mask drifts = this->solved && this->error_norm_squared <= 1 &&

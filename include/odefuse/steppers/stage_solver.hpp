@@ -65,6 +65,11 @@ class StageSolver {
     }
   }
 
+  /// Where the present Jacobian was taken.
+  ODEFUSE_DETAIL_INLINE Point<System, V> linearised_at() const {
+    return {system_, active_, at_.t, at_.y, lanes_.p};
+  }
+
   /// Decides after the last stage whether the Jacobian stays for the next attempt. Returns the lanes in which
   /// an old one turns out not to have held.
   ODEFUSE_DETAIL_INLINE Mask review_jacobian(const V& t, const State& known, const State& y) {
@@ -133,7 +138,7 @@ class StageSolver {
 
   /// Returns the lanes whose pivots were bad.
   ODEFUSE_DETAIL_INLINE Mask factor([[maybe_unused]] const Mask& fresh) {
-    const Point<System, V> point{system_, active_, at_.t, at_.y, lanes_.p};
+    const Point<System, V> point = linearised_at();
     if constexpr (keeps) {
       const JacobianSource<V> source{fresh || (active_ && at_.stored == 0), at_.first_inv_gamma_h};
       assign_where(active_, at_.stored, 1);

@@ -48,12 +48,6 @@ struct Step {
   typename System::Signs signs;
 
   ODEFUSE_DETAIL_INLINE explicit Step(const System& system) : signs(system.signs) {}
-
-  /// The `lanes`, if the system has any. Their steps are doubtful, as the estimate is 0 for an algebraic
-  /// state that follows a source, however long the step.
-  ODEFUSE_DETAIL_INLINE static Mask with_algebraic_states(const System& system, const Mask& lanes) {
-    return system.mass.algebraic_count > 0 ? lanes : no_lanes<V>();
-  }
 };
 
 inline constexpr std::size_t most_team_stage_bytes = 256;
