@@ -185,6 +185,9 @@ TYPED_TEST(MassMatrix, AlgebraicStatesFollowJumpsAndActions) {
     EXPECT_TRUE(near(jumped.y(0, 2)[1], 0.1 * std::exp(-0.5)));
     EXPECT_TRUE(near(jumped.y(0, 4)[1], 0.3 * std::exp(-2)));
 
+    // z jumps up through the level of the event, and falls through it again.
+    EXPECT_EQ((Plain{Model::step_input, cutoff}.solve({{0, 2, {0.4, 0, 0}, {0.5, 1}}}).stats(0).events), 2);
+
     const auto acted = Plain{Model::smooth, cutoff, 3}.solve({{0, 2, {1, 0, 0}, {2, 1}}});
     ASSERT_TRUE(acted.ok()) << acted.summary();
     EXPECT_EQ(acted.stats(0).events, 4);

@@ -24,8 +24,10 @@ TEST(Reverse, TransposesAnUnrolledLu) {
 }
 
 struct Recharge {
-  void operator()(auto /*t*/, auto& y, const auto& p) const { y[2] += p[0]; }
+  void operator()(auto /*t*/, auto& y, const auto& p) const { y[2] += p[0] + y[3] / 100; }
 };
+
+const auto first_and_later = [](const auto& ivp) { return of::Vec<decltype(ivp.t0), 2>{ivp.t0, 0.001}; };
 
 TEST(Reverse, PassesThroughAlgebraicEquationsAndAFullMassMatrix) {
   auto ivp = problems::Transistor::ivp(0.5);
@@ -35,7 +37,7 @@ TEST(Reverse, PassesThroughAlgebraicEquationsAndAFullMassMatrix) {
       [](auto solve, const auto& ivps, const auto& lanes) {
         return solve(of::with_mass_matrix(problems::Transistor{}, problems::Transistor::mass()), ivps,
                      of::switch_at(of::Rodas5P{}, 0.002, of::Kvaerno5{}), of::Adaptive{1e-8, 1e-8},
-                     of::action_at(0.001, Recharge{}), of::save_at({0.0005, 0.003, 0.004}), lanes);
+                     of::action_at(first_and_later, Recharge{}), of::save_at({0.0005, 0.003, 0.004}), lanes);
       },
       ivp, 1e-5);
 }

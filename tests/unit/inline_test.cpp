@@ -143,4 +143,15 @@ TEST(Inline, LargeSparseSystemUsesAPreparedAnalysisAndTheCallersWorkspace) {
   EXPECT_EQ(solver.solve(ivp, workspace.data(), bytes, -1).status, of::Status::invalid_input);
 }
 
+/// A step with k h >> 1 ends below zero by a multiple of y0 / (k h), which a slightly shorter one deepens.
+TEST(Inline, ALongFirstStepOverAFastDecayIsCutUntilItKeepsTheSign) {
+  const auto decay = [](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) { dy[0] = -1e4 * y[0]; };
+  for (int n = 0; n < 120; ++n) {
+    const auto end = of::solve_inline(
+        decay, of::Ivp<double, 10>{0, 1, {std::pow(10, -0.1 * n), 0, 0, 0, 0, 0, 0, 0, 0, 0}}, of::Rodas3{},
+        of::Adaptive{.first_step = 1}, of::non_negative());
+    EXPECT_TRUE(end.ok() && near(end.y[0], 0, 0, 1e-9)) << n;
+  }
+}
+
 }  // namespace inline_test

@@ -98,6 +98,8 @@ struct HaltRecorder : Part {
   ODEFUSE_DETAIL_INLINE static int source_of_time(auto& driver) {
     if (driver.finished()) return TimeSource::last_halt;
     if (driver.exactly_at(value_of(driver.info.t1))) return TimeSource::t1;
+    if (driver.get(driver.lanes.phase) == Phase::arrived && driver.exactly_at(driver.info.t0))
+      return TimeSource::last_halt;
     int source = TimeSource::declared;
     if (driver.get(driver.lanes.phase) == Phase::interrupted) {
       driver.config.each_part([&]([[maybe_unused]] const auto& part) {

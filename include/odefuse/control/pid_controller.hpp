@@ -121,6 +121,17 @@ struct PidController {
     count_where(reject, history.rejections_in_a_row);
   }
 
+  template <class Batch>
+  ODEFUSE_DETAIL_INLINE static auto rejections_in_a_row(Batch& batch) {
+    return history_of(batch).rejections_in_a_row;
+  }
+
+  /// The lanes whose last step was cut by `retreat_factor`.
+  template <class Batch>
+  ODEFUSE_DETAIL_INLINE static auto retreats(Batch& batch) {
+    return rejections_in_a_row(batch) > Tuning::rejections_before_retreat;
+  }
+
   template <class Batch, class Mask>
   ODEFUSE_DETAIL_INLINE Mask gives_up(Batch& batch, const Mask& active, const Mask& /*hopeless*/) const {
     // At a tstop the resolution is the least normal number, and a subnormal product would be slow.

@@ -47,6 +47,11 @@ struct Condition {
   Action action;
   Crossing crossing;
 
+  /// The sign that it does not fire by leaving, or 0.
+  ODEFUSE_DETAIL_INLINE int ignored_side() const {
+    return crossing == Crossing::any ? 0 : crossing == Crossing::rising ? 1 : -1;
+  }
+
   ODEFUSE_DETAIL_INLINE static constexpr bool watched_in([[maybe_unused]] int leg) {
     if constexpr (switches) {
       return leg >= Action::first && leg <= Action::last;
@@ -63,8 +68,9 @@ struct RootState {
   V side;     ///< the sign that it has to leave in order to fire; 0 while that is unknown
   V offset;   ///< the residual g(t*) at the last root, until |g| exceeds it, so that the root does not fire
               ///< twice
-  V on_root;  ///< 1 from when it fires by passing through zero, rather than by a jump, until it moves
-  V since;    ///< the time since it last fired
+  V on_root;  ///< 1 from when it fires by passing through zero, rather than by a jump, until it moves; -1
+              ///< while it fires by a jump of algebraic states
+  V since;  ///< the time since it last fired
 
   auto fields(auto visit) { return visit(value, side, offset, on_root, since); }
 

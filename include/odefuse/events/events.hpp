@@ -3,6 +3,7 @@
 
 #include "odefuse/events/action.hpp"
 #include "odefuse/events/root_finding.hpp"
+#include "odefuse/steppers/consistent_start.hpp"
 #include "odefuse/switching/switch.hpp"
 
 namespace odefuse::detail {
@@ -42,19 +43,25 @@ struct Events : Part {
     });
   }
 
-  /// Initialises each condition's sign after a start or an action. A comparison that has become true fires.
+  /// Initialises each condition's sign after a start or an action. A comparison that has become true fires,
+  /// and so does a number that algebraic states have taken across zero after a step.
   template <class Leg, class Batch, class V = typename Batch::V>
-  ODEFUSE_DETAIL_INLINE void after_start(const Leg& /*leg*/, Batch& batch, const MaskOf<V>& starting,
+  ODEFUSE_DETAIL_INLINE void after_start(const Leg& /*leg*/, Batch& batch, MaskOf<V> starting,
                                          [[maybe_unused]] const auto& start) const {
+    // A lane with an empty span has started only to become consistent.
+    if constexpr (Leg::has_mass) starting = starting && !batch.lanes.time.at_tstop();
     auto& own = state_of<State<V>>(batch.states);
     const auto values = sign_after_root<Leg>(own, batch.lanes, starting);
     // Making the state consistent may take it back across a root, which must not fire again for that.
     Vec<V, count> before = values[0];
+    [[maybe_unused]] Vec<V, count> stepped_to = values[0];
     if constexpr (Leg::has_mass) {
-      if (const MaskOf<V> slight = starting && start.slight; any(slight)) {
-        assign_where(
-            slight, before,
-            evaluate_conditions<Leg>(conditions, slight, batch.lanes.time.t, start.given, batch.lanes.p));
+      const MaskOf<V> stepped = state_of<StateOrigin<V>>(batch.states).stepped > 0;
+      if (const MaskOf<V> wanted = starting && (start.slight || stepped); any(wanted)) {
+        const auto given =
+            evaluate_conditions<Leg>(conditions, wanted, batch.lanes.time.t, start.given, batch.lanes.p);
+        assign_where(start.slight, before, given);
+        assign_where(stepped, stepped_to, given);
       }
     }
     V fired = 0;
@@ -71,6 +78,13 @@ struct Events : Part {
       assign_where(starting && moved, root.offset, 0);
       assign_where(starting, root.value, now - root.offset);
       assign_where(starting && !at_root, root.on_root, 0);
+      if constexpr (Leg::has_mass && !comparison) {
+        const V side = sign_or(stepped_to[e.value], V(0));
+        const auto crossed = starting && !at_root && side != 0 && side * now <= 0 &&
+                             side != static_cast<T>(condition.ignored_side());
+        count_where(crossed, fired, 1 << e.value);
+        assign_where(crossed, root.on_root, select(start.slight, V(1), V(-1)));
+      }
       batch.lanes.set_phase(starting && !isfinite(now), Phase::ended_with(Status::non_finite));
     });
     assign_where(starting, own.fired, fired);
@@ -105,7 +119,7 @@ struct Events : Part {
     const bool arrived = driver.exactly_at(driver.get(driver.lanes.time.next_tstop));
     Vec<S, count> roots{};
     each_fired(driver,
-               [&](const auto& condition, int e) { roots[e] = time_of_root(driver, *condition.test); });
+               [&](const auto& condition, int e) { roots[e] = time_of_root(driver, *condition.test, e); });
     // The state moves from one root to the next, which differ in their derivatives alone.
     S time = driver.now();
     const auto move_to = [&](const S& next) {
@@ -143,8 +157,8 @@ struct Events : Part {
 
   ODEFUSE_DETAIL_INLINE void each_occurrence(auto& driver, bool /*at_tstop*/, const auto& visit) const {
     if (driver.get(driver.lanes.phase) != Phase::interrupted) return;
-    each_fired(driver, [&]<class Watched>(const Watched& condition, int /*e*/) {
-      const S root = time_of_root(driver, *condition.test);
+    each_fired(driver, [&]<class Watched>(const Watched& condition, int e) {
+      const S root = time_of_root(driver, *condition.test, e);
       visit(root, Watched::stops ? Occurrence::end : Occurrence::change,
             [&]([[maybe_unused]] auto& y, [[maybe_unused]] std::uint32_t& sides) {
               if constexpr (Watched::switches) {
@@ -206,9 +220,11 @@ struct Events : Part {
     return values;
   }
 
-  /// The root t* of the condition g, with dt*/dp = -(dg/dp) / (dg/dt), both taken along the solution.
-  template <class Test>
-  ODEFUSE_DETAIL_INLINE static S time_of_root(const auto& driver, [[maybe_unused]] const Test& test) {
+  /// The root t* of the condition g, with dt*/dp = -(dg/dp) / (dg/dt), both taken along the solution. That
+  /// does not hold at a jump of algebraic states, where the derivative is NaN.
+  template <class Driver, class Test>
+  ODEFUSE_DETAIL_INLINE static S time_of_root(const Driver& driver, [[maybe_unused]] const Test& test,
+                                              [[maybe_unused]] int e) {
     S time = driver.now();
     if constexpr (derivatives_of<S> > 0) {
       auto y = lane_of(driver.lanes.y, driver.lane);
@@ -223,6 +239,8 @@ struct Events : Part {
       const S still = test(time, given(), p);
       const T rate = moving.grad[0] - still.grad[0];
       each<derivatives_of<S>>([&](int k) { time.grad[k] = value.grad[k] == 0 ? 0 : -value.grad[k] / rate; });
+      if (driver.get(state_of<State<typename Driver::V>>(driver.batch.states).roots[e].on_root) < 0)
+        each<derivatives_of<S>>([&](int k) { time.grad[k] = not_a_number<T>; });
     }
     return time;
   }

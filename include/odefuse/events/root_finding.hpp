@@ -59,9 +59,7 @@ class RootSearch {
   ODEFUSE_DETAIL_INLINE static Mask crossed(const Condition& condition, const RootState<V>& root,
                                             const V& g) {
     const V value = g - root.offset;
-    const T ignored = condition.crossing == Crossing::any      ? 0
-                      : condition.crossing == Crossing::rising ? 1
-                                                               : -1;
+    const auto ignored = static_cast<T>(condition.ignored_side());
     return root.side != ignored && (value * root.side < 0 || (value == 0 && root.value * root.side > 0));
   }
 

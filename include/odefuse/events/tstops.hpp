@@ -45,6 +45,14 @@ struct Tstops : Part {
     if (valid) each_time_near(driver, driver.now(), [&](const S& time) { valid = valid && !isnan(time); });
   }
 
+  ODEFUSE_DETAIL_INLINE void request_consistent_y0([[maybe_unused]] auto& driver,
+                                                   [[maybe_unused]] bool& wanted) const {
+    if constexpr (!std::is_same_v<Action, Nothing>) {
+      if (driver.now() == driver.info.t1 || !detail::has_algebraic_states(driver.config.solver)) return;
+      each_time_near(driver, driver.now(), [&](const S& due) { wanted = wanted || due == driver.now(); });
+    }
+  }
+
   ODEFUSE_DETAIL_INLINE void leave_tstop([[maybe_unused]] auto& driver,
                                          [[maybe_unused]] const S& time) const {
     if constexpr (!std::is_same_v<Action, Nothing>) {

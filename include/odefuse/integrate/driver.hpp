@@ -43,7 +43,7 @@ class Driver {
     bool valid = can_start(ivp);
     config.each_part([&](const auto& part) { part.initialise(*this, ivp, valid); });
     if (valid && get(lanes.h) >= 0 && isfinite(get(lanes.h))) {
-      leave_tstop(ivp.t0);
+      leave_t0(ivp.t0);
     } else {
       finish(Status::invalid_input, ivp.t0);
     }
@@ -149,6 +149,21 @@ class Driver {
     info.stats.rhs_calls += static_cast<int>(get(lanes.work.rhs_calls));
     info.stats.factorisations += static_cast<int>(get(lanes.work.factorisations));
     clear_counts();
+  }
+
+  /// If parts need a consistent state there, the lane first runs through the empty span from t0 to t0.
+  ODEFUSE_DETAIL_INLINE void leave_t0(const Scalar& t0) {
+    if constexpr (Config::Solver::has_mass) {
+      bool wanted = false;
+      config.each_part([&](const auto& part) { part.request_consistent_y0(*this, wanted); });
+      if (wanted) {
+        set(lanes.time.last_tstop, now());
+        restart(t0, true);
+        info.next_tstop = t0;
+        return set(lanes.time.next_tstop, now());
+      }
+    }
+    leave_tstop(t0);
   }
 
   ODEFUSE_DETAIL_INLINE void leave_tstop(const Scalar& time) {

@@ -67,6 +67,13 @@ ODEFUSE_DETAIL_INLINE bool any_leg(const Tree& tree, const Test& test) {
   }
 }
 
+ODEFUSE_DETAIL_INLINE bool has_algebraic_states(const auto& solver) {
+  return detail::any_leg(solver, []<class Leg>([[maybe_unused]] const Leg& leg) {
+    if constexpr (Leg::has_mass) return leg.system.mass.algebraic_count > 0;
+    return false;
+  });
+}
+
 /// The scratch that one thread needs: that of the largest leg.
 template <class V, int Stride, class Tree>
 ODEFUSE_DETAIL_INLINE std::size_t arena_bytes(const Tree& tree) {

@@ -102,7 +102,9 @@ class Attempt {
     }
     Mask hopeless = reject && !step.retry;
     if constexpr (Config::vets_steps) {
-      assign_where(passed, lanes.h, min(select(verdict.next_h > 0, verdict.next_h, lanes.h), verdict.most_h));
+      Mask overruled = verdict.next_h > 0;
+      if constexpr (adaptive) overruled = overruled && !leg.controller.retreats(batch);
+      assign_where(passed, lanes.h, min(select(overruled, verdict.next_h, lanes.h), verdict.most_h));
       hopeless = hopeless && !(passed && !step_ok);
     }
     if (maybe(!(accept & leg.controller.step_is_ample(batch)))) {
@@ -114,6 +116,7 @@ class Attempt {
         lanes.set_phase(stuck && !(non_finite == 0), Phase::ended_with(Status::non_finite));
       }
     }
+    config.each_part([&](const auto& part) { part.after_rejection(leg, batch, reject); });
     if (!any(accept)) return;
     count_where(accept, lanes.work.accepted);
 

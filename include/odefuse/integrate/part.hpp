@@ -47,7 +47,7 @@ enum class Occurrence : std::uint8_t {
 template <class V>
 struct Verdict {
   MaskOf<V> ok;  ///< a part that takes a lane out sets its `next_h`
-  V next_h;      ///< in place of the controller's choice, unless it is 0
+  V next_h;      ///< in place of the controller's choice, unless it is 0 or that one `retreats`
   V most_h;      ///< a bound on that choice
 };
 
@@ -67,6 +67,8 @@ struct Part {
 
   /// Resets the part's states for a new trajectory, and clears `valid` if that cannot be solved.
   ODEFUSE_DETAIL_INLINE void initialise(auto& /*driver*/, const auto& /*ivp*/, bool& /*valid*/) const {}
+  /// Sets `wanted` if its `leave_tstop` at t0 needs a state that a start has made consistent.
+  ODEFUSE_DETAIL_INLINE void request_consistent_y0(auto& /*driver*/, bool& /*wanted*/) const {}
   /// At the start of the span and at each later tstop but the last. It may change y, or finish.
   ODEFUSE_DETAIL_INLINE void leave_tstop(auto& /*driver*/, const auto& /*time*/) const {}
   ODEFUSE_DETAIL_INLINE void consider_tstops(auto& /*driver*/, auto& /*next*/) const {}
@@ -115,6 +117,9 @@ struct Part {
   /// May reject an attempt, or correct its result.
   ODEFUSE_DETAIL_INLINE void vet(const auto& /*leg*/, auto& /*batch*/, auto& /*step*/,
                                  const auto& /*interval*/, auto& /*verdict*/) const {}
+  /// The controller has chosen the size of their next attempt.
+  ODEFUSE_DETAIL_INLINE void after_rejection(const auto& /*leg*/, auto& /*batch*/,
+                                             const auto& /*rejected*/) const {}
   /// May end an accepted step early, in the state `y` with the slope `f`.
   ODEFUSE_DETAIL_INLINE void shorten(const auto& /*leg*/, auto& /*batch*/, const auto& /*step*/,
                                      auto& /*end*/, auto& /*y*/, auto& /*f*/) const {}

@@ -108,11 +108,7 @@ struct Coincidences : Part {
       each([&](const S& /*time*/, Occurrence /*what*/, const auto& apply) { apply(expected, sides); });
       outcome.pending = true;
       outcome.y = expected;
-      const bool algebraic =
-          detail::any_leg(driver.config.solver, []<class Leg>([[maybe_unused]] const Leg& leg) {
-            if constexpr (Leg::has_mass) return leg.system.mass.algebraic_count > 0;
-            return false;
-          });
+      const bool algebraic = detail::has_algebraic_states(driver.config.solver);
       for (int k = 0; k < derivatives_of<S>; ++k) {
         bool same = false;
         for (T side = 1; side >= -1 && !same && !algebraic; side -= 2) {

@@ -17,6 +17,7 @@ struct ConsistencyTuning {
   static constexpr int most_iterations = 200;
   static constexpr int most_halvings = 60;  ///< of one correction
   static constexpr double nudge = 1e-3;     ///< of each state, away from a guess at which K is singular
+  static constexpr double approach = 0.9;   ///< of the way to zero, for a state that must not be negative
   /// K is singular if a relative change of its entries by this many epsilons, or root epsilons if they are
   /// not exact, changes its determinant by a factor of `most_determinant_change`.
   static constexpr double exact_jitter = 128;
@@ -41,6 +42,13 @@ ODEFUSE_DETAIL_INLINE void complete_slope(const Matrix& limit, const Point<Syste
   each_own<State>([&](int i) { slope[i] = at.system.mass.is_algebraic(i) ? sum[i] : slope[i]; });
   limit.solve(at.system, slope);
 }
+
+/// constraints/algebraic_restarts.hpp keeps it.
+template <class V>
+struct StateOrigin {
+  V stepped;  ///< 1 if y is the result of a step, and neither an action nor a start has changed it since
+  auto fields(auto visit) { return visit(stepped); }
+};
 
 /// Lives while lanes start. For an ODE it does nothing.
 template <class System, class V, int Stride, bool = System::has_mass>
@@ -165,6 +173,11 @@ class Start<System, V, Stride, true> {
     lanes.set_phase(singular, Phase::ended_with(Status::high_index));
     starting = solved && !singular;
     system_.signs.clip_within(y, tolerances);
+    if constexpr (System::Signs::constrained) {
+      const Mask negative = starting && system_.signs.violated_by(y) && !system_.signs.violated_by(lanes.y);
+      lanes.set_phase(negative, Phase::ended_with(Status::inconsistent));
+      starting = starting && !negative;
+    }
     assign_where(starting, lanes.y, y);
   }
 
@@ -188,7 +201,7 @@ class Start<System, V, Stride, true> {
     Mask done = pending && regular && whole <= T(Tuning::goal);
     assign_where(done, y, target);
     Mask searching = pending && regular && !done;
-    V part = 1;
+    V part = longest_part(tolerances, target);
     for (int halving = 0; halving < Tuning::most_halvings && any(searching); ++halving) {
       const State trial = moved(part);
       State next;
@@ -197,20 +210,39 @@ class Start<System, V, Stride, true> {
       const Mask better = searching && left <= (1 - part / 4) * whole && left < whole;
       assign_where(better, y, trial);
       searching = searching && !better;
-      if (halving == 0 && any(searching)) {
-        // What remains is the rounding of the equations.
-        const V square = whole * whole;
-        const Mask noise = searching && left >= 0 &&
-                           (Tolerances::adaptive
-                                ? square <= 1
-                                : size(RoundingOfLargest<V>(target, values, T(root_epsilon<T>)), delta) <= 1);
-        done = done || noise;
-        searching = searching && !noise;
-      }
       part *= T(0.5);
+      // What remains is the rounding of the equations, if no part of a correction within the tolerance helps.
+      Mask noise = searching && left >= 0;
+      if constexpr (Tolerances::adaptive) {
+        noise = noise && whole <= 1 && part * whole <= T(Tuning::goal);
+      } else if (any(noise)) {
+        noise = noise && size(RoundingOfLargest<V>(target, values, T(root_epsilon<T>)), delta) <= 1;
+      }
+      done = done || noise;
+      searching = searching && !noise;
     }
     pending = pending && !searching;
     return done;
+  }
+
+  /// The part of the way to `target` that keeps positive states so. One that has all but reached zero is let
+  /// go, as the way to a root may lead through negative values.
+  template <class Tolerances>
+  ODEFUSE_DETAIL_INLINE V longest_part([[maybe_unused]] const Tolerances& tolerances,
+                                       [[maybe_unused]] const State& target) const {
+    V part = 1;
+    if constexpr (System::Signs::constrained) {
+      each_own<State>([&](int i) {
+        const V& from = value_of(previous_[i]);
+        const V& to = value_of(target[i]);
+        const V negligible = T(Tuning::goal) * tolerance_at(tolerances, i, abs(to - from));
+        if (system_.signs.has(i))
+          assign_where(from > negligible && to < -negligible, part,
+                       min(part, T(Tuning::approach) * from / (from - to)));
+      });
+      team_min<Team>(part);
+    }
+    return part;
   }
 
   /// The values of Newton's correction at `y`. Returns the lanes in which f is finite.

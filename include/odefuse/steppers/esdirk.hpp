@@ -136,7 +136,7 @@ class EsdirkStep : public Step<System, V> {
         State& f_end = known;
         system.evaluate(passing, end.t, end.y, end.p, f_end, foreseen, count - 2);
         count_where(passing, lanes.work.rhs_calls);
-        check_algebraic(matrix, solver.linearised_at(), end, f_end, tolerances, lanes.own.pivots,
+        check_algebraic(matrix, solver.linearised_at(), end, f_end, tolerances, lanes,
                         this->error_norm_squared);
       }
     }

@@ -125,6 +125,12 @@ class RosenbrockStep : public Step<System, V> {
                           : gamma_h * this->f_new[i] - T(Method::gamma) * (y[i] - lanes.y[i]);
       });
       check_residual(at, t_end, f_end, residual, tolerances, lanes.own);
+      if constexpr (System::exact_jacobian) {
+        const Mask drifts = this->solved && this->error_norm_squared <= 1 &&
+                            needs_refinement(matrix, system, tolerances, lanes.y, y);
+        if (any(drifts)) refine(at, drifts, f, interval, residual);
+        count_where(drifts, lanes.work.rhs_calls, evaluated_stages<Method>);
+      }
       if constexpr (System::has_mass) {
         V& error = this->error_norm_squared;
         // The derivatives of an algebraic state jump at a kink of its equation, and some step has to cross
@@ -136,13 +142,7 @@ class RosenbrockStep : public Step<System, V> {
         }
         if (const Mask passing = this->solved && error <= 1; system.mass.algebraic_count > 0 && any(passing))
           check_algebraic(matrix, at, Point<System, V>{system, passing, t_end, y, lanes.p}, f_end, tolerances,
-                          lanes.own.pivots, error);
-      }
-      if constexpr (System::exact_jacobian) {
-        const Mask drifts = this->solved && this->error_norm_squared <= 1 &&
-                            needs_refinement(matrix, system, tolerances, lanes.y, y);
-        if (any(drifts)) refine(at, drifts, f, interval, residual);
-        count_where(drifts, lanes.work.rhs_calls, evaluated_stages<Method>);
+                          lanes, error);
       }
     }
   }
