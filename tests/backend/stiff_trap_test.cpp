@@ -6,7 +6,17 @@ namespace stiff_trap_test {
 
 using Ivp = of::Ivp<double, 4, 2>;
 
-enum class Model : std::uint8_t { titration, binding, absent, fading, e5, friction, slipping, slowing };
+enum class Model : std::uint8_t {
+  titration,
+  binding,
+  absent,
+  fading,
+  e5,
+  friction,
+  slipping,
+  slowing,
+  ignition
+};
 
 struct Equations {
   Model model;
@@ -40,6 +50,9 @@ struct Equations {
         break;
       case Model::slipping:
         dy[0] = t - 0.01 * of::copysign(1, y[0]);
+        break;
+      case Model::ignition:
+        dy[0] = k * y[0] * (1 - y[0]);
         break;
       case Model::slowing:
         dy = {0.2 * (y[1] - y[0]), 10 * y[0] - (60 - y[2] / 8) * y[1] + y[2] / 8, 1, 0};
@@ -96,6 +109,17 @@ TYPED_TEST(StiffTrap, NoStepPassesThroughAChangeOfStability) {
     EXPECT_TRUE(near(end[1], 2.95064e-7, 1e-6, 1e-9) && near(end[2], 6.97956304, 1e-6) &&
                 near(end[3], 20.5941725, 1e-6))
         << name;
+  }
+}
+
+/// The seed is far above atol. The first step is long, as a kept one is, or as y1 makes it.
+TYPED_TEST(StiffTrap, ALongFirstStepDoesNotDampAModeThatGrows) {
+  for (const auto& [name, run] : solvers) {
+    for (const of::Adaptive& steps : {of::Adaptive{}, of::Adaptive{.first_step = 1}}) {
+      const Solved r =
+          run(Model::ignition, {{0, 1, {1e-6, 0, 0, 0}, {1e5, 0}}, {0, 1, {1e-7, 1, 0, 0}, {1e9, 0}}}, steps);
+      for (int i = 0; i < 2; ++i) EXPECT_TRUE(near(r.y(i, 0)[0], 1, 1e-6)) << name << " " << i;
+    }
   }
 }
 

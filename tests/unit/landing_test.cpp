@@ -46,6 +46,15 @@ TEST(LandingOnCpu, DerivativeByOneEntryOfAFlatTableInFloat) {
   EXPECT_NEAR(end.y[0].grad[0], 0.1, 1e-5);
 }
 
+/// The long step from before the ramp would damp the seed.
+TEST(LandingOnCpu, ARateThatIsSwitchedOnLetsASeedGrow) {
+  const of::Table<double, 1> rate({0, 1, 1 + 1e-9, 2}, {0, 0, 1e6, 1e6}, Interpolation::linear);
+  const auto f = [view = rate.view(of::Cpu{})](auto t, const auto& y, const auto& /*p*/, auto& dy) {
+    dy[0] = view(t)[0] * y[0] * (1 - y[0]);
+  };
+  EXPECT_TRUE(near(of::solve_inline(f, of::Ivp<double, 1>{0, 2, {1e-6}}, of::Rodas5P{}).y[0], 1, 1e-6));
+}
+
 TEST(LandingOnCpu, PathKeepsTheJumpOfAnAction) {
   const auto grow = [](auto /*t*/, const auto& /*y*/, const auto& /*p*/, auto& dy) { dy[0] = 1; };
   const auto drop = [](auto /*t*/, auto& y, const auto& /*p*/) { y[0] = 0; };

@@ -15,6 +15,8 @@ ODEFUSE_DETAIL_INLINE void start_lanes(const Config& config, const Leg& leg, Bat
   auto& lanes = batch.lanes;
   Start<typename Leg::System, typename Batch::V, Stride> start(leg.system, arena);
   start.begin(leg, batch, starting);
+  [[maybe_unused]] auto& own = state_of<typename Leg::template StepperState<typename Batch::V>>(batch.states);
+  if constexpr (requires { own.restart(starting); }) own.restart(starting);
 
   // The save at t0 is a predicated write, in place, for every trajectory. One with t0 == t1 has no path of
   // its own: it makes this same write, and has then arrived at its last tstop.

@@ -12,13 +12,16 @@ template <class V, class Pivots>
 struct RosenbrockHistory {
   Pivots pivots;
   V residual;  ///< its squared norm at the ends of recent steps
+  V h;         ///< the magnitude of the last step that passed since the lane started, or 0
 
-  auto fields(auto visit) { return visit(pivots, residual); }
+  auto fields(auto visit) { return visit(pivots, residual, h); }
 
   ODEFUSE_DETAIL_INLINE void reset(int lane, const auto& info) {
     pivots.reset(lane, info);
     set_lane(residual, lane, 0);
   }
+
+  ODEFUSE_DETAIL_INLINE void restart(const MaskOf<V>& starting) { assign_where(starting, h, 0); }
 };
 
 template <class Method, class System, class V, int Stride>
@@ -124,6 +127,7 @@ class RosenbrockStep : public Step<System, V> {
                           ? gamma_h * (this->f_new[i] + coupled[i]) - k_(last, i)
                           : gamma_h * this->f_new[i] - T(Method::gamma) * (y[i] - lanes.y[i]);
       });
+      reject_unstable_leap(system, abs(interval.h), lanes.own.h);
       check_residual(at, t_end, f_end, residual, tolerances, lanes.own);
       if constexpr (System::exact_jacobian) {
         const Mask drifts = this->solved && this->error_norm_squared <= 1 &&
@@ -167,6 +171,19 @@ class RosenbrockStep : public Step<System, V> {
   }
 
  private:
+  static constexpr double least_leap = 16;  ///< a ratio of two step sizes, above the controller's most growth
+
+  /// A step with h lambda >> 1 damps even a mode that grows, and its error estimate falls as 1 / (h lambda).
+  /// Steps that lengthen gradually meet that mode first at an h lambda that shows it. A first step does not,
+  /// nor one that takes up an earlier size again.
+  ODEFUSE_DETAIL_INLINE void reject_unstable_leap(const System& system, const V& h, V& last_h) {
+    V& error = this->error_norm_squared;
+    const Mask passing = this->solved && error <= 1;
+    if (const Mask leaps = passing && h > T(least_leap) * last_h; any(leaps))
+      assign_where(leaps && matrix.instability(system) > 0, error, infinity<T>);
+    assign_where(passing && error <= 1, last_h, h);
+  }
+
   ODEFUSE_DETAIL_INLINE void refine(const Point<System, V>& at, const Mask& drifts, const State& f,
                                     const StepInterval<V>& interval, State& correction) {
     Borrowed<System::small, State> slope = f;
