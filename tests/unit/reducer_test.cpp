@@ -15,6 +15,25 @@ TEST(Histogram, NanIsNeitherBelowNorAbove) {
   EXPECT_EQ(histogram.nans(), 2);
 }
 
+TEST(Histogram, EachIntegerHasItsOwnBin) {
+  of::Histogram<100> histogram(0, 0, 100);
+  for (int n = 0; n < 100; ++n) histogram.add(of::Vec<double, 1>(n));
+  for (int bin = 0; bin < 100; ++bin) EXPECT_EQ(histogram.count(bin), 1) << bin;
+}
+
+TEST(Histogram, BinRunsFromItsEdgeToJustBelowTheNext) {
+  for (const auto& [low, high] : {std::pair{0.0, 1.0}, {-0.7, 0.1}, {1e9, 1e9 + 1e-3}, {-8e307, 8e307}}) {
+    of::Histogram<100> histogram(0, low, high);
+    EXPECT_EQ(histogram.edge(100), high);
+    for (int bin = 0; bin < 100; ++bin) {
+      histogram.add(of::Vec{histogram.edge(bin)});
+      EXPECT_EQ(histogram.count(bin), 1) << low << ' ' << bin;
+      histogram.add(of::Vec{std::nextafter(histogram.edge(bin + 1), low)});
+      EXPECT_EQ(histogram.count(bin), 2) << low << ' ' << bin;
+    }
+  }
+}
+
 TEST(Histogram, OtherBinsAreNotMerged) {
   of::Histogram<2> histogram(0, 0, 1);
   for (const of::Histogram<2>& other : {of::Histogram<2>(1, 0, 1), {0, -1, 1}, {0, 0, 2}})

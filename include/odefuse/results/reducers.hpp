@@ -117,9 +117,7 @@ class Histogram {
       ++nans_;
       return;
     }
-    ++counts_[x < low_    ? 0
-              : x < high_ ? 1 + detail::min(static_cast<int>((x - low_) / (high_ - low_) * Bins), Bins - 1)
-                          : Bins + 1];
+    ++counts_[x < low_ ? 0 : x < high_ ? 1 + bin_of(x) : Bins + 1];
   }
 
   /// Adds the counts of `other`.
@@ -147,10 +145,24 @@ class Histogram {
   std::uint64_t above() const { return counts_[Bins + 1]; }
   /// The number of values that are NaN, as a function of `save_values` may return.
   std::uint64_t nans() const { return nans_; }
-  /// The lower edge of a bin; `edge(Bins)` is `high`.
-  double edge(int bin) const { return low_ + (high_ - low_) * bin / Bins; }
+  /// The lower edge of a bin, which belongs to it; `edge(Bins)` is `high`.
+  ODEFUSE_HD double edge(int bin) const {
+    if (bin == Bins) return high_;
+    // A quotient comes last, so no compiler fuses the sum, and the host and a GPU have the same edges.
+    const double span = high_ - low_;
+    const bool overflows = span * bin == detail::infinity<double>;
+    return low_ + (overflows ? span / (static_cast<double>(Bins) / bin) : span * bin / Bins);
+  }
 
  private:
+  /// For `low <= x < high`. The quotient is only a guess, as it is not rounded as the edges are.
+  ODEFUSE_HD int bin_of(double x) const {
+    int bin = detail::min(static_cast<int>((x - low_) / (high_ - low_) * Bins), Bins - 1);
+    while (x < edge(bin)) --bin;
+    while (x >= edge(bin + 1)) ++bin;
+    return bin;
+  }
+
   int component_;
   double low_;
   double high_;
