@@ -119,6 +119,56 @@ TEST(Table, MonotoneIsPchipAndStaysBetweenItsRows) {
   }
 }
 
+template <class T>
+void check_last_rows(Interpolation kind) {
+  for (int width = 1; width <= 200; ++width) {
+    SCOPED_TRACE(width);
+    const std::vector<double> x = {0, 1, 2, 2.0 + width};
+    const std::vector<double> y = {1e12, 7e11, 3e11, width % 2 * 1e-9};
+    std::vector<double> product;
+    for (const double a : y) {
+      for (const double b : y) product.push_back(a * b);
+    }
+    const of::Table<T, 1> table(x, y, kind);
+    const of::TableBank bank(std::vector{table, table});
+    for (const T end : {static_cast<T>(x[3]), T(1000)}) {
+      ASSERT_EQ(table.view(of::Cpu{})(end)[0], static_cast<T>(y[3]));
+      ASSERT_EQ(bank.view(of::Cpu{})(T(1), of::detail::Pack<T, 2>(end))[0].get(1), static_cast<T>(y[3]));
+      if (kind == Interpolation::monotone) continue;
+      const of::Table2d<T, 1> plane(x, x, product, kind);
+      ASSERT_EQ(plane.view(of::Cpu{})(end, T(1))[0], static_cast<T>(y[3] * y[1]));
+      ASSERT_EQ(plane.view(of::Cpu{})(T(1), end)[0], static_cast<T>(y[3] * y[1]));
+      ASSERT_EQ(plane.view(of::Cpu{})(end, end)[0], static_cast<T>(y[3] * y[3]));
+    }
+  }
+}
+
+TEST(Table, LastRowGivesItsEntryExactly) {
+  for (const auto kind : {Interpolation::linear, Interpolation::cubic, Interpolation::monotone}) {
+    check_last_rows<float>(kind);
+    check_last_rows<double>(kind);
+  }
+  // Only the last three control points count at the end of a B-spline.
+  EXPECT_EQ(at({uneven, std::vector{0.0, 0.0, 0.0, 1e11, 3e11, 1e12}, Interpolation::bspline}, 7), 0);
+}
+
+TEST(Table, LastRowHasTheDerivativesOfTheLastInterval) {
+  using D = of::Dual<double, 1>;
+  // On an even grid a B-spline adds h^2 f'' / 6 to a cubic.
+  for (const auto& [kind, end, slope] :
+       {std::tuple{Interpolation::cubic, 3.0, 11.0}, {Interpolation::bspline, 2.5, 5.75 + 0.25}}) {
+    const auto table = tabulate(even, cubic, kind);
+    const D found = table.view(of::Cpu{}).slope(D::variable(end, 0))[0];
+    EXPECT_NEAR(found.value, slope, 1e-12);
+    EXPECT_NEAR(found.grad[0], 6 * end - 6, 1e-11);
+  }
+  // The line from (0, 1) to (b, 5) changes with b by -4 x / b^2, and the value beyond it not at all.
+  const of::Table<D, 1> line(std::vector{D(0), D::variable(2, 0)}, std::vector{1.0, 5.0},
+                             Interpolation::linear);
+  EXPECT_EQ(line.view(of::Cpu{})(D(2))[0].grad[0], -2);
+  EXPECT_EQ(line.view(of::Cpu{})(D(3))[0].grad[0], 0);
+}
+
 using D = of::Dual<double, 1>;
 
 TEST(Table, SlopesAndLogarithmicAxes) {

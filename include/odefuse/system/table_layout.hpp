@@ -93,11 +93,12 @@ inline constexpr int chunk_size = chunk_bytes / sizeof(Real);
 /// One member of a bank. Its places are in bytes from the start of the block.
 ///
 /// A piece is the polynomial on one interval, in theta = (x - start) / width. Its first chunk holds the start
-/// and 1 / width, and its coefficients follow as [part of a dual number][column][power]. One constant piece
-/// before the first and one after the last hold the end values.
+/// and 1 / width, and its coefficients follow as [part of a dual number][column][power]. After the last
+/// interval comes a closing piece: the same polynomial about the last row, which is so read at theta = 0 and
+/// without rounding, as the other rows are. A constant piece on each side of all these holds the end values.
 ///
 /// The range is cut into even cells. Each holds the place of the piece at its middle, counted from the first
-/// cell, as do one before them and two after.
+/// cell. One before them holds the first piece, and two after them the closing one.
 template <class Real>
 struct alignas(chunk_bytes) TableHeader {
   Real low;

@@ -132,8 +132,8 @@ class Table2dView {
     return row;
   }
 
-  detail::TableHandle strips_;  ///< for each interval of y, the coefficients of its cubic as functions of x
-  detail::TableHandle axis_;    ///< the number of the interval that y is in, and the fraction of it
+  detail::TableHandle strips_;  ///< for each piece in y, the coefficients of its cubic as functions of x
+  detail::TableHandle axis_;    ///< the number of the piece that y is in, and the fraction of it
 };
 
 /// What a right-hand side holds of an `Array`. An index may be any number. It is rounded down and kept within

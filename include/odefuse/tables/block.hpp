@@ -99,7 +99,7 @@ class BlockWriter {
     if (!std::isfinite(static_cast<Real>(span)) || !std::isnormal(static_cast<Real>(count / span))) count = 0;
     header.cell_count = static_cast<Real>(count);
     header.cell_density = static_cast<Real>(count / span);
-    std::vector<std::int64_t> cells(count + 3, intervals - 1);
+    std::vector<std::int64_t> cells(count + 3, intervals);
     cells[0] = 0;
     for (int cell = 0, interval = 0; cell < count; ++cell) {
       while (interval + 1 < intervals && x[interval + 1] - x[0] <= (cell + 0.5) / count * span) ++interval;
@@ -110,13 +110,13 @@ class BlockWriter {
 
   /// Returns the place of the first that is not an end value.
   std::int64_t append_pieces(const Curves& curves, std::int64_t size) {
-    const std::int64_t place = extend((curves.breaks.size() + 1) * size);
-    for (int i = -1; i <= curves.intervals(); ++i) {
+    const std::int64_t place = extend((curves.breaks.size() + 2) * size);
+    for (int i = -1; i <= curves.intervals() + 1; ++i) {
       Real* next = reinterpret_cast<Real*>(&bytes[place + (i + 1) * size]);
       const int own = std::clamp(i, 0, curves.intervals() - 1);
-      next[0] = static_cast<Real>(curves.breaks[own]);
+      next[0] = static_cast<Real>(curves.breaks[i > own ? own + 1 : own]);
       // Rounded so that theta reaches 1 at the next row.
-      const Real width = static_cast<Real>(curves.breaks[own + 1]) - next[0];
+      const Real width = static_cast<Real>(curves.breaks[own + 1]) - static_cast<Real>(curves.breaks[own]);
       bool fits = std::isfinite(width) && std::isfinite(1 / width);
       for (next[1] = 1 / width; fits && width * next[1] < 1;)
         next[1] = std::nextafter(next[1], infinity<Real>);

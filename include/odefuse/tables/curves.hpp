@@ -1,6 +1,7 @@
 // One member of a bank while it is being made: polynomials in double precision, on common intervals.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -35,13 +36,14 @@ class Curves {
         columns(column_count),
         parts(part_count),
         terms(term_count),
-        coefficients_((breaks.size() + 1) * series() * terms) {}
+        coefficients_((breaks.size() + 2) * series() * terms) {}
 
   int intervals() const { return static_cast<int>(breaks.size()) - 1; }
   int series() const { return columns * parts; }
   double width(int interval) const { return breaks[interval + 1] - breaks[interval]; }
 
-  /// Intervals -1 and `intervals()` hold the end values.
+  /// Interval `intervals()` is the closing piece, as wide as the one before. The next, and -1, hold the end
+  /// values.
   std::span<const double> polynomial(int interval, int which) const {
     return std::span(coefficients_).subspan(position(interval, which), terms);
   }
@@ -54,12 +56,11 @@ class Curves {
     for (int part = 0; part < parts; ++part) {
       const int which = part * columns + column;
       double* own = &coefficients_[position(interval, which)];
-      double sum = 0;
-      for (int m = count - 1; m >= 0; --m) sum += own[m] = dual_part(given[m], part);
+      for (int m = 0; m < count; ++m) own[m] = dual_part(given[m], part);
       if (interval == 0) coefficients_[position(-1, which)] = own[0];
-      if (interval == intervals() - 1) coefficients_[position(interval + 1, which)] = sum;
+      if (interval == intervals()) coefficients_[position(interval + 1, which)] = own[0];
       for (int m = 1; part > 0 && m < count; ++m) {
-        const double slope = m * value_of(given[m]) / width(interval);
+        const double slope = m * value_of(given[m]) / width(std::min(interval, intervals() - 1));
         own[m - 1] -= slope * dual_part(start, part);
         own[m] -= slope * (dual_part(end, part) - dual_part(start, part));
       }

@@ -42,9 +42,9 @@ class CoefficientGradient {
     first_ = by_numbers.data() + first_piece / sizeof(Real) + chunk_size<Real>;
   }
 
-  /// A function of the interval and the power.
+  /// A function of the piece and the power.
   auto column(int c) const {
-    return [this, c](int interval, int power) { return first_[interval * piece_ + c * cubic_terms + power]; };
+    return [this, c](int piece, int power) { return first_[piece * piece_ + c * cubic_terms + power]; };
   }
 
  private:

@@ -143,6 +143,8 @@ class Axis {
   }
 
   int intervals() const { return static_cast<int>(breaks_.size()) - 1; }
+  /// With the closing one.
+  int pieces() const { return intervals() + 1; }
 
   /// `entry(i)` is that of the given row `i`.
   template <class Entry>
@@ -150,7 +152,7 @@ class Axis {
     std::vector<X> y(order.size());
     std::ranges::transform(order, y.begin(), entry);
     std::vector<Cubic<X>> fitted = fit_cubics(x_, y, interpolation_);
-    for (int i = 0; i < intervals(); ++i) {
+    for (int i = 0; i < pieces(); ++i) {
       if (nan_unless_finite(fitted[i]) != 0)
         throw_invalid_argument("a table's spline overflows near x = ", rows_[i],
                                "; rescale the abscissa or the entries");
@@ -158,7 +160,7 @@ class Axis {
     return fitted;
   }
 
-  /// The transpose of `cubics`. From `by_coefficient(interval, power)` it calls `take(i, derivative)` for
+  /// The transpose of `cubics`. From `by_coefficient(piece, power)` it calls `take(i, derivative)` for
   /// each given row that is no padding.
   template <class Entry, class ByCoefficient, class Take>
   void transpose_fit(Entry entry, ByCoefficient by_coefficient, Take take) const {
@@ -167,21 +169,24 @@ class Axis {
     std::vector<Number> y(order.size());
     std::ranges::transform(order, y.begin(), [&](std::size_t i) { return list.variable(entry(i)); });
     const auto fitted = fit_cubics(std::vector<Number>(x_.begin(), x_.end()), y, interpolation_);
-    for (int i = 0; i < intervals(); ++i) {
+    for (int i = 0; i < pieces(); ++i) {
       for (int m = 0; m < cubic_terms; ++m) list.seed(fitted[i][m], by_coefficient(i, m));
     }
     list.sweep();
     for (std::size_t k = 0; k < order.size(); ++k) take(order[k], list.derivative(y[k]));
   }
 
-  /// `cubics_of(column)` gives one for each interval.
+  /// `cubics_of(column)` gives one for each piece.
   template <class CubicsOf>
   Curves curves(int columns, CubicsOf cubics_of) const {
     Curves made(breaks_, rows_, columns, derivatives_of<T> + 1, cubic_terms);
     const X* x = x_.data() + margin_of(interpolation_);
     for (int c = 0; c < columns; ++c) {
       const std::vector<Cubic<X>> own = cubics_of(c);
-      for (int i = 0; i < intervals(); ++i) made.set<X>(i, c, {own[i].data(), cubic_terms}, x[i], x[i + 1]);
+      for (int i = 0; i < pieces(); ++i) {
+        const X end = i < intervals() ? x[i + 1] : X(2 * x[i] - x[i - 1]);
+        made.set<X>(i, c, {own[i].data(), cubic_terms}, x[i], end);
+      }
     }
     return made;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "odefuse/results/path.hpp"
@@ -55,6 +56,10 @@ class PathCurves {
           expand(steps[i], c, ends[i], ends[i + 1], polynomial);
         }
         made.set<X>(i, c, polynomial);
+        if (i + 1 < made.intervals()) continue;
+        // Of the closing piece, the tests of roughness need only the value.
+        const X end = std::accumulate(polynomial.rbegin(), polynomial.rend(), X(0));
+        made.set<X>(i + 1, c, {&end, 1});
       }
     }
     return between_nans(made, true);
@@ -98,7 +103,7 @@ class PathCurves {
     ends.push_back(beyond(static_cast<Real>(ends.back()), tiny<Real>));
     Curves outer = blank(ends);
     std::vector<X> polynomial(terms());
-    for (int i = 0; i < outer.intervals(); ++i) {
+    for (int i = 0; i <= outer.intervals(); ++i) {
       for (int c = 0; c < N; ++c) {
         std::ranges::fill(polynomial, missing<X>());
         for (int k = 0; known && i > 0 && i <= inner.intervals() && k < inner.parts; ++k) {

@@ -109,17 +109,21 @@ Cubic<X> b_spline_cubic(const std::vector<X>& x, const std::vector<X>& y, std::s
   return points[3];
 }
 
-/// One for each interval inside the margins.
+/// One for each interval inside the margins, and then the closing piece (system/table_layout.hpp).
 template <class X>
 std::vector<Cubic<X>> fit_cubics(const std::vector<X>& x, const std::vector<X>& y,
                                  Interpolation interpolation) {
   const std::size_t count = x.size() - 1 - 2 * margin_of(interpolation);
-  std::vector<Cubic<X>> cubics(count);
+  std::vector<Cubic<X>> cubics(count + 1);
   if (interpolation == Interpolation::bspline) {
     for (std::size_t i = 0; i < count; ++i) cubics[i] = b_spline_cubic(x, y, i + 1);
+    // The first piece of the mirrored spline, read backwards.
+    const Cubic<X> back = b_spline_cubic<X>({x.rbegin(), x.rend()}, {y.rbegin(), y.rend()}, 1);
+    cubics[count] = {back[0], 0 - back[1], back[2], 0 - back[3]};
     return cubics;
   }
   for (std::size_t i = 0; i < count; ++i) cubics[i] = {y[i], y[i + 1] - y[i], 0, 0};
+  cubics[count] = {y[count], cubics[count - 1][1], 0, 0};
   if (interpolation == Interpolation::linear || count == 1) return cubics;
   std::vector<X> h(count);
   std::vector<X> secant(count);
@@ -134,6 +138,7 @@ std::vector<Cubic<X>> fit_cubics(const std::vector<X>& x, const std::vector<X>& 
     const X first = slope[i] * h[i];
     const X last = slope[i + 1] * h[i];
     cubics[i] = {y[i], first, 3 * rise - 2 * first - last, first + last - 2 * rise};
+    if (i + 1 == count) cubics[count] = {y[count], last, first + 2 * last - 3 * rise, cubics[i][3]};
   }
   return cubics;
 }

@@ -45,8 +45,8 @@ class Table2d {
     const auto entry = [&](std::size_t i, std::size_t j, int c) { return entries[i * width + j][c]; };
     strips_ = fit_strips(along_x, along_y, grid_x.size(), entry, roughness(along_x, along_y, entry));
     Curves axis = along_y.curves(2, [&](int column) {
-      std::vector<Cubic<Wide<T>>> cubics(along_y.intervals());
-      for (int j = 0; j < along_y.intervals(); ++j) cubics[j] = {column == 0 ? j : 0, column, 0, 0};
+      std::vector<Cubic<Wide<T>>> cubics(along_y.pieces());
+      for (int j = 0; j < along_y.pieces(); ++j) cubics[j] = {column == 0 ? j : 0, column, 0, 0};
       return cubics;
     });
     axis.roughness =
@@ -87,7 +87,7 @@ class Table2d {
   auto by_entries(const std::vector<double>& by_numbers) const {
     using namespace detail;
     const Source& source = *source_;
-    const std::size_t strips = source.along_y.intervals();
+    const std::size_t strips = source.along_y.pieces();
     const auto zero = [](std::size_t /*i*/) { return 0.0; };
     std::vector<Vec<double, Columns>> rows(source.entries.size());
     std::vector<Cubic<double>> in_y(rows.size() / source.width * strips);
@@ -136,15 +136,15 @@ class Table2d {
       for (int c = 0; c < Columns; ++c)
         in_y[i * Columns + c] = along_y.cubics([&](std::size_t j) { return entry(i, j, c); });
     }
-    BlockWriter<RealOf<T>> writer(along_y.intervals());
-    for (int j = 0; j < along_y.intervals(); ++j) {
+    BlockWriter<RealOf<T>> writer(along_y.pieces());
+    for (int j = 0; j < along_y.pieces(); ++j) {
       Curves strip = along_x.fit(cubic_terms * Columns, [&](std::size_t i, int k) {
         return in_y[i * Columns + k / cubic_terms][j][k % cubic_terms];
       });
       strip.roughness = levels;
       writer.add(strip);
     }
-    return SharedBlock(std::move(writer.bytes), along_y.intervals(), cubic_terms);
+    return SharedBlock(std::move(writer.bytes), along_y.pieces(), cubic_terms);
   }
 
   detail::SharedBlock strips_;
