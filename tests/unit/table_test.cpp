@@ -120,6 +120,33 @@ TEST(Table, MonotoneIsPchipAndStaysBetweenItsRows) {
 }
 
 template <class T>
+void check_sign_near_zeros() {
+  std::mt19937 random(5);
+  std::uniform_real_distribution<double> uniform;
+  for (int round = 0; round < 2000; ++round) {
+    const double sign = round % 2 == 0 ? 1 : -1;
+    std::vector<double> x(2 + round % 5);
+    std::vector<double> y(x.size());
+    const std::size_t zero = random() % x.size();
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      x[i] =
+          i == zero ? 0 : static_cast<double>(i) - static_cast<double>(zero) + 0.9 * uniform(random) - 0.45;
+      y[i] = i == zero ? 0 : sign * std::pow(uniform(random), 4);
+    }
+    const of::Table<T, 1> table(x, y, Interpolation::monotone);
+    for (int n = 0; n < 200; ++n) {
+      const auto near = static_cast<T>(std::pow(-0.8, n));
+      ASSERT_GE(sign * table.view(of::Cpu{})(near)[0], 0) << round << ' ' << near;
+    }
+  }
+}
+
+TEST(Table, MonotoneKeepsTheSignOfItsEntriesNearAZero) {
+  check_sign_near_zeros<float>();
+  check_sign_near_zeros<double>();
+}
+
+template <class T>
 void check_last_rows(Interpolation kind) {
   for (int width = 1; width <= 200; ++width) {
     SCOPED_TRACE(width);

@@ -152,6 +152,8 @@ class Axis {
     std::vector<X> y(order.size());
     std::ranges::transform(order, y.begin(), entry);
     std::vector<Cubic<X>> fitted = fit_cubics(x_, y, interpolation_);
+    for (int i = 0; interpolation_ == Interpolation::monotone && i < intervals(); ++i)
+      keep_sign<RealOf<T>>(fitted[i], value_of(y[i + 1]));
     for (int i = 0; i < pieces(); ++i) {
       if (nan_unless_finite(fitted[i]) != 0)
         throw_invalid_argument("a table's spline overflows near x = ", rows_[i],

@@ -81,6 +81,16 @@ std::vector<X> monotone_slopes(const std::vector<X>& h, const std::vector<X>& se
   return slope;
 }
 
+/// Moves a monotone cubic that touches 0 away from it, by the rounding error of reading it in `Real`, so that
+/// no read has the wrong sign. `end` is the entry of the next row.
+template <class Real, class X>
+void keep_sign(Cubic<X>& cubic, double end) {
+  constexpr double reading_error = 16 * double{epsilon<Real>};  // relative to the fall
+  const double start = value_of(cubic[0]);
+  if (start != 0 && end / start >= 0 && end / start < reading_error) cubic[3] += reading_error * start;
+  if (start == 0 && cubic[1] == 0 && (cubic[2] < 0) != (end < 0)) cubic[2] -= value_of(cubic[2]);
+}
+
 /// The B-spline with the knots `x` and the control points `y` between rows `i` and `i + 1`, by de Boor's
 /// recurrence on polynomials. The knots go on past each end at the spacing there.
 template <class X>
