@@ -213,6 +213,79 @@ TEST(TableFile, ColumnsSettleWhatIsAmbiguous) {
   EXPECT_EQ(value(commas, 0, of::Columns{}.decimal_mark('.')), 1250);
 }
 
+/// At 0, 1 and 2.
+of::Vec<double, 3> first_values(std::string_view text, const of::Columns& columns = {}) {
+  const auto table = of::detail::parse_table<double, 1>("f", text, Interpolation::linear, columns);
+  const auto view = table.view(of::Cpu{});
+  return {view(0)[0], view(1)[0], view(2)[0]};
+}
+
+TEST(TableFile, CommentsAndTitlesLeaveTheRows) {
+  for (const char* first_row :
+       {"0 10 % start", "0 10 %start here", "0 10// start", "0 10! start", "0 10#INF", "0 10.#Run"})
+    EXPECT_EQ(first_values(first_row + std::string("\n1 20 % a peak\n2 30\n")), (of::Vec{10.0, 20.0, 30.0}))
+        << first_row;
+  EXPECT_EQ(first_values("0;10,0 % start\n####;;\n1;20// peak\n2;30\n"), (of::Vec{10.0, 20.0, 30.0}));
+  for (const char* title :
+       {"2024 01 results of the run", "0 2 range of x", "-1 2 sample A\nx y", "10 % salt solution",
+        "-1.5 GeV", "-1 - The first run", "*** 2024 ***", "***1.5*** and so on", "-0.5-1.5 GeV", "05.01.2024",
+        "2024-01-05", "########", "#### 25", "####\t2024 results", "##\t-1\t5", "#-1,5", "#NOTE! 25"}) {
+    EXPECT_EQ(first_values(title + std::string("\n0 10\n########\n1 20\n2 30\n")),
+              (of::Vec{10.0, 20.0, 30.0}))
+        << title;
+  }
+}
+
+TEST(TableFile, DamagedRowIsNoTitleCountOrComment) {
+  const char* title_or_row = "line 1: it could be a title, or a row";
+  const std::pair<const char*, const char*> cases[] = {
+      {"0 10 initial value\n1 20\n2 30\n", title_or_row},
+      {"3;10;initial;value\n2;20\n1;30\n", title_or_row},
+      {"0.5\t10\tinitial value\n1\t20\n2\t30\n", title_or_row},
+      {"0 10% start\n1 20\n2 30\n", title_or_row},
+      {" 0.000E+00-1.000E+01\n 1.000E+00-2.000E+01\n 2.000E+00 3.000E+01\n 3.000E+00 4.000E+01\n",
+       title_or_row},
+      {"   0.0001000.000\n   1.000 900.000\n   2.000 800.000\n", title_or_row},
+      {" 0.0******\n 1.0  20.0\n 2.0  30.0\n", title_or_row},
+      {"****-10.0\n 1.0  20.0\n 2.0  30.0\n", title_or_row},
+      {"0.0 ******\n1 20\n2 30\n", "line 1: column 2 is \"******\""},
+      {"0.5;NA\n1;20\n2;30\n", "line 1: column 2 is \"NA\""},
+      {"0;10 %\n1;20 %\n", "line 1: column 2 is \"10 %\""},
+      {"2,\n3,20\n4,30\n", "line 1: expected 2 numbers"},
+      {"2\t\n3\t20\n4\t30\n", "line 1: expected 2 numbers"},
+      {"0 10\n1 -1.#IND00\n2 30\n", "line 2: column 2 is \"-1.#IND00\""},
+      {"0.5 1.#INF\n1 20\n2 30\n", "line 1: column 2 is \"1.#INF\""},
+      {"0;10\n1;1,#QNAN0e+000\n2;30\n", "line 2: column 2 is \"1,#QNAN0e+000\""},
+      {"0,10\n1,1.#J\n2,30\n", "line 2: column 2 is \"1.#J\""},
+      {"0,10\n####,25\n2,30\n", "line 2: column 1 is \"####\""},
+      {"####\t2.5\n1\t20\n2\t30\n", "line 1: column 1 is \"####\""},
+      {"0;10\n#WERT!;25\n2;30\n", "line 2: column 1 is \"#WERT!\""},
+  };
+  for (const auto& fault : cases)
+    EXPECT_TRUE(mentions(refusal([&] { return first_values(fault.first); }), fault.second)) << fault.first;
+  EXPECT_EQ(first_values("-1 5 sample A\n0 10\n1 20\n2 30\n", of::Columns{}.skip_lines(1))[0], 10);
+}
+
+TEST(TableFile, NamesStayWithTheirColumns) {
+  const of::Columns names{"t", "y"};
+  for (const char* file :
+       {"day,t,y\n########,0,10\nMay 1,1,20\n########,2,30\n", "t,y\n0,10,\n1,20,\n2,30,\n",
+        "t,y,\n0,10,\n1,20,a note\n2,30,\n", "t [Fe/H] y log g\n0 7 10 4\n1 8 20 5\n2 9 30 6\n",
+        "# t [Gyr] log L y [K]\n0 7 10\n1 8 20\n2 9 30\n"})
+    EXPECT_EQ(first_values(file, names), (of::Vec{10.0, 20.0, 30.0})) << file;
+  const std::pair<const char*, const char*> cases[] = {
+      {"t,y,err\n1,0,10,\n2,1,20,0.1\n3,2,30,0.1\n", "line 3: it has 4 fields, and the header has 3 names"},
+      {"t\ty\tnote\n1\t0\t10\t\n2\t1\t20\ta\n", "line 3: it has 4 fields, and the header has 3 names"},
+      {"\"t\",\"y\",\"err\"\n\"1\",0,10,\n\"2\",1,20,\n",
+       "line 2: it has 4 fields, and the header has 3 names"},
+      {"t [M/H] y surface gravity\n0 7 10 4\n1 8 20 5\n",
+       "line 2: it has 4 fields, and the header has 5 names"},
+  };
+  for (const auto& fault : cases)
+    EXPECT_TRUE(mentions(refusal([&] { return first_values(fault.first, names); }), fault.second))
+        << fault.first;
+}
+
 TEST(TableFile, EntryThatFloatWouldLoseIsRefused) {
   EXPECT_TRUE(mentions(refusal([] {
                          return of::detail::parse_table<float, 1>("f", "1 1e-47\n2 1e-12\n",

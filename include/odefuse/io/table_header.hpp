@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,7 +24,17 @@ inline Fields numbered_names(std::string_view line) {
   return names;
 }
 
-/// Splits at each run of at least `least` spaces, or with a tab. A unit in brackets stays with its name.
+/// Whether one space between `name` and `rest` is inside a name: before a unit in brackets, or after "log".
+/// An abundance such as [Fe/H] is no unit.
+inline bool name_goes_on(std::string_view name, std::string_view rest) {
+  constexpr std::string_view functions[] = {"log", "Log", "log10", "lg", "ln"};
+  const std::string_view word = rest.substr(0, rest.find_first_of(" \t"));
+  const bool abundance = word.ends_with("/H]") || word.ends_with("/Fe]");
+  return std::ranges::count(functions, name) > 0 ||
+         ((word.starts_with('[') || word.starts_with('(')) && !abundance);
+}
+
+/// Splits at each run of at least `least` spaces, or with a tab.
 inline Fields spaced_names(std::string_view line, std::size_t least) {
   Fields names;
   int depth = 0;
@@ -32,9 +43,8 @@ inline Fields spaced_names(std::string_view line, std::size_t least) {
     depth += c == '[' || c == '(' ? 1 : c == ']' || c == ')' ? -1 : 0;
     const std::size_t next = std::min(line.find_first_not_of(" \t", i), line.size());
     const std::string_view gap = line.substr(i, next - i);
-    const bool unit = next < line.size() && (line[next] == '[' || line[next] == '(');
     if (c != '\n' && (depth > 0 || (gap.size() < least && gap.find('\t') == std::string_view::npos) ||
-                      (unit && gap == " ")))
+                      (gap == " " && name_goes_on(line.substr(start, i - start), line.substr(next)))))
       continue;
     names.push_back(line.substr(start, i - start));
     start = next;
@@ -85,7 +95,9 @@ class HeaderSearch {
     for (auto labels = readings.rbegin(); labels != readings.rend(); ++labels) {
       const auto found = std::ranges::count_if(
           *names_, [&](const std::string& name) { return !columns_named(*labels, name).empty(); });
-      if (found == std::ssize(*names_)) headers_.push_back({*labels, number, comment});
+      if (found == std::ssize(*names_))
+        headers_.push_back(
+            {*labels, number, comment, delimiter != ' ' ? line.ends_with(delimiter) : line.ends_with('\t')});
       if (found == 0 || found < most_found_) continue;
       most_found_ = found;
       nearest_ = *labels;
@@ -132,6 +144,11 @@ class HeaderSearch {
     return "";
   }
 
+  /// In a row under the header that was settled on.
+  std::size_t most_fields() const {
+    return headers_.empty() || headers_.back().ends_empty ? SIZE_MAX : headers_.back().labels.size();
+  }
+
   /// A name that the line most like a header lacks, and what that has.
   std::string lacking_name() const {
     const auto name = std::ranges::find_if(
@@ -150,6 +167,7 @@ class HeaderSearch {
     Fields labels;
     std::size_t line;
     bool comment;
+    bool ends_empty;  ///< so that columns without a name may follow
   };
 
   const std::vector<std::string>* names_;

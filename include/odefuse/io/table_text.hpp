@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -79,6 +80,7 @@ class TableText {
       fault =
           concat(": no line has ", columns, " numbers", chosen_ ? " in the columns that were chosen" : "");
     }
+    if (fault.empty()) check_titles();
     if (fault.empty() && !sure_of_comma_ && choice.decimal_mark == 0) fault = comma_ambiguity_;
   }
 
@@ -92,10 +94,11 @@ class TableText {
   }
 
   void take_line(std::string_view line) {
-    split_fields(line, dialect_.delimiter, chosen_, fields_);
+    const bool hashed = split_hashed_row(line);
+    if (!hashed) split_fields(line, dialect_.delimiter, chosen_, fields_);
     width_ = fields_.size();
     drop_empty_ends(fields_, !chosen_ ? columns_ : dialect_.delimiter == '|' ? 0 : width_);
-    if (!chosen_ && !fields_.empty() && fields_[0].starts_with('#') && !is_sheet_error(fields_[0]))
+    if (!chosen_ && !hashed && !fields_.empty() && fields_[0].starts_with('#') && !is_sheet_error(fields_[0]))
       fields_.clear();
     if ((!cells.empty() || starts_rows(line)) && !fields_.empty()) {
       take_row();
@@ -103,6 +106,23 @@ class TableText {
     }
     if (!fault.empty() && std::ranges::count(line, '"') % 2 != 0)
       fault += " (a quote is still open at the end of the line)";
+  }
+
+  /// A line such as "####,25" is no comment if it is as wide as a row, and has a number.
+  bool split_hashed_row(std::string_view line) {
+    const std::size_t end = line.find_first_of(",;\t|");
+    const std::string_view first = trim(line.substr(0, end), " \"");
+    if (end == std::string_view::npos || !is_hashed_cell(first)) return false;
+    split_fields(line.substr(end + 1), dialect_.delimiter, true, fields_);
+    fields_.insert(fields_.begin(), first);
+    const bool as_wide =
+        !cells.empty() ? fields_.size() == first_width_ : chosen_ || fields_.size() == columns_;
+    return as_wide && std::ranges::any_of(fields_, is_number_with_any_mark);
+  }
+
+  /// Whether the line ends in an empty field, though a tab there may be just spacing.
+  bool ends_empty(std::string_view line) const {
+    return line.ends_with('\t') || (width_ > fields_.size() && dialect_.delimiter != '|');
   }
 
   /// Where every row has as many tabs, they may delimit empty fields, or fields with spaces.
@@ -122,13 +142,19 @@ class TableText {
     if (!choice_->names.empty() && (skipped || picked_.empty() || !looks_like_data()) &&
         header_.take(line, line_, fields_.empty(), dialect_.delimiter, picked_))
       return false;
-    if (skipped || take_size_line()) return false;
+    if (skipped || take_size_line(line)) return false;
     if (!looks_like_data()) {
       header_.take_other(fields_);
+      note_title();
       return false;
     }
     if (!choice_->names.empty()) {
-      const std::string why = header_.settle(fields_.size(), width_, picked_);
+      // R numbers the rows in quotes, under no name, so there an empty last field is no stray delimiter.
+      const bool row_names =
+          line.starts_with("\"1\"") && std::ranges::count(line, '"') < 2 * std::ssize(fields_);
+      const std::size_t least = fields_.size() + (row_names && ends_empty(line) ? 1 : 0);
+      const std::string why = header_.settle(least, width_, picked_);
+      if (ends_empty(line)) most_fields_ = header_.most_fields();
       numbers_ += header_.progress;
       if (!why.empty()) fail(why, skip_cure, line_, ")");
     }
@@ -137,8 +163,33 @@ class TableText {
     return fault.empty();
   }
 
+  /// Keeps the lines just above the rows that start as a row does.
+  void note_title() {
+    const Fields start = leading_cells(fields_);
+    if (picked_.empty() || start.size() <= std::ranges::max(picked_)) return row_like_titles_.clear();
+    std::optional<double> x = parse_number(start[picked_[0]], '.');
+    if (!x) x = parse_number(start[picked_[0]], ',');
+    // Stars around a number are decoration.
+    if (x || (fields_.size() < start.size() && start[1].find('.') != std::string_view::npos))
+      row_like_titles_.emplace_back(line_, x.value_or(NAN));
+  }
+
+  /// Such a line may be a row, unless its abscissa would be out of order.
+  void check_titles() {
+    const bool ascends = cells[0] <= cells[cells.size() - columns_];
+    for (const auto& [line, x] : row_like_titles_) {
+      if (ascends ? static_cast<Real>(x) >= cells[0] : static_cast<Real>(x) <= cells[0]) continue;
+      line_ = line;
+      fail(
+          "it could be a title, or a row with a note or with numbers that touch; start a note with #, and "
+          "separate the numbers",
+          skip_cure, row_like_titles_.back().first, ")");
+      ++numbers_;  // more than a dialect that sees only a title
+    }
+  }
+
   /// One whole number is the count of the rows. Two are the shape, if they give it exactly.
-  bool take_size_line() {
+  bool take_size_line(std::string_view line) {
     const auto whole = [](std::string_view field) {
       return !field.empty() && field.find_first_not_of("0123456789") == std::string_view::npos;
     };
@@ -156,6 +207,7 @@ class TableText {
       ++rows;
       width = later.size();
     }
+    if (ends_empty(line) && fields_.size() < width) return false;
     const bool counts = number(fields_[0]) == static_cast<double>(rows);
     if (fields_.size() == 2 && (!counts || number(fields_[1]) != static_cast<double>(width))) return false;
     if (!counts) {
@@ -172,7 +224,8 @@ class TableText {
   /// A damaged first row must not pass for a header.
   bool looks_like_data() const {
     if (is_mostly_numbers(fields_)) return true;
-    if (fields_.size() > 1 && number(fields_[0]) &&
+    if (!chosen_ && fields_.size() == columns_ && is_hashed_cell(fields_[0])) return true;
+    if (fields_.size() > 1 && (number(fields_[0]) || is_number_with_any_mark(fields_[0])) &&
         std::all_of(fields_.begin() + 1, fields_.end(), is_missing_value))
       return true;
     if (picked_.empty() || (!chosen_ && fields_.size() != columns_)) return false;
@@ -228,6 +281,9 @@ class TableText {
         fail("it has ", fields_.size(), " fields, and so no ", column_name(k), cure);
       }
     }
+    if (fields_.size() > most_fields_)
+      fail("it has ", fields_.size(), " fields, and the header has ", most_fields_,
+           " names; choose the Columns by number");
     if (fault.empty() && is_ragged())
       fail("it has ", fields_.size(), " fields, and the first row has ", first_row_.size());
     for (std::size_t c = 0; chosen_ && c < std::min(fields_.size(), first_row_.size()); ++c) {
@@ -286,7 +342,9 @@ class TableText {
   std::size_t width_ = 0;  ///< of the line, with its empty fields
   Fields first_row_;
   std::size_t first_width_ = 0;
+  std::size_t most_fields_ = SIZE_MAX;  ///< if the first row could not show that the header names them all
   HeaderSearch header_;
+  std::vector<std::pair<std::size_t, double>> row_like_titles_;  ///< the line and the abscissa
   std::size_t numbers_ = 0;
   std::string comma_ambiguity_;
   std::string repeated_row_fault_;  ///< the fault, should other rows follow
