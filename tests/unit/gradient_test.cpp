@@ -238,20 +238,21 @@ struct Tables {
   auto f() const {
     return [a = monotone.view(of::Cpu{}), b = logarithmic.view(of::Cpu{}), c = plane.view(of::Cpu{}),
             d = array.view(of::Cpu{})](auto t, const auto& y, const auto& p, auto& dy) {
-      dy[0] = a(t)[0] + a.slope(t)[0] * d(1, p[0]) - y[0] * (b(y[0])[0] + c(t, y[0])[0]);
+      dy[0] = a(t)[0] + a.slope(t)[0] * d(1, p[0]) - y[0] * (b(y[0])[0] + c(t, y[0])[0]) + c(y[0], t)[0];
     };
   }
 };
 
 TEST(Reverse, ByTheEntriesOfEveryKindOfTableAgreesWithDuals) {
   using D = of::Dual<double, 1>;
+  constexpr double past_the_ends = 3.5;
   const Tables<D> seeded;
-  const auto forward = of::solve(seeded.f(), of::Ivp<D, 1, 1>{0, 2.5, {0.2}, {2}}, of::Tsit5{},
+  const auto forward = of::solve(seeded.f(), of::Ivp<D, 1, 1>{0, past_the_ends, {0.2}, {2}}, of::Tsit5{},
                                  of::Adaptive{1e-11, 1e-12}, of::one_lane);
   const Tables<double> tables;
   const auto r = of::ensemble_gradient(
-      tables.f(), std::vector<of::Ivp<double, 1, 1>>{{0, 2.5, {0.2}, {2}}}, of::Rodas5P{}, unit, tight,
-      of::by_entries(tables.monotone, tables.logarithmic, tables.plane, tables.array), of::one_lane);
+      tables.f(), std::vector<of::Ivp<double, 1, 1>>{{0, past_the_ends, {0.2}, {2}}}, of::Rodas5P{}, unit,
+      tight, of::by_entries(tables.monotone, tables.logarithmic, tables.plane, tables.array), of::one_lane);
   const auto along = [](const auto& gradient) {
     double sum = 0;
     for (int n = 0; n < std::ssize(gradient); ++n)
