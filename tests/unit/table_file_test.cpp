@@ -226,14 +226,21 @@ TEST(TableFile, CommentsAndTitlesLeaveTheRows) {
     EXPECT_EQ(first_values(first_row + std::string("\n1 20 % a peak\n2 30\n")), (of::Vec{10.0, 20.0, 30.0}))
         << first_row;
   EXPECT_EQ(first_values("0;10,0 % start\n####;;\n1;20// peak\n2;30\n"), (of::Vec{10.0, 20.0, 30.0}));
-  for (const char* title :
-       {"2024 01 results of the run", "0 2 range of x", "-1 2 sample A\nx y", "10 % salt solution",
-        "-1.5 GeV", "-1 - The first run", "*** 2024 ***", "***1.5*** and so on", "-0.5-1.5 GeV", "05.01.2024",
-        "2024-01-05", "########", "#### 25", "####\t2024 results", "##\t-1\t5", "#-1,5", "#NOTE! 25"}) {
+  for (const char* title : {"2024 01 results of the run", "0 2 range of x", "-100 2 lowest and count",
+                            "-1 2 sample A\nx y", "10 % salt solution", "-1.5 GeV", "-1 - The first run",
+                            "*** 2024 ***", "***1.5*** and so on", "-0.5-1.5 GeV", "05.01.2024", "2024-01-05",
+                            "########", "#### 25", "####\t2024 results", "##\t-1\t5", "#-1,5", "#NOTE! 25"}) {
     EXPECT_EQ(first_values(title + std::string("\n0 10\n########\n1 20\n2 30\n")),
               (of::Vec{10.0, 20.0, 30.0}))
         << title;
   }
+}
+
+TEST(TableFile, TitlesThatStartWithNumbersAreStillSkipped) {
+  EXPECT_EQ(first_values("2024 01 results of the run\n2 30\n1 20\n0 10\n"), (of::Vec{10.0, 20.0, 30.0}));
+  const auto table =
+      of::detail::parse_table<double, 2>("f", "*** 2024 ***\n0 1 2\n1 3 4\n", Interpolation::linear, {});
+  EXPECT_EQ(table.view(of::Cpu{})(0)[1], 2);
 }
 
 TEST(TableFile, DamagedRowIsNoTitleCountOrComment) {

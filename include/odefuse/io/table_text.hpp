@@ -174,11 +174,13 @@ class TableText {
       row_like_titles_.emplace_back(line_, x.value_or(NAN));
   }
 
-  /// Such a line may be a row, unless its abscissa would be out of order.
+  /// Such a line may be a row if its abscissa continues the grid.
   void check_titles() {
-    const bool ascends = cells[0] <= cells[cells.size() - columns_];
+    constexpr double widest_gap = 11;  // in first intervals; a falling grid of decades has 10
+    if (cells.size() == columns_) return;
     for (const auto& [line, x] : row_like_titles_) {
-      if (ascends ? static_cast<Real>(x) >= cells[0] : static_cast<Real>(x) <= cells[0]) continue;
+      const double gap = double{cells[0] - static_cast<Real>(x)} / (cells[columns_] - cells[0]);
+      if (gap <= 0 || (std::isfinite(gap) && gap > widest_gap)) continue;
       line_ = line;
       fail(
           "it could be a title, or a row with a note or with numbers that touch; start a note with #, and "
@@ -229,6 +231,10 @@ class TableText {
         std::all_of(fields_.begin() + 1, fields_.end(), is_missing_value))
       return true;
     if (picked_.empty() || (!chosen_ && fields_.size() != columns_)) return false;
+    // A number between two like marks, as in "*** 2024 ***", is a title.
+    if (!chosen_ && columns_ == 3 && fields_[0] == fields_[2] && !fields_[0].empty() &&
+        trim(fields_[0], "*-.").empty())
+      return false;
     const auto field = [&](std::size_t c) { return c < fields_.size() ? fields_[c] : "text"; };
     const auto count = [&](auto test) {
       return static_cast<std::size_t>(
