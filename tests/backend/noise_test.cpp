@@ -111,5 +111,35 @@ TYPED_TEST(Noise, PathDependsOnTheSeedAndTheIndexAlone) {
   EXPECT_NE(few.y(0, 0), euler(geometric, 3, 0.1, 8).y(0, 0));
 }
 
+struct Above {
+  double level;
+  ODEFUSE_HD auto operator()(auto /*t*/, const auto& y, const auto& /*p*/) const { return y[0] - level; }
+};
+
+struct Count {
+  ODEFUSE_HD void operator()(auto /*t*/, auto& y, const auto& /*p*/) const { y[1] += 1000; }
+};
+
+/// y0 = W, and y1 = W plus 1000 for each crossing.
+TYPED_TEST(Noise, AStepGoesOnWithItsIncrementAfterAnEvent) {
+  const auto solve = [](double level) {
+    return of::ensemble_solve(of::sde<1>(Growth{}, SharedNoise{}, 7),
+                              of::generate(40, Copies{{0, 1, {0, 0}, {0, 0, 1}}}), of::EulerMaruyama{},
+                              of::Fixed{.step = 0.05}, of::event(Above{level}, Count{}), of::save_steps(99),
+                              backend());
+  };
+  const auto free = solve(1e9);
+  const auto watched = solve(0.1);
+  ASSERT_TRUE(watched.ok()) << watched.summary();
+  for (std::size_t i = 0; i < free.size(); ++i) {
+    const auto path = free.path(i);
+    int crossings = 0;
+    for (std::size_t k = 1; k < path.size(); ++k)
+      crossings += (path.y(k)[0] > 0.1) != (path.y(k - 1)[0] > 0.1) ? 1 : 0;
+    EXPECT_NEAR(watched.y(i, 0)[0], free.y(i, 0)[0], 1e-12);
+    EXPECT_NEAR(watched.y(i, 0)[1], free.y(i, 0)[0] + 1000 * crossings, 1e-9);
+  }
+}
+
 }  // namespace noise_test
 }  // namespace THIS_NAMESPACE

@@ -68,9 +68,8 @@ struct RootState {
   V side;     ///< the sign that it has to leave in order to fire; 0 while that is unknown
   V offset;   ///< the residual g(t*) at the last root, until |g| exceeds it, so that the root does not fire
               ///< twice
-  V on_root;  ///< 1 from when it fires by passing through zero, rather than by a jump, until it moves; -1
-              ///< while it fires by a jump of algebraic states
-  V since;  ///< the time since it last fired
+  V on_root;  ///< 1 from when it fires by passing through zero, rather than by a jump, until it moves
+  V since;    ///< the time since it last fired
 
   auto fields(auto visit) { return visit(value, side, offset, on_root, since); }
 
@@ -84,8 +83,9 @@ template <class V, int Count>
 struct EventState {
   Vec<RootState<V>, Count> roots;
   V fired;  ///< a bit for each condition
+  V rough;  ///< with dual numbers, the bits of those whose roots have no derivative, such as at a jump
 
-  auto fields(auto visit) { return visit(roots, fired); }
+  auto fields(auto visit) { return visit(roots, fired, rough); }
 };
 
 /// A comparison counts as 1 while false and -1 once true. A condition that `Leg` does not watch counts as 1.
@@ -130,7 +130,7 @@ ODEFUSE_DETAIL_INLINE StepInterval<V> condition_interval(const TimeState<V>& tim
 
 /// y + span slope, with the derivatives of `y` as they were.
 template <class State, class V>
-ODEFUSE_DETAIL_INLINE State moved_along(State y, const State& slope, const V& span) {
+ODEFUSE_DETAIL_INLINE State moved_along(State y, const auto& slope, const V& span) {
   each_own<State>([&](int i) { dual_part(y[i], 0) += span * value_of(slope[i]); });
   return y;
 }

@@ -65,6 +65,7 @@ struct Events : Part {
       }
     }
     V fired = 0;
+    V rough = 0;
     each_item(conditions, [&](const auto& condition, auto e) {
       RootState<V>& root = own.roots[e.value];
       constexpr bool comparison = std::remove_cvref_t<decltype(condition)>::comparison;
@@ -73,6 +74,8 @@ struct Events : Part {
       const auto moved = !at_root && now - root.offset != root.value;
       if constexpr (comparison) count_where(now < 0 && root.value > 0, fired, 1 << e.value);
       assign_where(starting && at_root, root.side, sign_or(V(values[1][e.value] - now), root.side));
+      // The drift does not tell which way noise will take it.
+      if constexpr (Leg::Method::stochastic) assign_where(starting && at_root, root.side, 0);
       assign_where(starting && at_root, root.offset, now);
       assign_where(starting && moved, root.side, sign_or(now, sign_or(values[1][e.value], V(0))));
       assign_where(starting && moved, root.offset, 0);
@@ -83,11 +86,13 @@ struct Events : Part {
         const auto crossed = starting && !at_root && side != 0 && side * now <= 0 &&
                              side != static_cast<T>(condition.ignored_side());
         count_where(crossed, fired, 1 << e.value);
-        assign_where(crossed, root.on_root, select(start.slight, V(1), V(-1)));
+        count_where(crossed && !start.slight, rough, 1 << e.value);
+        assign_where(crossed && start.slight, root.on_root, 1);
       }
       batch.lanes.set_phase(starting && !isfinite(now), Phase::ended_with(Status::non_finite));
     });
     assign_where(starting, own.fired, fired);
+    if constexpr (derivatives_of<S> > 0) assign_where(starting, own.rough, rough);
     batch.lanes.set_phase(starting && fired > 0, Phase::interrupted);
   }
 
@@ -220,8 +225,8 @@ struct Events : Part {
     return values;
   }
 
-  /// The root t* of the condition g, with dt*/dp = -(dg/dp) / (dg/dt), both taken along the solution. That
-  /// does not hold at a jump of algebraic states, where the derivative is NaN.
+  /// The root t* of the condition g, with dt*/dp = -(dg/dp) / (dg/dt), both taken along the solution. It is
+  /// NaN if the root is `rough`.
   template <class Driver, class Test>
   ODEFUSE_DETAIL_INLINE static S time_of_root(const Driver& driver, [[maybe_unused]] const Test& test,
                                               [[maybe_unused]] int e) {
@@ -238,9 +243,13 @@ struct Events : Part {
       // The condition may read a table that has derivatives of its own.
       const S still = test(time, given(), p);
       const T rate = moving.grad[0] - still.grad[0];
-      each<derivatives_of<S>>([&](int k) { time.grad[k] = value.grad[k] == 0 ? 0 : -value.grad[k] / rate; });
-      if (driver.get(state_of<State<typename Driver::V>>(driver.batch.states).roots[e].on_root) < 0)
-        each<derivatives_of<S>>([&](int k) { time.grad[k] = not_a_number<T>; });
+      const T bits = driver.get(state_of<State<typename Driver::V>>(driver.batch.states).rough);
+      const bool rough = (static_cast<unsigned>(bits) >> e & 1U) != 0;
+      // A jump of algebraic states may move although g does not.
+      const bool jumped = rough && std::remove_cvref_t<decltype(driver.config.solver)>::has_mass;
+      each<derivatives_of<S>>([&](int k) {
+        time.grad[k] = value.grad[k] == 0 && !jumped ? 0 : rough ? not_a_number<T> : -value.grad[k] / rate;
+      });
     }
     return time;
   }

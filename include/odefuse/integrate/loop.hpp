@@ -51,6 +51,7 @@ class Attempt {
   static constexpr bool adaptive = Leg::Controller::adaptive;
   static constexpr bool reads_some_steps = !Config::reads_every_step && Config::Output::has_output_times;
   static constexpr bool doubts_steps = adaptive && (Leg::Method::doubts_steps || Leg::has_mass);
+  static constexpr bool completes_steps = Leg::Method::stochastic && Config::shortens_steps;
 
   static_assert(Stepper<Step, typename Leg::System, typename Leg::Controller, View, Stride, V>);
   static_assert(Controller<typename Leg::Controller, typename Leg::System, Batch>);
@@ -128,6 +129,7 @@ class Attempt {
       State y = step.y_new;
       State f = step.f_new;
       config.each_part([&](const auto& part) { part.shorten(leg, batch, step, end, y, f); });
+      if constexpr (completes_steps) view.own.note_cut(end.accepted, abs(interval.h), end.theta);
       move_to(config, batch, step, end, y, f);
     } else {
       move_to(config, batch, step, end, step.y_new, step.f_new);
@@ -143,6 +145,7 @@ class Attempt {
     const V remaining = time.distance_to(bounds.target);
     V size = select(remaining <= leg.controller.longest_step(batch), remaining, batch.lanes.h);
     if constexpr (Config::bounds_steps) size = min(size, bounds.longest);
+    if constexpr (completes_steps) size = state_of<OwnState>(batch.states).limit_size(size);
     // Idle lanes take a harmless step: NaNs would send vector maths down its slow paths.
     return {time.t,    time.t_low,   time.direction * select(active, size, T(epsilon<T>)),
             remaining, bounds.t_min, bounds.t_max};

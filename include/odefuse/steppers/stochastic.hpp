@@ -11,16 +11,34 @@
 namespace odefuse::detail {
 
 /// The counters of the random numbers, which so depend on nothing but the seed, the trajectory and the step.
+///
+/// A step that an event cuts short is completed with the same numbers. To draw new ones would drop the rest
+/// of an increment that is known to point past the root, and so bias the distribution.
 template <class V>
 struct NoiseKey {
   PerLane<std::uint64_t, V> trajectory;
   PerLane<std::int64_t, V> step;
+  V whole;  ///< the magnitude of a step that was cut
+  V rest;   ///< how much of that is left, or 0
 
-  auto fields(auto visit) { return visit(trajectory, step); }
+  auto fields(auto visit) { return visit(trajectory, step, whole, rest); }
 
   ODEFUSE_DETAIL_INLINE void reset(int lane, const auto& info) {
     trajectory[lane] = info.index;
     step[lane] = info.stats.accepted;
+    set_lane(rest, lane, 0);
+  }
+
+  /// The size of the next step, where `size` would be that of a new one.
+  ODEFUSE_DETAIL_INLINE V limit_size(const V& size) const {
+    return select(rest > 0 && rest < (1 - root_epsilon<RealOf<V>>)*size, rest, size);
+  }
+
+  /// The lanes `accepted` have gone the fraction `theta` of a step of the magnitude `size`.
+  ODEFUSE_DETAIL_INLINE void note_cut(const MaskOf<V>& accepted, const V& size, const V& theta) {
+    assign_where(accepted && rest == 0, whole, size);
+    assign_where(accepted, rest, (1 - theta) * size);
+    each_lane(accepted && rest > 0, [&](int lane) { --step[lane]; });
   }
 };
 
@@ -41,6 +59,8 @@ class StochasticStep : public Step<System, V> {
   using State = typename Base::State;
   static constexpr int dense_terms = 1;
 
+  Like<State, V> noise;  ///< g dW
+
   ODEFUSE_DETAIL_INLINE static constexpr std::size_t arena_bytes(int /*sparse_entries*/) { return 0; }
 
   template <class Arena>
@@ -48,33 +68,52 @@ class StochasticStep : public Step<System, V> {
 
   template <class Tolerances, class Lanes>
   ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Tolerances& /*tolerances*/,
-                                     const Lanes& lanes, const StepInterval<V>& interval,
-                                     const Mask& active) {
+                                     const Lanes& lanes, const StepInterval<V>& wanted, const Mask& active) {
+    h_ = wanted.h;
+    const Mask completes = active && lanes.own.rest > 0;
+    StepInterval<V> interval = wanted;
+    assign_where(completes, interval.h, copysign(lanes.own.whole, wanted.h));
     const V root_h = sqrt(abs(interval.h));
     each_own<State>([&](int i) { this->y_new[i] = lanes.y[i] + interval.h * lanes.f[i]; });
     if constexpr (general == 0) {
       const Increments dw = diagonal_increments(system, lanes, active, root_h);
       const State g = diagonal_diffusion(system, lanes, active, interval.at(0), lanes.y);
-      each_own<State>([&](int i) { this->y_new[i] += g[i] * dw[i]; });
+      each_own<State>([&](int i) {
+        this->y_new[i] += g[i] * dw[i];
+        noise[i] = value_of(g[i]) * dw[i];
+      });
       if constexpr (WeakOrder == 2) correct(system, lanes, interval, active, g, dw);
     } else {
       const auto& g = diffusion(system, lanes, active, interval.at(0), lanes.y);
+      noise = {};
       for (int j = 0; j < general; j += 2) {
         const Vec<V, 2> dw = increments(system, lanes, active, root_h, j / 2);
         each_own<State>([&](int i) {
-          this->y_new[i] += g[i][j] * dw[0];
-          if (j + 1 < general) this->y_new[i] += g[i][j + 1] * dw[1];
+          for (int k = 0; k < 2 && j + k < general; ++k) {
+            this->y_new[i] += g[i][j + k] * dw[k];
+            noise[i] += value_of(g[i][j + k]) * dw[k];
+          }
         });
       }
     }
+    if (any(completes)) {
+      const V share = wanted.h / interval.h;
+      each_own<State>([&](int i) {
+        assign_where(completes, this->y_new[i], lanes.y[i] + share * (this->y_new[i] - lanes.y[i]));
+        assign_where(completes, noise[i], share * noise[i]);
+      });
+    }
     // To reject a step for its noise would bias the distribution.
-    system.signs.clip(this->y_new);
-    system.evaluate(active, interval.at(1), this->y_new, lanes.p, this->f_new);
+    system.signs.cut_off(this->y_new);
+    system.evaluate(active, wanted.at(1), this->y_new, lanes.p, this->f_new);
     count_where(active, lanes.work.rhs_calls, WeakOrder);
     each_lane(active, [&](int lane) { ++lanes.own.step[lane]; });
     this->solved = active;
     this->retry = no_lanes<V>();
   }
+
+  /// The derivative of the noise by the size of the step.
+  ODEFUSE_DETAIL_INLINE V noise_rate(int i) const { return noise[i] / (2 * h_); }
 
   /// Steps land on the save times, so only events and dense output see the straight line between steps.
   template <class... Unused>
@@ -127,7 +166,7 @@ class StochasticStep : public Step<System, V> {
   ODEFUSE_DETAIL_INLINE static decltype(auto) diffusion(const System& system, const Lanes& lanes,
                                                         [[maybe_unused]] const Mask& active, const V& t,
                                                         State y) {
-    system.signs.clip(y);
+    system.signs.cut_off(y);
     using I = typename System::Ivp;
     using G = std::remove_cvref_t<decltype(*system.noise.diffusion)>;
     static_assert(CallableWith<G, I, ScalarOf<I>, ScalarOf<I>, ScalarOf<I>, Diffusion<ScalarOf<I>>&>,
@@ -200,6 +239,8 @@ class StochasticStep : public Step<System, V> {
       }
     }
   }
+
+  V h_;
 };
 
 template <int WeakOrder>

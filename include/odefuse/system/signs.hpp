@@ -11,6 +11,7 @@ namespace odefuse::detail {
 struct AnySigns {
   static constexpr bool constrained = false;
   ODEFUSE_DETAIL_INLINE static void clip(auto& /*y*/) {}
+  ODEFUSE_DETAIL_INLINE static void cut_off(auto& /*y*/) {}
   ODEFUSE_DETAIL_INLINE static void clip_within(auto& /*y*/, const auto& /*tolerances*/) {}
 };
 
@@ -30,7 +31,7 @@ struct NonNegative {
     });
   }
 
-  /// The same for states that are negative by less than atol, or by the rounding of the largest.
+  /// `clip` for states that are negative by less than atol, or by the rounding of the largest.
   template <class Vector, class S = typename Vector::value_type>
   ODEFUSE_DETAIL_INLINE void clip_within(Vector& y, const auto& tolerances) const {
     ValueOf<S> rounding = 0;
@@ -40,6 +41,14 @@ struct NonNegative {
     each_own<Vector>([&](int i) {
       auto& x = dual_part(y[i], 0);
       if (has(i)) assign_where(x < 0 && -x <= max(rounding, tolerances.atol(i)), x, 0);
+    });
+  }
+
+  /// max(y, 0), with its derivatives: for where that is part of the model, and no correction of an error.
+  template <class Vector, class S = typename Vector::value_type>
+  ODEFUSE_DETAIL_INLINE void cut_off(Vector& y) const {
+    each_own<Vector>([&](int i) {
+      if (has(i)) assign_where(value_of(y[i]) < 0, y[i], S(0));
     });
   }
 
