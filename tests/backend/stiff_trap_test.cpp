@@ -112,7 +112,8 @@ TYPED_TEST(StiffTrap, NoStepPassesThroughAChangeOfStability) {
   }
 }
 
-/// The seed is far above atol. The first step is long, as a kept one is, or as y1 makes it.
+/// The seed is far above atol. The first step is long if it is given, or if an inert y1 sets the scale of the
+/// state.
 TYPED_TEST(StiffTrap, ALongFirstStepDoesNotDampAModeThatGrows) {
   for (const auto& [name, run] : solvers) {
     for (const of::Adaptive& steps : {of::Adaptive{}, of::Adaptive{.first_step = 1}}) {

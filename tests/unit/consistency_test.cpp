@@ -4,7 +4,7 @@
 
 namespace consistency_test {
 
-enum class Model : std::uint8_t { sine, square, titration, binding, fuse };
+enum class Model : std::uint8_t { sine, square, titration, binding, acid, fuse };
 
 using Ivp = of::Ivp<double, 5, 2>;
 
@@ -21,6 +21,8 @@ struct Equations {
             y[3] + y[4] - 0.1};
     } else if (model == Model::binding) {  // all ligand, free ligand, free receptor and complex
       dy = {0, y[1] + y[3] - y[0], y[2] + y[3] - 1, y[1] * y[2] - p[1] * y[3], y[4]};
+    } else if (model == Model::acid) {
+      dy[1] = y[1] - of::log10(y[0]);
     } else if (model == Model::fuse) {  // the voltage and the current of a capacitor
       dy[0] = y[1];
       dy[1] = of::select(t < 1, X(p[0]), X(p[1])) - y[0] - y[1];
@@ -114,6 +116,12 @@ TEST(Consistency, AnActionAndASaveAtT0SeeTheSolutionAndNotTheGuess) {
   EXPECT_TRUE(near(r.y(1)[1], 0.75 * std::exp(-0.5)));
 }
 
+TEST(Consistency, AnActionAtT0MayBeWhatGivesTheEquationsASolution) {
+  const auto r = solve_with_dose(Model::acid, {0, 0.5, {}, {}}, 0, 0.01, 0);
+  ASSERT_TRUE(r.ok()) << r.summary();
+  EXPECT_TRUE(near(r.y(1)[1], -2));
+}
+
 TEST(Consistency, AnEventFiresInItsDirectionWhereAnAlgebraicStateJumps) {
   const auto rising = solve_with_dose(Model::fuse, {0, 3, {}, {0, 5}}, 9, 0, 0);
   EXPECT_EQ(rising.status(), of::Status::stopped);
@@ -123,13 +131,29 @@ TEST(Consistency, AnEventFiresInItsDirectionWhereAnAlgebraicStateJumps) {
   EXPECT_EQ(solve_with_dose(Model::fuse, {0, 3, {}, {9, 0}}, 9, 0, 0).status(), of::Status::success);
 }
 
-TEST(Consistency, SuchAnEventHasNoDerivative) {
-  using D = of::Dual<double, 1>;
-  const auto end =
-      of::solve_inline(equations(Model::fuse), of::Ivp<D, 5, 2>{0, 3, {}, {0, D::variable(5, 0)}},
-                       of::Rodas3{}, of::jumps_at(1.0), of::event(over_two, of::stop));
-  EXPECT_EQ(end.status, of::Status::stopped);
-  EXPECT_TRUE(std::isnan(end.t.grad[0]));
+/// The smaller jump is of a few tolerances.
+TEST(Consistency, SuchAnEventMovesWithTheJump) {
+  using D = of::Dual<double, 2>;
+  const auto shifted = [](auto t, const auto& y, const auto& p, auto& dy) {
+    dy = {1, of::select(t < p[0], 0 * t + 2 - p[1], 0 * t + 2 + p[1]) + 1e-3 * (t - 1) - y[1]};
+  };
+  for (const double height : {1.0, 2e-3}) {
+    const auto end = of::solve_inline(of::with_mass_matrix(shifted, of::Vec{1, 0}),
+                                      of::Ivp<D, 2, 2>{0, 3, {}, {D::variable(1, 0), D::variable(height, 1)}},
+                                      of::Rodas3{}, of::Adaptive{.rtol = 1e-3},
+                                      of::jumps_at([](const auto& ivp) { return ivp.p[0]; }),
+                                      of::event(over_two, of::stop));
+    EXPECT_EQ(end.status, of::Status::stopped);
+    EXPECT_EQ(end.t.grad, (of::Vec{1.0, 0.0}));
+    EXPECT_TRUE(near(end.y[0].grad[0], 1) && near(end.y[1].grad[1], 1));
+  }
+}
+
+TEST(Consistency, FixedStepsStartFromAGuessOfZeros) {
+  const auto end = of::solve_inline(equations(Model::binding), Ivp{0, 0, {4.5, 0, 0, 0, 0}, {0, 0.1}},
+                                    of::Rodas3{}, of::Fixed{.step = 0.1}, of::non_negative());
+  ASSERT_TRUE(end.ok());
+  EXPECT_TRUE(near(end.y[3], 9 / (5.6 + std::sqrt(5.6 * 5.6 - 18))));
 }
 
 }  // namespace consistency_test

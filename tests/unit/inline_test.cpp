@@ -143,6 +143,17 @@ TEST(Inline, LargeSparseSystemUsesAPreparedAnalysisAndTheCallersWorkspace) {
   EXPECT_EQ(solver.solve(ivp, workspace.data(), bytes, -1).status, of::Status::invalid_input);
 }
 
+/// The Brusselator's steady state is stable, although its Jacobian has a positive diagonal entry.
+TEST(Inline, AStateAtRestKeepsItsLongFirstStep) {
+  const auto f = [](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
+    dy = {1e6 * (1 + y[0] * y[0] * y[1] - 2.5 * y[0]), 1e6 * (1.5 * y[0] - y[0] * y[0] * y[1])};
+  };
+  const auto end =
+      of::solve_inline(f, of::Ivp<double, 2>{0, 1, {1, 1.5}}, of::Rodas3{}, of::Adaptive{.first_step = 1});
+  EXPECT_TRUE(end.ok());
+  EXPECT_EQ(attempts(end.stats), 1);
+}
+
 /// A step with k h >> 1 ends below zero by a multiple of y0 / (k h), which a slightly shorter one deepens.
 TEST(Inline, ALongFirstStepOverAFastDecayIsCutUntilItKeepsTheSign) {
   const auto decay = [](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) { dy[0] = -1e4 * y[0]; };

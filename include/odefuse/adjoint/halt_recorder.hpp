@@ -98,12 +98,17 @@ struct HaltRecorder : Part {
   ODEFUSE_DETAIL_INLINE static int source_of_time(auto& driver) {
     if (driver.finished()) return TimeSource::last_halt;
     if (driver.exactly_at(value_of(driver.info.t1))) return TimeSource::t1;
-    if (driver.get(driver.lanes.phase) == Phase::arrived && driver.exactly_at(driver.info.t0))
-      return TimeSource::last_halt;
+    if (driver.is_before_t0_actions()) return TimeSource::last_halt;
     int source = TimeSource::declared;
     if (driver.get(driver.lanes.phase) == Phase::interrupted) {
       driver.config.each_part([&]([[maybe_unused]] const auto& part) {
-        if constexpr (requires { part.conditions; }) source = lowest_bit(part.fired_bits(driver));
+        if constexpr (requires { part.conditions; }) {
+          if (!part.fired_by_jump(driver)) {
+            source = lowest_bit(part.fired_bits(driver));
+          } else if (part.last_start(driver) == driver.now()) {
+            source = TimeSource::last_halt;
+          }
+        }
       });
     }
     return source;

@@ -83,9 +83,18 @@ template <class V, int Count>
 struct EventState {
   Vec<RootState<V>, Count> roots;
   V fired;  ///< a bit for each condition
-  V rough;  ///< with dual numbers, the bits of those whose roots have no derivative, such as at a jump
 
-  auto fields(auto visit) { return visit(roots, fired, rough); }
+  auto fields(auto visit) { return visit(roots, fired); }
+};
+
+/// What the derivatives of the times of roots depend on, beside the conditions.
+template <class S, class V>
+struct RootCauses {
+  V noisy;                   ///< a bit for each condition that noise has moved
+  V jumped;                  ///< 1 if a jump of algebraic states has fired them
+  PerLane<S, V> last_start;  ///< the time of the last halt
+
+  auto fields(auto visit) { return visit(noisy, jumped, last_start); }
 };
 
 /// A comparison counts as 1 while false and -1 once true. A condition that `Leg` does not watch counts as 1.

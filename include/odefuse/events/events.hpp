@@ -17,7 +17,10 @@ struct Events : Part {
   template <class V>
   using State = EventState<V, count>;
   template <class V>
-  using States = StateList<State<V>>;
+  using Causes = RootCauses<S, V>;
+  template <class V>
+  using States =
+      std::conditional_t<(derivatives_of<S> > 0), StateList<State<V>, Causes<V>>, StateList<State<V>>>;
   static constexpr bool reads_every_step = true;
   static constexpr bool shortens_steps = true;
   static constexpr bool may_stop = (Each::stops || ...);
@@ -43,6 +46,10 @@ struct Events : Part {
     });
   }
 
+  ODEFUSE_DETAIL_INLINE void start_from([[maybe_unused]] auto& driver, [[maybe_unused]] const S& time) const {
+    if constexpr (derivatives_of<S> > 0) last_start(driver) = time;
+  }
+
   /// Initialises each condition's sign after a start or an action. A comparison that has become true fires,
   /// and so does a number that algebraic states have taken across zero after a step.
   template <class Leg, class Batch, class V = typename Batch::V>
@@ -65,7 +72,6 @@ struct Events : Part {
       }
     }
     V fired = 0;
-    V rough = 0;
     each_item(conditions, [&](const auto& condition, auto e) {
       RootState<V>& root = own.roots[e.value];
       constexpr bool comparison = std::remove_cvref_t<decltype(condition)>::comparison;
@@ -86,13 +92,21 @@ struct Events : Part {
         const auto crossed = starting && !at_root && side != 0 && side * now <= 0 &&
                              side != static_cast<T>(condition.ignored_side());
         count_where(crossed, fired, 1 << e.value);
-        count_where(crossed && !start.slight, rough, 1 << e.value);
         assign_where(crossed && start.slight, root.on_root, 1);
       }
       batch.lanes.set_phase(starting && !isfinite(now), Phase::ended_with(Status::non_finite));
     });
     assign_where(starting, own.fired, fired);
-    if constexpr (derivatives_of<S> > 0) assign_where(starting, own.rough, rough);
+    if constexpr (derivatives_of<S> > 0) {
+      auto& causes = state_of<Causes<V>>(batch.states);
+      assign_where(starting, causes.noisy, 0);
+      assign_where(starting, causes.jumped, 0);
+      // A slight change between tstops only removes the error of a step, so its root is an ordinary one.
+      if constexpr (Leg::has_mass)
+        assign_where(
+            starting && fired > 0 && (!start.slight || batch.lanes.time.t == batch.lanes.time.last_tstop),
+            causes.jumped, 1);
+    }
     batch.lanes.set_phase(starting && fired > 0, Phase::interrupted);
   }
 
@@ -187,6 +201,14 @@ struct Events : Part {
     return static_cast<unsigned>(driver.get(state_of<State<typename Driver::V>>(driver.batch.states).fired));
   }
 
+  ODEFUSE_DETAIL_INLINE static bool fired_by_jump(auto& driver) {
+    return driver.get(driver.template state<Causes>().jumped) > 0;
+  }
+
+  ODEFUSE_DETAIL_INLINE static S& last_start(auto& driver) {
+    return driver.template state<Causes>().last_start[driver.lane];
+  }
+
  private:
   template <class Driver>
   ODEFUSE_DETAIL_INLINE void each_fired(Driver& driver, const auto& body) const {
@@ -226,12 +248,13 @@ struct Events : Part {
   }
 
   /// The root t* of the condition g, with dt*/dp = -(dg/dp) / (dg/dt), both taken along the solution. It is
-  /// NaN if the root is `rough`.
-  template <class Driver, class Test>
-  ODEFUSE_DETAIL_INLINE static S time_of_root(const Driver& driver, [[maybe_unused]] const Test& test,
+  /// NaN if noise moves g. A root at a jump of algebraic states moves with that jump.
+  template <class Test>
+  ODEFUSE_DETAIL_INLINE static S time_of_root(const auto& driver, [[maybe_unused]] const Test& test,
                                               [[maybe_unused]] int e) {
     S time = driver.now();
     if constexpr (derivatives_of<S> > 0) {
+      if (fired_by_jump(driver)) return last_start(driver) == time ? last_start(driver) : time;
       auto y = lane_of(driver.lanes.y, driver.lane);
       auto p = lane_of(driver.lanes.p, driver.lane);
       const auto given = [&]() -> const decltype(I::y0)& { return whole(y); };
@@ -243,12 +266,10 @@ struct Events : Part {
       // The condition may read a table that has derivatives of its own.
       const S still = test(time, given(), p);
       const T rate = moving.grad[0] - still.grad[0];
-      const T bits = driver.get(state_of<State<typename Driver::V>>(driver.batch.states).rough);
-      const bool rough = (static_cast<unsigned>(bits) >> e & 1U) != 0;
-      // A jump of algebraic states may move although g does not.
-      const bool jumped = rough && std::remove_cvref_t<decltype(driver.config.solver)>::has_mass;
+      const bool noisy =
+          (static_cast<unsigned>(driver.get(driver.template state<Causes>().noisy)) >> e & 1U) != 0;
       each<derivatives_of<S>>([&](int k) {
-        time.grad[k] = value.grad[k] == 0 && !jumped ? 0 : rough ? not_a_number<T> : -value.grad[k] / rate;
+        time.grad[k] = value.grad[k] == 0 ? 0 : noisy ? not_a_number<T> : -value.grad[k] / rate;
       });
     }
     return time;

@@ -52,6 +52,8 @@ class Driver {
 
   ODEFUSE_DETAIL_INLINE void handle_halt() {
     flush_counts();
+    // The equations may have a solution only after the action at t0, as for a vessel that it fills.
+    if (is_before_t0_actions()) set(lanes.phase, Phase::arrived);
     if (get(lanes.phase) == Phase::paused || get(lanes.phase) == Phase::restarting)
       config.each_part([&](const auto& part) { part.review(*this); });
     const auto phase = static_cast<int>(get(lanes.phase));
@@ -111,7 +113,7 @@ class Driver {
       if (new_leg) enter_leg(leg);
       // A step size from before a declared time says nothing of what comes after it.
       const T h = at_tstop && next.start_declared ? 0 : get(lanes.h);
-      set(lanes.h, leg.controller.step_on_restart(h, new_leg));
+      set(lanes.h, leg.controller.step_on_restart(h, new_leg || is_before_t0_actions()));
     });
     info.next_tstop = next.time;
     set_rhs_time_bounds(next, at_tstop);
@@ -123,6 +125,10 @@ class Driver {
     info.status = status;
     info.stats.t_end = time;
     set(lanes.phase, Phase::vacant);
+  }
+  /// Whether the lane is in the empty span of `leave_t0`.
+  ODEFUSE_DETAIL_INLINE bool is_before_t0_actions() const {
+    return Config::Solver::has_mass && info.next_tstop == info.t0 && info.t0 != info.t1;
   }
   ODEFUSE_DETAIL_INLINE bool finished() const { return get(lanes.phase) == Phase::vacant; }
 

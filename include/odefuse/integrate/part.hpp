@@ -47,7 +47,7 @@ enum class Occurrence : std::uint8_t {
 template <class V>
 struct Verdict {
   MaskOf<V> ok;  ///< a part that takes a lane out sets its `next_h`
-  V next_h;      ///< in place of the controller's choice, unless it is 0 or that one `retreats`
+  V next_h;      ///< in place of the controller's choice, unless it is 0 or the controller `retreats`
   V most_h;      ///< a bound on that choice
 };
 
@@ -117,7 +117,7 @@ struct Part {
   /// May reject an attempt, or correct its result.
   ODEFUSE_DETAIL_INLINE void vet(const auto& /*leg*/, auto& /*batch*/, auto& /*step*/,
                                  const auto& /*interval*/, auto& /*verdict*/) const {}
-  /// The controller has chosen the size of their next attempt.
+  /// Called once the controller has chosen a shorter step for the lanes `rejected`.
   ODEFUSE_DETAIL_INLINE void after_rejection(const auto& /*leg*/, auto& /*batch*/,
                                              const auto& /*rejected*/) const {}
   /// May end an accepted step early, in the state `y` with the slope `f`.

@@ -80,9 +80,9 @@ struct EventsWithJumps : Events<I, Each...> {
     };
     const auto with = at(y);
     const auto without = at(moved_along(y, noise, V(-1)));
-    V rough = 0;
-    each<Base::count>([&](int e) { count_where(with[e] != without[e], rough, 1 << e); });
-    assign_where(end.shortened, state_of<typename Base::template State<V>>(batch.states).rough, rough);
+    V noisy = 0;
+    each<Base::count>([&](int e) { count_where(with[e] != without[e], noisy, 1 << e); });
+    assign_where(end.shortened, state_of<typename Base::template Causes<V>>(batch.states).noisy, noisy);
   }
 
   /// Moves y by up to two roundings towards y + span slope. As t stands still, a condition may move either

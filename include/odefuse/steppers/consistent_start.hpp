@@ -43,7 +43,7 @@ ODEFUSE_DETAIL_INLINE void complete_slope(const Matrix& limit, const Point<Syste
   limit.solve(at.system, slope);
 }
 
-/// constraints/algebraic_restarts.hpp keeps it.
+/// Where the state of a lane comes from, as constraints/algebraic_restarts.hpp notes it for events.
 template <class V>
 struct StateOrigin {
   V stepped;  ///< 1 if y is the result of a step, and neither an action nor a start has changed it since
@@ -207,7 +207,13 @@ class Start<System, V, Stride, true> {
       State next;
       find_correction(lanes, searching, trial, next);
       const V left = size(tolerances, next);
-      const Mask better = searching && left <= (1 - part / 4) * whole && left < whole;
+      Mask better = searching && left <= (1 - part / 4) * whole && left < whole;
+      if constexpr (!Tolerances::adaptive) {
+        // With no atol, a state that is still 0 makes `left` infinite.
+        const RoundingOfLargest<V> coarse(target, values, T(root_epsilon<T>));
+        const V before = size(coarse, delta);
+        better = better || (searching && before > 1 && size(coarse, next) < (1 - part / 4) * before);
+      }
       assign_where(better, y, trial);
       searching = searching && !better;
       part *= T(0.5);

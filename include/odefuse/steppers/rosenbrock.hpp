@@ -127,7 +127,7 @@ class RosenbrockStep : public Step<System, V> {
                           ? gamma_h * (this->f_new[i] + coupled[i]) - k_(last, i)
                           : gamma_h * this->f_new[i] - T(Method::gamma) * (y[i] - lanes.y[i]);
       });
-      reject_unstable_leap(system, abs(interval.h), lanes.own.h);
+      reject_unstable_leap(system, tolerances, lanes, abs(interval.h));
       check_residual(at, t_end, f_end, residual, tolerances, lanes.own);
       if constexpr (System::exact_jacobian) {
         const Mask drifts = this->solved && this->error_norm_squared <= 1 &&
@@ -172,15 +172,30 @@ class RosenbrockStep : public Step<System, V> {
 
  private:
   static constexpr double least_leap = 16;  ///< a ratio of two step sizes, above the controller's most growth
+  static constexpr double fast_above = 4;   ///< h y' over the change of y
 
   /// A step with h lambda >> 1 damps even a mode that grows, and its error estimate falls as 1 / (h lambda).
-  /// Steps that lengthen gradually meet that mode first at an h lambda that shows it. A first step does not,
-  /// nor one that takes up an earlier size again.
-  ODEFUSE_DETAIL_INLINE void reject_unstable_leap(const System& system, const V& h, V& last_h) {
+  /// Steps that lengthen gradually meet that mode first at an h lambda that shows it. A first step may not,
+  /// nor the one after a short step onto a table's row. If a fast mode is excited, h y' is far above
+  /// the change of some state.
+  ODEFUSE_DETAIL_INLINE void reject_unstable_leap(const System& system, const auto& tolerances,
+                                                  const auto& lanes, const V& h) {
+    V& last_h = lanes.own.h;
     V& error = this->error_norm_squared;
     const Mask passing = this->solved && error <= 1;
-    if (const Mask leaps = passing && h > T(least_leap) * last_h; any(leaps))
-      assign_where(leaps && matrix.instability(system) > 0, error, infinity<T>);
+    if (Mask leaps = passing && h > T(least_leap) * last_h; any(leaps)) {
+      leaps = leaps && matrix.instability(system) > 0;
+      if (any(leaps)) {
+        Mask excited = no_lanes<V>();
+        each_own<State>([&](int i) {
+          const V& y = value_of(lanes.y[i]);
+          const V change = abs(value_of(this->y_new[i]) - y) + tolerances.rtol * abs(y);
+          excited = excited || h * abs(value_of(lanes.f[i])) > T(fast_above) * change;
+        });
+        team_any<typename System::Team>(excited);
+        assign_where(leaps && excited, error, infinity<T>);
+      }
+    }
     assign_where(passing && error <= 1, last_h, h);
   }
 
