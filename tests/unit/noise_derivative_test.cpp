@@ -45,4 +45,16 @@ TEST(NoiseDerivative, OfARootIsNanOnlyIfNoiseMovesItsCondition) {
   EXPECT_TRUE(near(solve(ivp, 1, 1, 1, 1).stats(0).t_end.grad[0], -1.0 / 9));
 }
 
+/// Noise drives the velocity. A slow particle may turn back into the wall within the step after a bounce.
+TEST(NoiseEvent, AParticleNeverPassesThroughAWall) {
+  const auto drift = [](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) { dy = {y[1], -1 - y[1]}; };
+  const auto diffusion = [](auto /*t*/, const auto& /*y*/, const auto& /*p*/, auto& g) { g[1] = 1; };
+  const auto wall = of::event([](auto /*t*/, const auto& y, const auto& /*p*/) { return y[0]; },
+                              [](auto /*t*/, auto& y, const auto& /*p*/) { y[1] = std::abs(y[1]); });
+  const auto r =
+      of::ensemble_solve(of::sde(drift, diffusion, 3), std::vector(300, of::Ivp<double, 2>{0, 3, {0.1, 0}}),
+                         of::Platen2{}, of::Fixed{.step = 0.05}, wall, of::one_lane);
+  for (std::size_t i = 0; i < r.size(); ++i) EXPECT_GT(r.y_end(i)[0], -1e-12) << i;
+}
+
 }  // namespace noise_derivative_test

@@ -65,11 +65,11 @@ struct AlgebraicRestarts : Part {
   }
 
   template <class Leg, class V>
-  ODEFUSE_DETAIL_INLINE void after_step([[maybe_unused]] const Leg& leg, [[maybe_unused]] auto& batch,
-                                        const auto& /*step*/, [[maybe_unused]] const StepEnd<V>& end) const {
+  ODEFUSE_DETAIL_INLINE void after_step([[maybe_unused]] const Leg& leg, auto& batch, const auto& /*step*/,
+                                        const StepEnd<V>& end) const {
+    assign_where(end.accepted, stepped_of(batch), 1);
     if constexpr (Leg::System::has_mass) {
       if (leg.system.mass.algebraic_count == 0) return;
-      assign_where(end.accepted, stepped_of(batch), 1);
       const MaskOf<V> landed = end.accepted && end.landed;
       each_lane(landed, [&](int lane) { state_of<State<V>>(batch.states).pending[lane].landed = true; });
       batch.lanes.set_phase(landed && batch.lanes.phase == Phase::running, Phase::paused);

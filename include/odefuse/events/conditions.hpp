@@ -70,8 +70,9 @@ struct RootState {
               ///< twice
   V on_root;  ///< 1 from when it fires by passing through zero, rather than by a jump, until it moves
   V since;    ///< the time since it last fired
+  V noisy;    ///< 1 if noise moved g in the last step that had a root
 
-  auto fields(auto visit) { return visit(value, side, offset, on_root, since); }
+  auto fields(auto visit) { return visit(value, side, offset, on_root, since, noisy); }
 
   /// Whether it is still at the root at which it fired, if g is now `g`.
   ODEFUSE_DETAIL_INLINE MaskOf<V> at_root(const V& g) const {
@@ -90,11 +91,10 @@ struct EventState {
 /// What the derivatives of the times of roots depend on, beside the conditions.
 template <class S, class V>
 struct RootCauses {
-  V noisy;                   ///< a bit for each condition that noise has moved
   V jumped;                  ///< 1 if a jump of algebraic states has fired them
   PerLane<S, V> last_start;  ///< the time of the last halt
 
-  auto fields(auto visit) { return visit(noisy, jumped, last_start); }
+  auto fields(auto visit) { return visit(jumped, last_start); }
 };
 
 /// A comparison counts as 1 while false and -1 once true. A condition that `Leg` does not watch counts as 1.

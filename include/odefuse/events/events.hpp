@@ -43,6 +43,7 @@ struct Events : Part {
       driver.set(root.offset, 0);
       driver.set(root.on_root, 0);
       driver.set(root.since, infinity<T>);
+      driver.set(root.noisy, 0);
     });
   }
 
@@ -62,12 +63,14 @@ struct Events : Part {
     // Making the state consistent may take it back across a root, which must not fire again for that.
     Vec<V, count> before = values[0];
     [[maybe_unused]] Vec<V, count> stepped_to = values[0];
+    [[maybe_unused]] MaskOf<V> slight = no_lanes<V>();
     if constexpr (Leg::has_mass) {
+      slight = start.slight;
       const MaskOf<V> stepped = state_of<StateOrigin<V>>(batch.states).stepped > 0;
-      if (const MaskOf<V> wanted = starting && (start.slight || stepped); any(wanted)) {
+      if (const MaskOf<V> wanted = starting && (slight || stepped); any(wanted)) {
         const auto given =
             evaluate_conditions<Leg>(conditions, wanted, batch.lanes.time.t, start.given, batch.lanes.p);
-        assign_where(start.slight, before, given);
+        assign_where(slight, before, given);
         assign_where(stepped, stepped_to, given);
       }
     }
@@ -80,8 +83,9 @@ struct Events : Part {
       const auto moved = !at_root && now - root.offset != root.value;
       if constexpr (comparison) count_where(now < 0 && root.value > 0, fired, 1 << e.value);
       assign_where(starting && at_root, root.side, sign_or(V(values[1][e.value] - now), root.side));
-      // The drift does not tell which way noise will take it.
-      if constexpr (Leg::Method::stochastic) assign_where(starting && at_root, root.side, 0);
+      // The drift does not tell which way noise will take a condition.
+      if constexpr (Leg::Method::stochastic)
+        assign_where(starting && at_root && root.noisy > 0, root.side, 0);
       assign_where(starting && at_root, root.offset, now);
       assign_where(starting && moved, root.side, sign_or(now, sign_or(values[1][e.value], V(0))));
       assign_where(starting && moved, root.offset, 0);
@@ -92,20 +96,18 @@ struct Events : Part {
         const auto crossed = starting && !at_root && side != 0 && side * now <= 0 &&
                              side != static_cast<T>(condition.ignored_side());
         count_where(crossed, fired, 1 << e.value);
-        assign_where(crossed && start.slight, root.on_root, 1);
+        assign_where(crossed && slight, root.on_root, 1);
       }
       batch.lanes.set_phase(starting && !isfinite(now), Phase::ended_with(Status::non_finite));
     });
     assign_where(starting, own.fired, fired);
     if constexpr (derivatives_of<S> > 0) {
       auto& causes = state_of<Causes<V>>(batch.states);
-      assign_where(starting, causes.noisy, 0);
       assign_where(starting, causes.jumped, 0);
       // A slight change between tstops only removes the error of a step, so its root is an ordinary one.
       if constexpr (Leg::has_mass)
-        assign_where(
-            starting && fired > 0 && (!start.slight || batch.lanes.time.t == batch.lanes.time.last_tstop),
-            causes.jumped, 1);
+        assign_where(starting && fired > 0 && (!slight || batch.lanes.time.t == batch.lanes.time.last_tstop),
+                     causes.jumped, 1);
     }
     batch.lanes.set_phase(starting && fired > 0, Phase::interrupted);
   }
@@ -121,6 +123,11 @@ struct Events : Part {
     end.accepted = end.accepted && !search.non_finite;
     end.shortened = search.found;
     end.theta = search.theta;
+    if constexpr (Leg::Method::stochastic) {
+      if (any(end.shortened)) find_noisy_roots<Leg>(batch, end, y, step.noise);
+    } else if constexpr (derivatives_of<S> > 0) {
+      for (auto& root : state_of<State<V>>(batch.states).roots) assign_where(end.shortened, root.noisy, 0);
+    }
   }
 
   ODEFUSE_DETAIL_INLINE void after_step(const auto& /*leg*/, auto& batch, const auto& /*step*/,
@@ -218,6 +225,21 @@ struct Events : Part {
     });
   }
 
+  template <class Leg, class V>
+  ODEFUSE_DETAIL_INLINE void find_noisy_roots(auto& batch, const StepEnd<V>& end, const auto& y,
+                                              const auto& noise) const {
+    const auto at = [&](const auto& state) {
+      return evaluate_conditions<Leg>(conditions, end.shortened, end.interval.at(end.theta), state,
+                                      batch.lanes.p);
+    };
+    const auto with = at(y);
+    const auto without = at(moved_along(y, noise, V(-1)));
+    auto& roots = state_of<State<V>>(batch.states).roots;
+    each<count>([&](int e) {
+      assign_where(end.shortened, roots[e].noisy, select(with[e] != without[e], V(1), V(0)));
+    });
+  }
+
   /// The conditions at t, and after an Euler step, which shows on which side one leaves its root: back, as at
   /// a bounce, or onward. That step grows while rounding hides the side, or the same root would fire again.
   /// Only y goes on beyond the next tstop.
@@ -248,7 +270,8 @@ struct Events : Part {
   }
 
   /// The root t* of the condition g, with dt*/dp = -(dg/dp) / (dg/dt), both taken along the solution. It is
-  /// NaN if noise moves g. A root at a jump of algebraic states moves with that jump.
+  /// NaN if noise moves g, as the first root then jumps with p, and its derivative along one path says
+  /// nothing of the mean. A root at a jump of algebraic states moves with that jump.
   template <class Test>
   ODEFUSE_DETAIL_INLINE static S time_of_root(const auto& driver, [[maybe_unused]] const Test& test,
                                               [[maybe_unused]] int e) {
@@ -266,8 +289,7 @@ struct Events : Part {
       // The condition may read a table that has derivatives of its own.
       const S still = test(time, given(), p);
       const T rate = moving.grad[0] - still.grad[0];
-      const bool noisy =
-          (static_cast<unsigned>(driver.get(driver.template state<Causes>().noisy)) >> e & 1U) != 0;
+      const bool noisy = driver.get(driver.template state<State>().roots[e].noisy) > 0;
       each<derivatives_of<S>>([&](int k) {
         time.grad[k] = value.grad[k] == 0 ? 0 : noisy ? not_a_number<T> : -value.grad[k] / rate;
       });

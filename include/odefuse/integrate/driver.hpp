@@ -53,7 +53,7 @@ class Driver {
   ODEFUSE_DETAIL_INLINE void handle_halt() {
     flush_counts();
     // The equations may have a solution only after the action at t0, as for a vessel that it fills.
-    if (is_before_t0_actions()) set(lanes.phase, Phase::arrived);
+    if (is_before_t0_actions() && get(lanes.phase) >= Phase::ended) set(lanes.phase, Phase::arrived);
     if (get(lanes.phase) == Phase::paused || get(lanes.phase) == Phase::restarting)
       config.each_part([&](const auto& part) { part.review(*this); });
     const auto phase = static_cast<int>(get(lanes.phase));

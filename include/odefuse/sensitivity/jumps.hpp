@@ -34,7 +34,6 @@ struct EventsWithJumps : Events<I, Each...> {
     Vector slope;
     interpolate_slope(step, batch.lanes.y, end.theta, end.interval.h, slope);
     if constexpr (Leg::Method::stochastic) {
-      find_noisy_roots<Leg>(batch, end, y, step.noise);
       // The same increment goes on after the root, so it is no part of the jump.
       slope = moved_along(slope, step.noise, V(-1 / end.interval.h));
     } else {
@@ -69,22 +68,6 @@ struct EventsWithJumps : Events<I, Each...> {
   }
 
  private:
-  /// Where noise moves a condition, the time of its first root jumps with the parameters. The derivative
-  /// along one path then says nothing of the mean, and tends to 0 with the step.
-  template <class Leg, class V>
-  ODEFUSE_DETAIL_INLINE void find_noisy_roots(auto& batch, const StepEnd<V>& end, const auto& y,
-                                              const auto& noise) const {
-    const auto at = [&](const auto& state) {
-      return evaluate_conditions<Leg>(this->conditions, end.shortened, end.interval.at(end.theta), state,
-                                      batch.lanes.p);
-    };
-    const auto with = at(y);
-    const auto without = at(moved_along(y, noise, V(-1)));
-    V noisy = 0;
-    each<Base::count>([&](int e) { count_where(with[e] != without[e], noisy, 1 << e); });
-    assign_where(end.shortened, state_of<typename Base::template Causes<V>>(batch.states).noisy, noisy);
-  }
-
   /// Moves y by up to two roundings towards y + span slope. As t stands still, a condition may move either
   /// way. One that is at its root stays there, with a new residual, and no other may change its sign.
   template <class Leg, class Vector, class V>

@@ -31,7 +31,8 @@ struct NoiseKey {
 
   /// The size of the next step, where `size` would be that of a new one.
   ODEFUSE_DETAIL_INLINE V limit_size(const V& size) const {
-    return select(rest > 0 && rest < (1 - root_epsilon<RealOf<V>>)*size, rest, size);
+    const V rounding = size * root_epsilon<RealOf<V>>;
+    return select(rest > 0 && rest < size - rounding, rest, size);
   }
 
   /// The lanes `accepted` have gone the fraction `theta` of a step of the magnitude `size`.
@@ -68,12 +69,12 @@ class StochasticStep : public Step<System, V> {
 
   template <class Tolerances, class Lanes>
   ODEFUSE_DETAIL_INLINE void attempt(const System& system, const Tolerances& /*tolerances*/,
-                                     const Lanes& lanes, const StepInterval<V>& wanted, const Mask& active) {
-    h_ = wanted.h;
+                                     const Lanes& lanes, const StepInterval<V>& interval,
+                                     const Mask& active) {
+    h_ = interval.h;
     const Mask completes = active && lanes.own.rest > 0;
-    StepInterval<V> interval = wanted;
-    assign_where(completes, interval.h, copysign(lanes.own.whole, wanted.h));
-    const V root_h = sqrt(abs(interval.h));
+    V root_h = sqrt(abs(interval.h));
+    if (any(completes)) assign_where(completes, root_h, abs(interval.h) / sqrt(lanes.own.whole));
     each_own<State>([&](int i) { this->y_new[i] = lanes.y[i] + interval.h * lanes.f[i]; });
     if constexpr (general == 0) {
       const Increments dw = diagonal_increments(system, lanes, active, root_h);
@@ -82,7 +83,14 @@ class StochasticStep : public Step<System, V> {
         this->y_new[i] += g[i] * dw[i];
         noise[i] = value_of(g[i]) * dw[i];
       });
-      if constexpr (WeakOrder == 2) correct(system, lanes, interval, active, g, dw);
+      if constexpr (WeakOrder == 2) {
+        // Platen's terms need an increment whose variance is h, which the rest of one is not.
+        correct(system, lanes, interval, active, g, dw);
+        if (any(completes))
+          each_own<State>([&](int i) {
+            assign_where(completes, this->y_new[i], lanes.y[i] + interval.h * lanes.f[i] + g[i] * dw[i]);
+          });
+      }
     } else {
       const auto& g = diffusion(system, lanes, active, interval.at(0), lanes.y);
       noise = {};
@@ -96,16 +104,9 @@ class StochasticStep : public Step<System, V> {
         });
       }
     }
-    if (any(completes)) {
-      const V share = wanted.h / interval.h;
-      each_own<State>([&](int i) {
-        assign_where(completes, this->y_new[i], lanes.y[i] + share * (this->y_new[i] - lanes.y[i]));
-        assign_where(completes, noise[i], share * noise[i]);
-      });
-    }
     // To reject a step for its noise would bias the distribution.
     system.signs.cut_off(this->y_new);
-    system.evaluate(active, wanted.at(1), this->y_new, lanes.p, this->f_new);
+    system.evaluate(active, interval.at(1), this->y_new, lanes.p, this->f_new);
     count_where(active, lanes.work.rhs_calls, WeakOrder);
     each_lane(active, [&](int lane) { ++lanes.own.step[lane]; });
     this->solved = active;
