@@ -29,7 +29,7 @@ struct Equations {
     } else {  // a rectifier, with the voltages of its load and its anode
       const X diode = 1e-14 * (of::exp((y[1] - y[0]) / 0.026) - 1);
       X source = p[0] * of::sin(std::numbers::pi * t);
-      if (model == Model::square) source = of::select((t < 1) | (t > 2), X(p[0]), X(-p[0]));
+      if (model == Model::square) source = of::select(of::abs(t - 1.5) > 0.5, X(p[0]), X(-p[0]));
       dy[0] = 100 * diode - y[0] / 10;
       dy[1] = (source - y[1]) / 10 - diode;
     }
