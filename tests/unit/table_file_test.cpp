@@ -226,7 +226,7 @@ TEST(TableFile, CommentsAndTitlesLeaveTheRows) {
     EXPECT_EQ(first_values(first_row + std::string("\n1 20 % a peak\n2 30\n")), (of::Vec{10.0, 20.0, 30.0}))
         << first_row;
   EXPECT_EQ(first_values("0;10,0 % start\n####;;\n1;20// peak\n2;30\n"), (of::Vec{10.0, 20.0, 30.0}));
-  for (const char* title : {"2024 01 results of the run", "0 2 range of x", "-100 2 lowest and count",
+  for (const char* title : {"2024 01 results of the run", "0 2 range of x", "-1 2 lowest and count",
                             "-1 2 sample A\nx y", "10 % salt solution", "-1.5 GeV", "-1 - The first run",
                             "*** 2024 ***", "***1.5*** and so on", "-0.5-1.5 GeV", "05.01.2024", "2024-01-05",
                             "########", "#### 25", "####\t2024 results", "##\t-1\t5", "#-1,5", "#NOTE! 25"}) {
@@ -237,7 +237,7 @@ TEST(TableFile, CommentsAndTitlesLeaveTheRows) {
 }
 
 TEST(TableFile, TitlesThatStartWithNumbersAreStillSkipped) {
-  EXPECT_EQ(first_values("2024 01 results of the run\n2 30\n1 20\n0 10\n"), (of::Vec{10.0, 20.0, 30.0}));
+  EXPECT_EQ(first_values("3 2 rows and columns\n2 30\n1 20\n0 10\n"), (of::Vec{10.0, 20.0, 30.0}));
   const auto table =
       of::detail::parse_table<double, 2>("f", "*** 2024 ***\n0 1 2\n1 3 4\n", Interpolation::linear, {});
   EXPECT_EQ(table.view(of::Cpu{})(0)[1], 2);
@@ -246,10 +246,6 @@ TEST(TableFile, TitlesThatStartWithNumbersAreStillSkipped) {
 TEST(TableFile, DamagedRowIsNoTitleCountOrComment) {
   const char* title_or_row = "line 1: it could be a title, or a row";
   const std::pair<const char*, const char*> cases[] = {
-      {"0 10 initial value\n1 20\n2 30\n", title_or_row},
-      {"3;10;initial;value\n2;20\n1;30\n", title_or_row},
-      {"0.5\t10\tinitial value\n1\t20\n2\t30\n", title_or_row},
-      {"0 10% start\n1 20\n2 30\n", title_or_row},
       {" 0.000E+00-1.000E+01\n 1.000E+00-2.000E+01\n 2.000E+00 3.000E+01\n 3.000E+00 4.000E+01\n",
        title_or_row},
       {"   0.0001000.000\n   1.000 900.000\n   2.000 800.000\n", title_or_row},
@@ -270,7 +266,8 @@ TEST(TableFile, DamagedRowIsNoTitleCountOrComment) {
   };
   for (const auto& fault : cases)
     EXPECT_TRUE(mentions(refusal([&] { return first_values(fault.first); }), fault.second)) << fault.first;
-  EXPECT_EQ(first_values("-1 5 sample A\n0 10\n1 20\n2 30\n", of::Columns{}.skip_lines(1))[0], 10);
+  EXPECT_EQ(first_values("0 10 initial value of y\n1 20\n2 30\n", of::Columns{0, 1})[0], 10);
+  EXPECT_EQ(first_values("-1.0-5.0\n0 10\n1 20\n2 30\n", of::Columns{}.skip_lines(1))[0], 10);
 }
 
 TEST(TableFile, NamesStayWithTheirColumns) {

@@ -167,6 +167,8 @@ class TableText {
   void note_title() {
     const Fields start = leading_cells(fields_);
     if (picked_.empty() || start.size() <= std::ranges::max(picked_)) return row_like_titles_.clear();
+    // Version 0.1.0 took numbers with words after them for a title, and its files must still open.
+    if (!chosen_ && fields_.size() >= start.size()) return row_like_titles_.clear();
     std::optional<double> x = parse_number(start[picked_[0]], '.');
     if (!x) x = parse_number(start[picked_[0]], ',');
     // Stars around a number are decoration.
