@@ -57,7 +57,8 @@ enum class Model : std::uint8_t {
   hidden_index_two,
   root,
   binding,
-  kink
+  kink,
+  floating
 };
 
 /// x' = -p0 z with the algebraic states z and w. In `smooth`, z = x and w = x sin(p1 t). Every equation is
@@ -65,7 +66,13 @@ enum class Model : std::uint8_t {
 struct Equations {
   Model model;
 
-  static auto mass() { return of::Vec{of::Vec{0.3, 0, 0}, of::Vec{0.7, 0, 0}, of::Vec{-0.1, 0, 0}}; }
+  auto with_mass() const {
+    using Row = of::Vec<double, 3>;
+    constexpr double large = 1e14;
+    return of::with_mass_matrix(
+        *this, model == Model::floating ? of::Vec{Row{large, -large, 0}, Row{-large, large, 0}, Row{0, 0, 1}}
+                                        : of::Vec{Row{0.3, 0, 0}, Row{0.7, 0, 0}, Row{-0.1, 0, 0}});
+  }
 
   template <class Time, class Y, class P, class Out>
   ODEFUSE_DETAIL_NOINLINE void operator()(const Time& t, const Y& y, const P& p, Out& dy) const {
@@ -86,6 +93,7 @@ struct Equations {
       second = (0.1 * z + 0.3 * w) / 7 - of::cos(t) / 7;
     }
     dy = {0.3 * motion + first, 0.7 * motion - first, second - 0.1 * motion};
+    if (model == Model::floating) dy = {w - x, -z, p[0] * (1 - w)};
   }
 };
 
@@ -109,7 +117,7 @@ struct Plain {
   std::vector<double> times = {0, 0.3, 1, 1.7, 2};
 
   auto solve(const std::vector<of::Ivp<double, 3, 2>>& ivps) const {
-    return of::ensemble_solve(of::with_mass_matrix(Equations{model}, Equations::mass()), ivps, either(cutoff),
+    return of::ensemble_solve(Equations{model}.with_mass(), ivps, either(cutoff),
                               of::Adaptive{.rtol = rtol, .atol = rtol / 100}, of::save_at(times),
                               of::jumps_at(1.0), of::event(Level{0.5}, Scale{jump}), of::save_dense(20000),
                               backend());
@@ -117,8 +125,7 @@ struct Plain {
 
   /// With nothing that reads the interpolant.
   static auto solve_to_end(Model model, double cutoff, const std::vector<of::Ivp<double, 3, 2>>& ivps) {
-    return of::ensemble_solve(of::with_mass_matrix(Equations{model}, Equations::mass()), ivps, either(cutoff),
-                              backend());
+    return of::ensemble_solve(Equations{model}.with_mass(), ivps, either(cutoff), backend());
   }
 };
 
@@ -237,9 +244,8 @@ TYPED_TEST(MassMatrix, BitsDoNotDependOnNeighbours) {
 using D = of::Dual<double, 4>;
 
 auto solve_with_duals(Model model, double cutoff, const of::Ivp<D, 3, 2>& ivp, double stop = -1) {
-  return of::ensemble_solve(of::with_mass_matrix(Equations{model}, Equations::mass()), std::vector{ivp},
-                            either(cutoff), tight, of::event(Level{0.5}, Scale{3}),
-                            of::event(Level{stop}, of::stop), backend());
+  return of::ensemble_solve(Equations{model}.with_mass(), std::vector{ivp}, either(cutoff), tight,
+                            of::event(Level{0.5}, Scale{3}), of::event(Level{stop}, of::stop), backend());
 }
 
 /// x + 0.7 decays at the rate 1/2 until x = z = 0.7, and from then on x at the rate 1.
@@ -248,6 +254,16 @@ TYPED_TEST(MassMatrix, DerivativesCrossAKinkOfAnAlgebraicEquation) {
     const auto r = solve_with_duals(Model::kink, cutoff, {0, 0.6, {D::variable(1, 0), 0, 0}, {1, 0}});
     ASSERT_TRUE(r.ok()) << r.summary();
     EXPECT_TRUE(near(r.y(0, 0)[1].grad[0], 0.7 * std::exp(-0.6) * 2 * 1.7 / (1.4 * 1.4))) << cutoff;
+  }
+}
+
+/// x and z are the two sides of a capacitor that is too large to charge, so they divide w by 2.
+TYPED_TEST(MassMatrix, RowsThatSumToZeroKeepTheirEquationInShortSteps) {
+  for (const double cutoff : {never, -never}) {
+    const auto r = solve_with_duals(Model::floating, cutoff, {0, 2, {0, 0, 0}, {D::variable(0.9, 0), 0}});
+    ASSERT_TRUE(r.ok()) << r.summary();
+    EXPECT_TRUE(near(r.y(0, 0)[1].value, (1 - std::exp(-1.8)) / 2)) << cutoff;
+    EXPECT_TRUE(near(r.y(0, 0)[1].grad[0], std::exp(-1.8))) << cutoff;
   }
 }
 

@@ -33,13 +33,21 @@ TEST(Reverse, PassesThroughAlgebraicEquationsAndAFullMassMatrix) {
   auto ivp = problems::Transistor::ivp(0.5);
   ivp.t1 = 0.004;
   ivp.y0[3] = 5.5;
-  expect_as_duals(
-      [](auto solve, const auto& ivps, const auto& lanes) {
-        return solve(of::with_mass_matrix(problems::Transistor{}, problems::Transistor::mass()), ivps,
-                     of::switch_at(of::Rodas5P{}, 0.002, of::Kvaerno5{}), of::Adaptive{1e-8, 1e-8},
-                     of::action_at(first_and_later, Recharge{}), of::save_at({0.0005, 0.003, 0.004}), lanes);
-      },
-      ivp, 1e-5);
+  // With large floating capacitors, rows of M / (gamma h) cancel to far below their rounding.
+  for (const double enlargement : {1.0, 1e13}) {
+    auto mass = problems::Transistor::mass();
+    for (const int row : {0, 1, 3, 4, 6, 7}) {
+      for (double& entry : mass[row]) entry *= enlargement;
+    }
+    expect_as_duals(
+        [&](auto solve, const auto& ivps, const auto& lanes) {
+          return solve(of::with_mass_matrix(problems::Transistor{}, mass), ivps,
+                       of::switch_at(of::Rodas5P{}, 0.002, of::Kvaerno5{}), of::Adaptive{1e-8, 1e-8},
+                       of::action_at(first_and_later, Recharge{}), of::save_at({0.0005, 0.003, 0.004}),
+                       lanes);
+        },
+        ivp, 1e-5);
+  }
 }
 
 const auto decay = [](auto /*t*/, const auto& y, const auto& p, auto& dy) { dy[0] = -p[0] * y[0]; };

@@ -220,7 +220,7 @@ ODEFUSE_DETAIL_INLINE void transpose_esdirk_step(View& view, Arena<View::stride>
     each_own<State>(
         [&](int i) { mu[i] = by_k(stage, i) * inv_gamma_h + (stage == count - 1 ? by_y1[i] : V(0)); });
     matrix.solve_transposed(system, mu);
-    view.pull(view.pullbacks.other, view.active, {t}, y, mu);
+    view.pull(view.pullbacks.other, view.active, {t}, y, unreduced_cotangent(system.mass, mu));
     system.mass.multiply_transposed(mu);
     State& by_known = mu;
     each_own<State>([&](int i) { by_y0[i] += by_known[i] = (mu[i] - by_k(stage, i)) * inv_gamma_h; });
@@ -269,8 +269,9 @@ ODEFUSE_DETAIL_INLINE void transpose_rosenbrock_step(View& view, Arena<View::str
       each_own<State>(
           [&](int i) { assign_where(dense, mu[i], mu[i] + dense_share<Method, I>(by_terms, i)); });
     matrix.solve_transposed(system, mu);
+    const State& by_f = unreduced_cotangent(system.mass, mu);
     each_own<State>([&](int i) {
-      for_curvature[places.cotangent(I) + i] = mu[i];
+      for_curvature[places.cotangent(I) + i] = by_f[i];
       for_curvature[places.direction(I) + i] = k(I, i);
     });
     if (leads<typename View::Team>())
@@ -280,7 +281,7 @@ ODEFUSE_DETAIL_INLINE void transpose_rosenbrock_step(View& view, Arena<View::str
         [&](auto slot) {
           each_own<State>([&](int i) { slot(i) = y0[i] + combine<StageRow<Method, I>>(k, i); });
         },
-        mu);
+        by_f);
     system.mass.multiply_transposed(mu);
     each_own<State>([&](int i) {
       by_y0[i] += by_y[i];

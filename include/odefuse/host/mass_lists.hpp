@@ -15,7 +15,7 @@ class MassLists {
   std::vector<MassTerm<T>> terms;
   std::vector<MassRow<T>> rows;
   int entries_end = 0;
-  int forward_end = 0;
+  int substitutions_end = 0;
   int algebraic_count = 0;
   T sign = 1;
 
@@ -38,7 +38,6 @@ class MassLists {
       (r == no_pivot ? free_columns : pivot_rows).push_back(r == no_pivot ? c : r);
       if (r != no_pivot) eliminate(r, c);
     }
-    forward_end = static_cast<int>(terms.size());
     algebraic_count = static_cast<int>(free_columns.size());
     for (auto k = pivot_rows.rbegin(); k != pivot_rows.rend(); ++k) {
       const int c = rows[*k].column;
@@ -47,10 +46,12 @@ class MassLists {
         if (*above > *k) sign = -sign;
       }
     }
-    for (MassRow<T>& row : rows) {
-      if (row.column != no_pivot) continue;
-      row.column = free_columns.back();
+    substitutions_end = static_cast<int>(terms.size());
+    for (int r = 0; r < size; ++r) {
+      if (rows[r].column != no_pivot) continue;
+      rows[r].column = free_columns.back();
       free_columns.pop_back();
+      list_reductions(r);
     }
   }
 
@@ -79,6 +80,7 @@ class MassLists {
       if (rows[r].column != no_pivot || at(r, c) == 0) continue;
       const double multiplier = at(r, c) / at(pivot, c);
       terms.push_back({r, pivot, static_cast<T>(multiplier)});
+      eliminations_.push_back({r, pivot, multiplier});
       for (int k = c + 1; k < size_; ++k) {
         if (at(pivot, k) == 0) continue;
         const double term = multiplier * at(pivot, k);
@@ -92,10 +94,22 @@ class MassLists {
     }
   }
 
+  /// The row of Q is that of the product of all eliminations.
+  void list_reductions(int row) {
+    std::vector<double> q(size_);
+    q[row] = 1;
+    for (auto op = eliminations_.rbegin(); op != eliminations_.rend(); ++op)
+      q[op->column] -= op->value * q[op->row];
+    for (int c = 0; c < size_; ++c) {
+      if (c != row && q[c] != 0) terms.push_back({row, c, static_cast<T>(-q[c])});
+    }
+  }
+
   int size_;
   std::vector<double> a_;
   std::vector<double> bounds_;  ///< on the rounding error of each entry
   std::vector<double> scales_;  ///< the largest entry of each row of M
+  std::vector<MassTerm<double>> eliminations_;
 };
 
 }  // namespace odefuse::detail

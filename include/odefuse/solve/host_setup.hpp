@@ -60,12 +60,12 @@ ODEFUSE_DETAIL_COLD FullMass<T, N> upload_mass(const Vec<Vec<X, N>, N>& matrix, 
   std::vector<double> entries;
   for (const auto& row : matrix) entries.insert(entries.end(), row.begin(), row.end());
   MassLists<T> lists(std::move(entries), N, std::max<double>(epsilon<T>, epsilon<X>));
-  const auto back_end = static_cast<int>(lists.terms.size());
+  const auto reductions_end = static_cast<int>(lists.terms.size());
   return {executor.upload("the mass matrix", std::move(lists.terms)),
           executor.upload("the mass matrix", std::move(lists.rows)),
           lists.entries_end,
-          lists.forward_end,
-          back_end,
+          lists.substitutions_end,
+          reductions_end,
           lists.algebraic_count,
           lists.sign};
 }

@@ -208,22 +208,19 @@ class Start<System, V, Stride, true> {
       find_correction(lanes, searching, trial, next);
       const V left = size(tolerances, next);
       Mask better = searching && left <= (1 - part / 4) * whole && left < whole;
+      // What remains is the rounding of the equations, if no part of a correction within the tolerance helps.
+      Mask negligible = whole <= 1 && part / 2 * whole <= T(Tuning::goal);
       if constexpr (!Tolerances::adaptive) {
         // With no atol, a state that is still 0 makes `left` infinite.
         const RoundingOfLargest<V> coarse(target, values, T(root_epsilon<T>));
         const V before = size(coarse, delta);
         better = better || (searching && before > 1 && size(coarse, next) < (1 - part / 4) * before);
+        negligible = before <= 1;
       }
       assign_where(better, y, trial);
       searching = searching && !better;
       part *= T(0.5);
-      // What remains is the rounding of the equations, if no part of a correction within the tolerance helps.
-      Mask noise = searching && left >= 0;
-      if constexpr (Tolerances::adaptive) {
-        noise = noise && whole <= 1 && part * whole <= T(Tuning::goal);
-      } else if (any(noise)) {
-        noise = noise && size(RoundingOfLargest<V>(target, values, T(root_epsilon<T>)), delta) <= 1;
-      }
+      const Mask noise = searching && left >= 0 && negligible;
       done = done || noise;
       searching = searching && !noise;
     }

@@ -1,5 +1,6 @@
 // The matrix `inv_gamma_h M - J` of an implicit step, factorised: sparse where the plan says so, and dense
-// with pivoting otherwise, or in lanes whose fixed pivots have kept failing.
+// with pivoting otherwise, or in lanes whose fixed pivots have kept failing. Dense factors are those of the
+// reduced matrix (mass_matrix.hpp).
 #pragma once
 
 #include "odefuse/system/jacobian.hpp"
@@ -49,6 +50,7 @@ class IterationMatrix {
   static constexpr bool may_be_sparse = !std::is_same_v<SparsePlan, NoSparsePlan>;
   /// Whether a factorisation or a solve is so short that a pack notices the cost of calling it.
   static constexpr bool short_and_unrolled = System::small && is_unrolled<SparsePlan> && lanes_of<V> > 1;
+  static constexpr bool has_full_mass = !System::Mass::diagonal_only;
   static_assert(!KeepsJacobian || !may_be_sparse);
 
  public:
@@ -100,6 +102,7 @@ class IterationMatrix {
   ODEFUSE_DETAIL_INLINE void factor_limit(const Point<System, V>& at, const Tolerances& tolerances,
                                           T jitter) {
     inv_gamma_h_ = 1;
+    if constexpr (has_full_mass) is_limit_ = true;
     dense_lanes_ = at.active;
     if constexpr (may_be_sparse && System::Mass::diagonal_only) {
       if (const SparsePlan& plan = at.system.plan; plan.sparse()) {
@@ -139,6 +142,7 @@ class IterationMatrix {
     system.plan.substitute(sparse_, x, DualParts<1>{0});
   }
 
+  /// With the transpose of the reduced matrix.
   ODEFUSE_DETAIL_INLINE void solve_transposed(const System& system, Vector<V>& x) const {
     if constexpr (is_team<Team>) {
       solve_transposed_here(system, x);
@@ -237,6 +241,7 @@ class IterationMatrix {
                                          const JacobianSource<V>* source) {
     inv_gamma_h_ = inv_gamma_h;
     if constexpr (System::has_mass) orientation_ = history.orientation;
+    if constexpr (has_full_mass) is_limit_ = false;
     Mask bad = no_lanes<V>();
     const auto factor_dense = [&](const Point<System, V>& point) {
       growing_ = assemble(point, DenseForm{}, dense_.entries(), inv_gamma_h, tolerances, source);
@@ -244,7 +249,9 @@ class IterationMatrix {
       // An exchange would mix the rounding of another row into a state that is exactly zero.
       dense_.factor([&](int k, const V& pivot) {
         if constexpr (System::has_mass) {
-          const V least = T(root_epsilon<T>) * abs(inv_gamma_h * point.system.mass.diagonal(k));
+          const auto& mass = point.system.mass;
+          const V least =
+              T(root_epsilon<T>) * abs(inv_gamma_h * (mass.is_algebraic(k) ? T(0) : mass.diagonal(k)));
           return value_of(y[k]) == 0 && pivot > least && least > 0;
         } else {
           return value_of(y[k]) == 0 && pivot > T(root_epsilon<T>) * abs(inv_gamma_h);
@@ -299,10 +306,23 @@ class IterationMatrix {
     }
   }
 
+  /// Multiplies those `parts` of a right-hand side by R. One for K is given so.
+  template <class State, int Count>
+  ODEFUSE_DETAIL_INLINE void reduce([[maybe_unused]] const System& system, [[maybe_unused]] State& x,
+                                    [[maybe_unused]] DualParts<Count> parts) const {
+    if constexpr (has_full_mass) {
+      if (!is_limit_) system.mass.reduce(x, parts);
+    }
+  }
+
   template <class State, int Count>
   ODEFUSE_DETAIL_INLINE void solve_here(const System& system, State& x, DualParts<Count> parts) const {
     solve_each_lane(
-        system, x, [&](auto& v) { dense_.solve(v, parts); },
+        system, x,
+        [&](auto& v) {
+          reduce(system, v, parts);
+          dense_.solve(v, parts);
+        },
         [&](const auto& plan, auto& v) { plan.substitute(sparse_, v, parts); });
   }
 
@@ -315,7 +335,10 @@ class IterationMatrix {
   ODEFUSE_DETAIL_INLINE void solve_transposed_here(const System& system, Vector<V>& x) const {
     solve_each_lane(
         system, x, [&](auto& v) { dense_.solve_transposed(v); },
-        [&](const auto& plan, auto& v) { plan.substitute_transposed(sparse_, v); });
+        [&](const auto& plan, auto& v) {
+          plan.substitute_transposed(sparse_, v);
+          detail::reduce_cotangent(system.mass, v);
+        });
   }
 
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN void solve_transposed_noinline(
@@ -351,6 +374,7 @@ class IterationMatrix {
   V inv_gamma_h_{};
   V growing_{};  ///< the number of states with gamma h J[i][i] / M[i][i] > 1
   [[no_unique_address]] std::conditional_t<System::has_mass, V, Nothing> orientation_{};
+  [[no_unique_address]] std::conditional_t<has_full_mass, bool, Nothing> is_limit_{};
 };
 
 template <class System, class V, int Stride, bool KeepsJacobian>

@@ -6,7 +6,21 @@
 
 namespace odefuse::detail {
 
-/// Adds M / (gamma h). Returns the number of diagonal entries whose sign is not that of a diagonal M's.
+/// Multiplies a dense matrix by R. A member of a team works on the columns that it owns.
+template <int N, class Team, class T, class Entries>
+ODEFUSE_DETAIL_INLINE void reduce_rows(const FullMass<T, N>& mass, Entries& a) {
+  constexpr T cancelled = 16 * epsilon<T>;  // What is left below this is rounding.
+  mass.each_reduction([&](const MassTerm<T>& op) {
+    each_shared<Team>(0, N, [&](int c) {
+      auto& entry = a[op.row * N + c];
+      const auto difference = entry - op.value * a[op.column * N + c];
+      entry = select(abs(difference) <= T(cancelled) * abs(entry), T(0), difference);
+    });
+  });
+}
+
+/// Adds M / (gamma h). A dense matrix is also reduced, as the sum would lose Q J to rounding in a short step.
+/// Returns the number of diagonal entries whose sign is not that of a diagonal M's.
 template <int N, class Mass, class Form, class Entries, class V>
 ODEFUSE_DETAIL_INLINE V add_mass([[maybe_unused]] const Mass& mass, [[maybe_unused]] const Form& plan,
                                  Entries& a, V inv_gamma_h) {
@@ -24,8 +38,12 @@ ODEFUSE_DETAIL_INLINE V add_mass([[maybe_unused]] const Mass& mass, [[maybe_unus
     });
     team_sum<Team>(growing);
   } else if constexpr (is_dense_plan<Form>) {
+    Team::meet();
+    reduce_rows<N, Team>(mass, a);
+    Team::meet();
     mass.each_entry([&](const auto& entry) {
-      if (owns<Team>(entry.row)) a[entry.row * N + entry.column] += inv_gamma_h * entry.value;
+      if (owns<Team>(entry.row) && !mass.is_algebraic(entry.row))
+        a[entry.row * N + entry.column] += inv_gamma_h * entry.value;
     });
   } else {
     // Both lists go by rows, and the plan's has every entry of M.
@@ -55,19 +73,9 @@ ODEFUSE_DETAIL_INLINE void make_sparse_limit(const Mass& mass, const SparsePlan&
 /// The same for a dense matrix, and any M. A member of a team works on the columns that it owns.
 template <class Vector, class Mass, class Entries, class T>
 ODEFUSE_DETAIL_INLINE void make_dense_limit(const Mass& mass, Entries& a, T jitter) {
-  using V = Number<Vector>;
   using Team = TeamOf<Vector>;
   constexpr int N = Vector::size();
-  if constexpr (!Mass::diagonal_only) {
-    constexpr T cancelled = 16 * epsilon<T>;  // What is left below this is rounding.
-    mass.each_row_operation([&](const MassTerm<T>& op) {
-      each_shared<Team>(0, N, [&](int c) {
-        V& entry = a[op.row * N + c];
-        const V difference = entry - op.value * a[op.column * N + c];
-        entry = select(abs(difference) <= T(cancelled) * abs(entry), T(0), difference);
-      });
-    });
-  }
+  if constexpr (!Mass::diagonal_only) reduce_rows<N, Team>(mass, a);
   each<N>([&](int r) {
     if (!mass.is_algebraic(r)) each_own<Vector>([&](int c) { a[r * N + c] = 0; });
     if (Mass::diagonal_only && owns<Team>(r)) a[r * N + r] += mass.diagonal(r);

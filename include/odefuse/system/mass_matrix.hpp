@@ -1,7 +1,8 @@
 // The constant matrix M of M y' = f(t, y), in the forms that the steppers use.
 //
-// Row operations bring M to a form in which some rows are independent and the others are zero. The same
-// operations on f give the algebraic equations Q f = 0 in those other rows.
+// Some rows of M are independent. The others, the algebraic rows, are combinations of those: Q M = 0, so that
+// Q f = 0 are the algebraic equations. The matrix R *reduces* a vector x: it puts Q x in the algebraic rows,
+// and leaves the others. For a diagonal M it is the identity.
 #pragma once
 
 #include "odefuse/core/team.hpp"
@@ -90,13 +91,13 @@ struct FullMass {
   static constexpr bool identity = false;
   static constexpr bool diagonal_only = false;
 
-  /// The nonzeros of M by rows, then the forward and the back substitution. In those a term stands for
-  /// x[row] -= value x[column].
+  /// The nonzeros of M by rows, the substitutions of `divide`, and then R by rows. In the last two a term
+  /// stands for x[row] -= value x[column].
   const MassTerm<T>* terms;
   const MassRow<T>* rows;
   int entries_end;
-  int forward_end;
-  int back_end;
+  int substitutions_end;
+  int reductions_end;
   int algebraic_count;
   T sign;
 
@@ -109,21 +110,28 @@ struct FullMass {
   }
 
   template <class Body>
-  ODEFUSE_DETAIL_INLINE void each_row_operation(Body body) const {
-    each_term(entries_end, forward_end, body);
+  ODEFUSE_DETAIL_INLINE void each_reduction(Body body) const {
+    each_term(substitutions_end, reductions_end, body);
   }
 
+  /// The algebraic rows are made from the others, so that R cancels their rounding, which may be far above
+  /// the product.
   template <class State>
   ODEFUSE_DETAIL_INLINE void multiply(State& x) const {
     State product{};
-    add_product(product, [&](int i) { return x[i]; });
+    const auto& all = whole(x);
+    each_entry([&](const MassTerm<T>& entry) {
+      if (owns<TeamOf<State>>(entry.row) && !is_algebraic(entry.row))
+        product[entry.row] += all[entry.column] * T(entry.value);
+    });
     x = product;
+    substitute(substitutions_end, reductions_end, -1, x);
   }
 
   template <class State>
   ODEFUSE_DETAIL_INLINE void divide(State& x) const {
     State reduced = x;
-    substitute(back_end, reduced);
+    substitute(entries_end, substitutions_end, 1, reduced);
     change_together(x, [&](auto& all) {
       each_own<State>([&](int i) { all[rows[i].column] = reduced[i] * T(rows[i].inverse_pivot); });
     });
@@ -133,24 +141,36 @@ struct FullMass {
   ODEFUSE_DETAIL_INLINE void add_product(State& sum, Term term) const {
     State x;
     each_own<State>([&](int i) { x[i] = term(i); });
-    const auto& all = whole(x);
-    each_entry([&](const MassTerm<T>& entry) {
-      if (owns<TeamOf<State>>(entry.row)) sum[entry.row] += all[entry.column] * T(entry.value);
+    multiply(x);
+    each_own<State>([&](int i) { sum[i] += x[i]; });
+  }
+
+  /// x = R x, in those `parts`.
+  template <class State, class Parts>
+  ODEFUSE_DETAIL_INLINE void reduce(State& x, Parts parts) const {
+    if (substitutions_end == reductions_end) return;
+    change_whole(x, [&](auto& all) {
+      each_reduction([&](const MassTerm<T>& term) {
+        parts.each(
+            [&](int k) { dual_part(all[term.row], k) -= dual_part(all[term.column], k) * T(term.value); });
+      });
     });
   }
 
   template <class State>
   ODEFUSE_DETAIL_INLINE void keep_algebraic(State& x) const {
-    substitute(forward_end, x);
+    substitute(substitutions_end, reductions_end, 1, x);
     each_own<State>([&](int i) { x[i] = is_algebraic(i) ? x[i] : Number<State>(T(0)); });
   }
 
+  /// x = (R M)^T x
   template <class State>
   ODEFUSE_DETAIL_INLINE void multiply_transposed(State& x) const {
     State product{};
     const auto& all = whole(x);
     each_entry([&](const MassTerm<T>& entry) {
-      if (owns<TeamOf<State>>(entry.column)) product[entry.column] += all[entry.row] * T(entry.value);
+      if (owns<TeamOf<State>>(entry.column) && !is_algebraic(entry.row))
+        product[entry.column] += all[entry.row] * T(entry.value);
     });
     x = product;
   }
@@ -160,40 +180,67 @@ struct FullMass {
     const State given = x;
     const auto& all = whole(given);
     each_own<State>([&](int i) { x[i] = all[rows[i].column] * T(rows[i].inverse_pivot); });
-    substitute_transposed(back_end, x);
+    substitute_transposed(entries_end, substitutions_end, 1, x);
+  }
+
+  /// x = R^T x, or the inverse of that with `power` -1.
+  template <class State>
+  ODEFUSE_DETAIL_INLINE void reduce_transposed(State& x, T power = 1) const {
+    substitute_transposed(substitutions_end, reductions_end, power, x);
   }
 
   template <class State>
   ODEFUSE_DETAIL_INLINE void keep_algebraic_transposed(State& x) const {
     each_own<State>([&](int i) { x[i] = is_algebraic(i) ? x[i] : Number<State>(T(0)); });
-    substitute_transposed(forward_end, x);
+    reduce_transposed(x);
   }
 
  private:
-  template <class State>
-  ODEFUSE_DETAIL_INLINE void substitute_transposed(int end, State& x) const {
-    change_whole(x, [&](auto& all) {
-      for (int n = end - 1; n >= entries_end; --n)
-        all[terms[n].column] -= all[terms[n].row] * T(terms[n].value);
-    });
-  }
-
   template <class Body>
   ODEFUSE_DETAIL_INLINE void each_term(int first, int end, Body& body) const {
     ODEFUSE_DETAIL_ROLLED
     for (int n = first; n < end; ++n) body(terms[n]);
   }
 
+  /// Applies the terms from `first` to before `end`, with their values times `factor`.
   template <class State>
-  ODEFUSE_DETAIL_INLINE void substitute(int end, State& x) const {
+  ODEFUSE_DETAIL_INLINE void substitute(int first, int end, T factor, State& x) const {
+    if (first == end) return;
     change_whole(x, [&](auto& all) {
       const auto subtract = [&](const MassTerm<T>& term) {
-        all[term.row] -= all[term.column] * T(term.value);
+        all[term.row] -= all[term.column] * (factor * term.value);
       };
-      each_term(entries_end, end, subtract);
+      each_term(first, end, subtract);
+    });
+  }
+
+  template <class State>
+  ODEFUSE_DETAIL_INLINE void substitute_transposed(int first, int end, T factor, State& x) const {
+    if (first == end) return;
+    change_whole(x, [&](auto& all) {
+      for (int n = end - 1; n >= first; --n)
+        all[terms[n].column] -= all[terms[n].row] * (factor * terms[n].value);
     });
   }
 };
+
+/// Makes the cotangent of f that of R f.
+template <class Mass, class State>
+ODEFUSE_DETAIL_INLINE void reduce_cotangent([[maybe_unused]] const Mass& mass, [[maybe_unused]] State& mu) {
+  if constexpr (!Mass::diagonal_only) mass.reduce_transposed(mu, -1);
+}
+
+/// The cotangent of f, from that of R f.
+template <class Mass, class State>
+ODEFUSE_DETAIL_INLINE decltype(auto) unreduced_cotangent([[maybe_unused]] const Mass& mass, const State& mu) {
+  if constexpr (Mass::diagonal_only) {
+    return mu;
+  } else {
+    State by_f = mu;
+    mass.reduce_transposed(by_f);
+    return by_f;
+  }
+}
 
 /// Makes `f` the defect f - M slope.
 template <class Mass, class State>
