@@ -15,11 +15,18 @@ struct Relaxing {
   const double* factor;
   int* pack_calls = nullptr;
   bool threaded = false;
+  int* recordings = nullptr;  ///< if given, the function has too many branches to be recorded
 
   template <class X>
   void operator()(const auto& t, const auto& y, const auto& p, of::Vec<X, states>& dy) const {
     static const X one = 1;
     if (pack_calls != nullptr && std::is_same_v<X, of::detail::Pack<double, 1>>) ++*pack_calls;
+    if (recordings != nullptr) {
+      *recordings += std::is_same_v<X, of::detail::Recorded<double>> ? 1 : 0;
+      for (int n = 0; n < 11; ++n) {
+        if (y[0] > 10 * (n + 1)) return;
+      }
+    }
     const auto fill = [&] {
       for (int i = 0; i < states; ++i) {
         const auto rate = of::exp(of::log(p[0] + i)) * of::pow(of::exp(p[0] / (i + 9)), 0.0) * one;
@@ -87,6 +94,34 @@ TEST(Recorded, EveryCallTakesInWhatAPointerNowReads) {
   }
   factor = 3;
   expect_relaxed(early.solve(ivps[1], workspace.data(), early.workspace_bytes()).y, ivps[1], factor);
+}
+
+TEST(Recorded, AnInlineSolverNoticesThatItsPatternNoLongerHolds) {
+  double factor = 1;
+  const auto prepared = of::prepare<Ivp>(Relaxing{&factor}, of::Rodas5P{}, of::Cpu{1});
+  const auto solver = prepared.inline_solver();
+  std::vector<double> workspace(solver.workspace_bytes() / sizeof(double));
+  const Ivp ivp = sweep(1)[0];
+  const auto solve = [&] { return solver.solve(ivp, workspace.data(), solver.workspace_bytes()); };
+  EXPECT_EQ(solve().stats.rejected, prepared.solve(std::vector{ivp}).stats(0).rejected) << "no false alarm";
+  factor = 1e6;
+  expect_relaxed(solve().y, ivp, factor);
+  EXPECT_LT(attempts(solve().stats), attempts(prepared.solve(std::vector{ivp}).stats(0)) + 10);
+}
+
+TEST(Recorded, AdvanceDoesNotRepeatARecordingThatGaveUp) {
+  const double factor = 1;
+  int recordings = 0;
+  const auto prepared = of::prepare<Ivp>(Relaxing{&factor, nullptr, false, &recordings}, of::Rodas5P{}, of::Cpu{1});
+  ASSERT_GT(std::exchange(recordings, 0), 0);
+  const Ivp ivp = sweep(1)[0];
+  std::vector y = {ivp.y0};
+  std::vector<double> step(1);
+  std::vector<of::Status> status(1);
+  const std::vector p = {ivp.p};
+  EXPECT_TRUE(prepared.advance(0, 1, {.count = 1, .y = y, .p = p, .step = step, .status = status}).ok());
+  expect_relaxed(y[0], ivp, factor);
+  EXPECT_EQ(recordings, 0);
 }
 
 TEST(Recorded, ExceptionStillReachesTheCaller) {

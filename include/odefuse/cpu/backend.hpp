@@ -92,8 +92,10 @@ class CpuExecutor {
   }
 
   template <class System>
-  static void record_again(System& system, Occasion /*occasion*/) {
+  static void record_again(System& system, Occasion occasion) {
     auto* kept = static_cast<KeptRecording<typename System::T, System::N>*>(system.plan.keeper);
+    // Dual numbers are always current, and each recording that gives up may leak what the function holds.
+    if (occasion != Occasion::solve && !kept->has_graph()) return;
     system.plan = plan_in_place(kept->template update<System::P>(*system.f), kept);
   }
 

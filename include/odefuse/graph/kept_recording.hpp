@@ -30,6 +30,9 @@ class KeptRecording {
     return *analysis_;
   }
 
+  /// After an `update`.
+  bool has_graph() const { return !analysis_->recording.outputs.empty(); }
+
  private:
   using Shared = std::shared_ptr<const Analysed>;
   using Recent = std::array<Shared, AnalysisTuning::remembered>;

@@ -103,9 +103,11 @@ template <class Form, int Tangents>
 concept FitsOnePass = std::bool_constant<(Form::colours() <= Tangents)>::value;
 
 /// Writes minus the Jacobian to `a`, with one tangent for each colour. A recorded system keeps its other
-/// lanes.
-template <class System, class V, class SparsePlan, class Entries>
-ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const SparsePlan& plan, Entries& a) {
+/// lanes. `check` is `Nothing`, or a `PatternCheck`, which may want one more pass.
+template <class System, class V, class SparsePlan, class Entries, class Check>
+ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const SparsePlan& plan, Entries& a,
+                                             [[maybe_unused]] Check& check) {
+  constexpr bool may_check = !std::is_same_v<Check, Nothing>;
   constexpr int N = System::N;
   // Two vectors of these are on the stack, of which a GPU reserves a copy for every thread it could hold.
   constexpr int most_states_for_many_tangents = compiling_for_gpu ? 16 : 256;
@@ -121,6 +123,9 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const S
       y[op.first].value = value_of(at.y[op.first]);
       each<tangents, tangents>([&](int k) { y[op.first].grad[k] = RealOf<V>(op.kind == first + k ? 1 : 0); });
     });
+    if constexpr (may_check) {
+      if (first >= plan.colours()) check.aim(y);
+    }
     std::conditional_t<has_one_dual_type<System>, const X, const V&> t(at.t);
     if constexpr (decltype(walks_branches)::value) {
       at.system.evaluate_mixed(at.active, t, y, p, dy);
@@ -135,6 +140,9 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const S
         a[op.entry] = entry;
       }
     });
+    if constexpr (may_check) {
+      if (first >= plan.colours()) check.compare(plan, a, y, dy);
+    }
     return true;
   };
   // The compiler must see the seeds as constants by the time that it resolves `__builtin_constant_p`. A loop
@@ -144,7 +152,9 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const S
   } else if constexpr (one_pass) {
     pass(0, std::true_type{});
   } else {
-    for (int first = 0; first < plan.colours(); first += tangents) pass(first, std::true_type{});
+    int end = plan.colours();
+    if constexpr (may_check) end += check.wanted ? tangents : 0;
+    for (int first = 0; first < end; first += tangents) pass(first, std::true_type{});
   }
 }
 

@@ -78,7 +78,7 @@ class IterationMatrix {
     dense_.resume();
   }
 
-  /// Returns the lanes in which a fixed pivot was bad. Without a `source` the kept Jacobian is not touched.
+  /// Returns the lanes in which a fixed pivot was bad, or the pattern outdated. Without a `source` the kept Jacobian is not touched.
   template <class Tolerances>
   ODEFUSE_DETAIL_INLINE Mask factor(const Point<System, V>& at, const V& inv_gamma_h,
                                     const Tolerances& tolerances, const PivotHistoryOf<System, V>& history,
@@ -107,9 +107,9 @@ class IterationMatrix {
     if constexpr (may_be_sparse && System::Mass::diagonal_only) {
       if (const SparsePlan& plan = at.system.plan; plan.sparse()) {
         auto entries = sparse_;
-        take_jacobian<Stride>(at, plan, entries, inv_gamma_h_, tolerances);
+        const Mask outdated = take_jacobian<Stride>(at, plan, entries, inv_gamma_h_, tolerances);
         make_sparse_limit(at.system.mass, plan, entries, jitter);
-        dense_lanes_ = at.active && !factor_sparse(at.system, entries, inv_gamma_h_);
+        dense_lanes_ = at.active && (outdated || !factor_sparse(at.system, entries, inv_gamma_h_));
         if (!any(dense_lanes_)) return;
       }
     }
@@ -244,7 +244,7 @@ class IterationMatrix {
     if constexpr (has_full_mass) is_limit_ = false;
     Mask bad = no_lanes<V>();
     const auto factor_dense = [&](const Point<System, V>& point) {
-      growing_ = assemble(point, DenseForm{}, dense_.entries(), inv_gamma_h, tolerances, source);
+      assemble(point, DenseForm{}, dense_.entries(), inv_gamma_h, tolerances, source);
       const auto& y = whole(point.y);
       // An exchange would mix the rounding of another row into a state that is exactly zero.
       dense_.factor([&](int k, const V& pivot) {
@@ -266,8 +266,8 @@ class IterationMatrix {
       if (!plan.sparse()) return bad;
       call_noinline_if<!is_team<Team> && !short_and_unrolled>([&] {
         auto entries = sparse_;
-        growing_ = assemble(at, plan, entries, inv_gamma_h, tolerances, source);
-        bad = at.active && !dense_lanes_ && !factor_sparse(at.system, entries, inv_gamma_h);
+        const Mask outdated = assemble(at, plan, entries, inv_gamma_h, tolerances, source);
+        bad = at.active && !dense_lanes_ && (outdated || !factor_sparse(at.system, entries, inv_gamma_h));
       });
     } else {
       call_noinline_if<!tiny_matrix && !is_team<Team>>([&] { factor_dense(at); });
@@ -346,11 +346,12 @@ class IterationMatrix {
     solve_transposed_here(system, x);
   }
 
-  /// Returns the count for `growing_`.
+  /// Sets `growing_`, and returns what `take_jacobian` does.
   template <class Form, class Entries, class Tolerances>
-  ODEFUSE_DETAIL_INLINE V assemble(const Point<System, V>& at, const Form& plan, Entries& a,
+  ODEFUSE_DETAIL_INLINE Mask assemble(const Point<System, V>& at, const Form& plan, Entries& a,
                                    const V& inv_gamma_h, const Tolerances& tolerances,
                                    [[maybe_unused]] const JacobianSource<V>* source) {
+    Mask outdated = no_lanes<V>();
     if constexpr (KeepsJacobian) {
       const bool keeps = source != nullptr;
       const Mask wanted = keeps ? source->renewed : at.active;
@@ -362,9 +363,10 @@ class IterationMatrix {
                         [&](int entry) { a[entry] = kept_[entry] = select(wanted, a[entry], kept_[entry]); });
       Team::meet();
     } else {
-      take_jacobian<Stride>(at, plan, a, inv_gamma_h, tolerances);
+      outdated = take_jacobian<Stride>(at, plan, a, inv_gamma_h, tolerances);
     }
-    return add_mass<N>(at.system.mass, plan, a, inv_gamma_h);
+    growing_ = add_mass<N>(at.system.mass, plan, a, inv_gamma_h);
+    return outdated;
   }
 
   Dense dense_;

@@ -3,6 +3,7 @@
 
 #include "odefuse/linalg/dense_lu.hpp"
 #include "odefuse/system/derivatives.hpp"
+#include "odefuse/system/pattern_check.hpp"
 
 namespace odefuse::detail {
 
@@ -56,13 +57,14 @@ struct AllEntries {
 };
 
 /// Lanes in which one source is not finite go on to the next: the graph or the user's, dual numbers, and
-/// differences. The entries are `Stride` apart.
+/// differences. The entries are `Stride` apart. Returns the lanes in which the pattern turns out not to hold.
 template <int Stride, class System, class V, class Form, class Entries, class Tolerances>
-ODEFUSE_DETAIL_INLINE void take_jacobian(const Point<System, V>& at, const Form& plan, Entries& a,
+ODEFUSE_DETAIL_INLINE MaskOf<V> take_jacobian(const Point<System, V>& at, const Form& plan, Entries& a,
                                          const V& inv_gamma_h, const Tolerances& tolerances) {
   using Team = typename System::Team;
   const AllEntries<System, Form, Entries> all{plan, a};
   MaskOf<V> unknown = at.active;
+  [[maybe_unused]] auto check = make_pattern_check<Form>(at.system, tolerances, inv_gamma_h);
   if constexpr (System::recorded) {
     if (const auto& recorded = at.system.plan;
         recorded.runs(recorded.jacobian) && is_dense_plan<Form> != recorded.sparse()) {
@@ -86,9 +88,9 @@ ODEFUSE_DETAIL_INLINE void take_jacobian(const Point<System, V>& at, const Form&
     if (!System::recorded || any(unknown)) {
       if constexpr (System::recorded && compiling_for_gpu) {
         call_cold(at, unknown, a,
-                  [&plan](const auto& point, Entries& entries) { jacobian_by_duals(point, plan, entries); });
+                  [&plan, &check](const auto& point, Entries& entries) { jacobian_by_duals(point, plan, entries, check); });
       } else {
-        jacobian_by_duals(Point<System, V>{at.system, unknown, at.t, at.y, at.p}, plan, a);
+        jacobian_by_duals(Point<System, V>{at.system, unknown, at.t, at.y, at.p}, plan, a, check);
       }
       unknown = unknown && all.template not_finite<V>();
     }
@@ -98,6 +100,11 @@ ODEFUSE_DETAIL_INLINE void take_jacobian(const Point<System, V>& at, const Form&
       jacobian_by_differences(point, plan, entries, 1 / inv_gamma_h, tolerances);
     });
     Team::meet();
+  }
+  if constexpr (std::is_same_v<decltype(check), Nothing>) {
+    return no_lanes<V>();
+  } else {
+    return check.failed;
   }
 }
 
