@@ -200,10 +200,12 @@ TEST(Graph, RandomExpressionsAgreeWithDualNumbers) {
   EXPECT_GT(merged, 290);
 }
 
-TEST(Graph, TinyCoefficientsSurvive) {
+TEST(Graph, ExtremeCoefficientsSurvive) {
   const auto f = [](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
     dy[0] = 1e6 * y[1] * (1 + (6e-300 * y[0] + 3e-300 * y[0]));
     dy[1] = 1e-200 * (y[2] * (1e-200 * y[0]));
+    dy[2] = 1e-280 * y[0] * y[3] * y[3] * y[1];
+    dy[3] = 1e280 * y[0] * y[4] * y[4] * y[1];
   };
   Recording<double> recording(Int<states>{}, Int<2>{}, f);
   const VertexElimination<double> found(recording.graph, recording.outputs, recording.graph.first_state, 1,
@@ -211,9 +213,11 @@ TEST(Graph, TinyCoefficientsSurvive) {
   std::vector<ProgramOutput> outputs;
   outputs.reserve(found.entries.size());
   for (const GraphEntry& entry : found.entries) outputs.push_back({entry.node, entry.row});
-  const auto column = Runner<double>(recording.graph, outputs)(0, {1, 1, 1e250, 1, 1, 1, 1}, {}, 2);
+  const auto column = Runner<double>(recording.graph, outputs)(0, {1, 1, 1e250, 1e170, 1e-170, 1, 1}, {}, 4);
   EXPECT_TRUE(near(column[0], 9e-294, 1e-15, 0));
   EXPECT_TRUE(near(column[1], 1e-150, 1e-15, 0));
+  EXPECT_TRUE(near(column[2], 1e60, 1e-15, 0));
+  EXPECT_TRUE(near(column[3], 1e-60, 1e-15, 0));
 }
 
 TEST(Graph, LoopOnOneConditionIsGivenUp) {

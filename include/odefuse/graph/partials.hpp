@@ -29,8 +29,9 @@ struct Partial {
     };
     const int gates = x.gate == y.gate ? x.gate : both(x.gate, y.gate);
     const T product = x.coefficient * y.coefficient;
-    // Alone, the coefficients could underflow where the whole does not.
-    if (abs(product) < tiny<T> / epsilon<T> && x.coefficient != 0 && y.coefficient != 0)
+    // Where the whole is in range, the coefficients alone may not be, or else the other factors.
+    const T least = sqrt(tiny<T>);
+    if ((abs(product) < least || abs(product) > 1 / least) && x.coefficient != 0 && y.coefficient != 0)
       return {1, node_of(x.ungated()), node_of(y.ungated()), gates};
     if (x.a == one && x.b == one) return {product, y.a, y.b, gates};
     if (y.a == one && y.b == one) return {product, x.a, x.b, gates};
