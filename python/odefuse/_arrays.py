@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._errors import UnsupportedError
 from ._graph import Graph, Node
-from ._scalars import Complex, Scalar, convert, like, maximum, minimum, on_parts, parts, select
+from ._scalars import Complex, Scalar, convert, like, maximum, minimum, on_parts
 
 Symbols = NDArray[Any]
 Rule = Callable[..., Any]  # rule(graph, result_aval, params, *arrays) returns an array, or a list of them
@@ -84,6 +85,24 @@ def _dot_general(graph: Graph, aval: Any, params: Any, a: Symbols, b: Symbols) -
     return each(lambda entry: convert(entry, aval.dtype), sums).reshape(aval.shape)
 
 
+def _convolution(graph: Graph, aval: Any, params: Any, x: Symbols, kernel: Symbols) -> Symbols:
+    """The windows of the padded `x`, contracted with the kernel."""
+    if params["feature_group_count"] != 1 or params["batch_group_count"] != 1:
+        raise UnsupportedError("a convolution in groups")
+    x_axes, kernel_axes, result_axes = params["dimension_numbers"]
+    x, kernel = x.transpose(x_axes), kernel.transpose(kernel_axes)
+    edges = [(*ends, gap - 1) for ends, gap in zip(params["padding"], params["lhs_dilation"], strict=True)]
+    x = _padded(x, convert(graph.constant(0), aval.dtype), [(0, 0, 0), (0, 0, 0), *edges])
+    result = np.empty(aval.shape, object)
+    ordered = result.transpose(result_axes)
+    for batch, feature, *place in np.ndindex(ordered.shape):
+        steps = zip(place, params["window_strides"], params["rhs_dilation"], kernel.shape[2:], strict=True)
+        window = x[batch][(..., *(slice(i * stride, i * stride + gap * n, gap) for i, stride, gap, n in steps))]
+        terms = each(lambda a, b: convert(a, aval.dtype) * convert(b, aval.dtype), window, kernel[feature])
+        ordered[(batch, feature, *place)] = functools.reduce(operator.add, terms.flat)
+    return result
+
+
 def _broadcast_in_dim(_graph: Graph, aval: Any, params: Any, x: Symbols) -> Symbols:
     added = [axis for axis in range(aval.ndim) if axis not in params["broadcast_dimensions"]]
     return np.broadcast_to(np.expand_dims(x, added), aval.shape)
@@ -98,38 +117,19 @@ def _slice(_graph: Graph, _aval: Any, params: Any, x: Symbols) -> Any:
     return x[tuple(map(slice, params["start_indices"], params["limit_indices"], params["strides"] or [1] * x.ndim))]
 
 
-def _pad(_graph: Graph, aval: Any, params: Any, x: Symbols, fill: Symbols) -> Symbols:
-    result = np.full(aval.shape, fill.item(), object)
+def _padded(x: Symbols, fill: Scalar, edges: Sequence[Sequence[int]]) -> Symbols:
+    """`edges` has the number of elements to add before, after and between those of each axis."""
+    shape = [low + high + n + max(n - 1, 0) * gap for n, (low, high, gap) in zip(x.shape, edges, strict=True)]
+    result = np.full(shape, fill, object)
     for index in np.ndindex(x.shape):
-        place = [low + i * (gap + 1) for i, (low, _, gap) in zip(index, params["padding_config"], strict=True)]
-        if all(0 <= i < length for i, length in zip(place, aval.shape, strict=True)):
+        place = [low + i * (gap + 1) for i, (low, _, gap) in zip(index, edges, strict=True)]
+        if all(0 <= i < length for i, length in zip(place, shape, strict=True)):
             result[tuple(place)] = x[index]
     return result
 
 
 def _iota(graph: Graph, aval: Any, params: Any) -> Symbols:
     return constants(graph, np.indices(aval.shape)[params["dimension"]].astype(aval.dtype))
-
-
-def solve_linear(matrix: Symbols, right: Symbols) -> Symbols:
-    """Gaussian elimination with partial pivoting, in which rows change places by selection."""
-    rows = [[*row, last] for row, last in zip(matrix, right, strict=True)]
-    n = len(rows)
-    for k in range(n):
-        for i in range(k + 1, n):
-            if all(part.equals(0) for part in parts(rows[i][k])):
-                continue
-            swap = abs(rows[k][k]) < abs(rows[i][k])
-            for j in range(k, n + 1):
-                rows[k][j], rows[i][j] = select(swap, rows[i][j], rows[k][j]), select(swap, rows[k][j], rows[i][j])
-        for i in range(k + 1, n):
-            factor = rows[i][k] / rows[k][k]
-            rows[i] = [x - factor * pivot for x, pivot in zip(rows[i], rows[k], strict=True)]
-    solution = np.empty(n, object)
-    for k in reversed(range(n)):
-        known = (rows[k][j] * solution[j] for j in range(k + 1, n))
-        solution[k] = functools.reduce(operator.sub, known, rows[k][n]) / rows[k][k]
-    return solution
 
 
 def stopped(x: Symbols) -> Symbols:
@@ -140,9 +140,10 @@ ARRAY_RULES: dict[str, Rule] = {
     "broadcast_in_dim": _broadcast_in_dim,
     "reshape": _reshape,
     "slice": _slice,
-    "pad": _pad,
+    "pad": lambda _graph, _aval, params, x, fill: _padded(x, fill.item(), params["padding_config"]),
     "iota": _iota,
     "dot_general": _dot_general,
+    "conv_general_dilated": _convolution,
     "squeeze": lambda _graph, aval, _params, x: x.reshape(aval.shape),
     "transpose": lambda _graph, _aval, params, x: x.transpose(params["permutation"]),
     "rev": lambda _graph, _aval, params, x: np.flip(x, params["dimensions"]),

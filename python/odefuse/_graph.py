@@ -168,7 +168,7 @@ class Graph:
                 return b if b is c or a.payload else c
             return (a & b) | (~a & c) if b.logical else a.args[0].where(c, b) if a.op == "!" else None
         if op == "either":
-            return a if a is b or a.integer or a.logical else None
+            return a if a is b else None
         if op in ("&", "|"):
             return a if a is b else (a if b.payload == (op == "&") else b) if b.constant else None
         if op in ("min", "max"):

@@ -33,16 +33,28 @@ def is_jaxs_own_solve(eqn: JaxprEqn) -> bool:
     return "triangular_solve" in primitives_in(eqn.params["jaxprs"].solve.jaxpr)
 
 
+def cholesky_is_lower(eqn: JaxprEqn) -> bool | None:
+    """Which triangle of its matrix a linear solve reads, or None if it reads both."""
+    inner = list(equations_in(eqn.params["jaxprs"].solve.jaxpr))
+    if not any(x.primitive.name == "jit" and name_in_jax(x) == "_cho_solve" for x in inner):
+        return None
+    return next(bool(x.params["lower"]) for x in inner if x.primitive.name == "triangular_solve")
+
+
 def name_in_jax(eqn: JaxprEqn) -> str:
     """That of the function which `eqn` calls, if it is JAX's own."""
     source = body_of(eqn).jaxpr.debug_info
     return source.func_name if f" at {Path(jax.__file__).parent / '_src'}" in source.func_src_info else ""
 
 
-def primitives_in(jaxpr: Jaxpr) -> Iterator[str]:
-    yield from (eqn.primitive.name for eqn in jaxpr.eqns)
+def equations_in(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
+    yield from jaxpr.eqns
     for inner in subjaxprs(jaxpr):
-        yield from primitives_in(inner)
+        yield from equations_in(inner)
+
+
+def primitives_in(jaxpr: Jaxpr) -> Iterator[str]:
+    return (eqn.primitive.name for eqn in equations_in(jaxpr))
 
 
 def as_function(eqn: JaxprEqn) -> Callable[..., list[Any]]:

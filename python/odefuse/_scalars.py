@@ -63,6 +63,10 @@ def like(x: Scalar, value: float) -> Scalar:
     return Complex(graph.constant(value), graph.constant(0)) if isinstance(x, Complex) else graph.constant(value)
 
 
+def conjugate(x: Scalar) -> Scalar:
+    return Complex(x.real, -x.imag) if isinstance(x, Complex) else x
+
+
 def select(condition: Node, true: Scalar, false: Scalar) -> Scalar:
     return on_parts(condition.where, true, false)
 
@@ -95,6 +99,11 @@ def equal(x: Scalar, y: Scalar) -> Node:
     return same[0] & same[-1]
 
 
+def _with_slope(x: Node, at_kink: Node, mean: Node) -> Node:
+    """`x`, with the derivative of `mean` at a kink."""
+    return x if x.constant or x.integer else x.apply("either", at_kink.where(mean, x))
+
+
 def extreme(op: str) -> Callable[[Node, Node], Node]:
     """The library's `min` and `max` pass on a NaN in their first argument only, and at a tie its derivative. JAX
     takes the mean of the two."""
@@ -107,7 +116,7 @@ def extreme(op: str) -> Callable[[Node, Node], Node]:
         plain = x.apply(op, y)
         if not (x.constant or y.constant or y.integer):
             plain = y.apply("isnan").where(y, plain)
-        return plain if plain.constant else plain.apply("either", equal(x, y).where(x * 0.5 + y * 0.5, plain))
+        return _with_slope(plain, equal(x, y), x * 0.5 + y * 0.5)
 
     return apply
 
@@ -117,7 +126,7 @@ minimum, maximum = extreme("min"), extreme("max")
 
 def even_abs(x: Node) -> Node:
     """With the slope 0 at 0, which goes with the mean that `maximum` takes there."""
-    return abs(x).apply("either", equal(x, like(x, 0)).where(0, abs(x)))
+    return _with_slope(abs(x), equal(x, like(x, 0)), like(x, 0))
 
 
 def integer_pow(x: Scalar, power: int) -> Scalar:
@@ -130,6 +139,8 @@ def integer_pow(x: Scalar, power: int) -> Scalar:
 
 
 def power(x: Scalar, y: Scalar) -> Scalar:
+    if isinstance(y, Complex) and y.imag.equals(0):
+        y = y.real
     if not isinstance(y, Complex) and y.constant and y.integer and abs(y.payload) <= MOST_MULTIPLIED_POWER:
         return integer_pow(x, int(y.payload))
     return _exp(_log(x) * convert(y, complex)) if isinstance(x, Complex) else x.apply("pow", y)
@@ -242,7 +253,7 @@ COMPLEX: dict[str, Callable[..., Scalar]] = {
     **EITHER_KIND,
     "real": lambda z: z.real,
     "imag": lambda z: z.imag,
-    "conj": lambda z: Complex(z.real, -z.imag),
+    "conj": conjugate,
     "exp": _exp,
     "log": _log,
     "sqrt": lambda z: _polar(abs(z).apply("sqrt"), _angle(z) * 0.5),

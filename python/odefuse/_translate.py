@@ -14,11 +14,22 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, Var
 from numpy.typing import NDArray
 
-from ._arrays import ARRAY_RULES, Symbols, boxed, constants, each, solve_linear, stopped
+from ._arrays import ARRAY_RULES, Symbols, boxed, constants, each, stopped
 from ._errors import NOT_THE_USERS, UnsupportedError
 from ._graph import Graph
 from ._indexing import READS, WRITES, Selected
-from ._jaxprs import as_function, body_of, is_jaxs_own_solve, line_of, name_in_jax, primitives_in, shape_of, unscanned
+from ._jaxprs import (
+    as_function,
+    body_of,
+    cholesky_is_lower,
+    is_jaxs_own_solve,
+    line_of,
+    name_in_jax,
+    primitives_in,
+    shape_of,
+    unscanned,
+)
+from ._linear import hermitian, solve_linear, triangular_solve
 from ._operands import Operand, Operands
 from ._scalars import FUNCTIONS, Scalar, even_abs, like, on_parts, parts, scalar_rule, select_n
 from ._sharding import varying_like
@@ -29,8 +40,10 @@ Value = Symbols | Operand | UnsupportedError
 MOST_FOLDED_ELEMENTS = 1024  # of a constant array
 MOST_SELECTED_CONSTANTS = 8  # a longer constant array is read as a table
 MOST_LINEAR_EQUATIONS = 32
+EXACT_IN_FLOAT64 = 2**53
 MOST_GUARDED_ELEMENTS = 64  # of an array that is copied for a branch
 IDENTITIES = ("copy", "name", "pvary", "optimization_barrier", "sharding_constraint", "device_put", "nonbatchable")
+PRODUCTS = ("dot_general", "conv_general_dilated")
 CALLS = ("jit", "closed_call", "remat2", "checkpoint", "custom_vmap_call")
 # JAX's functions whose custom_jvp is the derivative of their body. That of xlogy, for one, is not.
 PLAIN_RULES = (*FUNCTIONS, "relu6", "logaddexp", "logaddexp2", "logit", "_logit", "_sinc_maclaurin", "hypot")
@@ -44,6 +57,19 @@ def _is_constant(value: Value) -> bool:
 def _numbers(value: Symbols, dtype: Any) -> NDArray[Any]:
     flat = [complex(x.real.payload, x.imag.payload) if len(parts(x)) == 2 else x.payload for x in value.flat]
     return np.array(flat).astype(dtype).reshape(value.shape)
+
+
+def _is_exact(numbers: NDArray[Any], dtype: Any) -> bool:
+    """False for integers that their type would wrap, or a float64 may round."""
+    if not jnp.issubdtype(dtype, jnp.integer):
+        return True
+    limits = jnp.iinfo(dtype)
+    return bool(np.all((numbers >= limits.min) & (numbers <= limits.max) & (np.abs(numbers) < EXACT_IN_FLOAT64)))
+
+
+def _concrete(array: Any) -> Any:
+    """In NumPy, unless it holds keys of random numbers."""
+    return array if jnp.issubdtype(jax.typeof(array).dtype, jax.dtypes.extended) else np.asarray(array)
 
 
 class Translator:
@@ -76,7 +102,11 @@ class Translator:
             if not isinstance(atom, Literal):
                 return values[atom]
             value = np.asarray(atom.val, atom.aval.dtype)  # type: ignore[attr-defined]
-            return self._close_over(value) if value.ndim else constants(self.graph, value)
+            return (
+                self._close_over(value)
+                if value.ndim or not _is_exact(value, value.dtype)
+                else constants(self.graph, value)
+            )
 
         for eqn in jaxpr.eqns:
             arguments = [read(atom) for atom in eqn.invars]
@@ -92,7 +122,7 @@ class Translator:
     def _close_over(self, array: Any) -> Operand:
         if id(array) not in self.closed_over:
             fixed = self.known.get(id(array)) if isinstance(array, jax.core.Tracer) else array
-            known = None if fixed is None else lambda: np.asarray(fixed)
+            known = None if fixed is None else lambda: _concrete(fixed)
             self.closed_over[id(array)] = array, Operand(self.operands, array, known)
         return self.closed_over[id(array)][1]
 
@@ -104,9 +134,22 @@ class Translator:
             small = all(np.prod(shape_of(var)) <= MOST_FOLDED_ELEMENTS for var in eqn.outvars)
             if small and not any(isinstance(x, Operand) for x in inputs):
                 with contextlib.suppress(UnsupportedError):
-                    return [self.symbols(x) for x in self._expand(eqn, inputs)]
+                    return [
+                        self._in_type(x, var.aval)
+                        for x, var in zip(self._expand(eqn, inputs), eqn.outvars, strict=True)
+                    ]
             return self._leave_to_jax(eqn, inputs)
         return self._expand(eqn, inputs)
+
+    def _in_type(self, value: Value, aval: Any) -> Value:
+        """Rounds constants, which are folded in float64, to the type that JAX computes them in."""
+        if isinstance(value, Operand):
+            return value
+        symbols = self.symbols(value)
+        if not _is_constant(symbols) or not _is_exact(_numbers(symbols, complex).real, aval.dtype):
+            raise UnsupportedError("a result that only JAX can compute")
+        with np.errstate(over="ignore"):
+            return constants(self.graph, _numbers(symbols, aval.dtype))
 
     def _leave_to_jax(self, eqn: JaxprEqn, inputs: list[Value]) -> list[Value]:
         name, function = eqn.primitive.name, as_function(eqn)
@@ -127,7 +170,7 @@ class Translator:
             return Operand(
                 self.operands,
                 values[n],
-                (lambda: np.asarray(evaluate()[n])) if fixed else None,
+                (lambda: _concrete(evaluate()[n])) if fixed else None,
                 (lambda: self.symbols(self._expand(eqn, inputs)[0])) if spreads else None,
             )
 
@@ -163,8 +206,10 @@ class Translator:
                 self._folded(x) if n in range(len(inputs))[indices] else self.symbols(x) for n, x in enumerate(inputs)
             ]
             return [write(self.graph, aval, params, *arrays)]
+        if name == "triangular_solve":
+            return [triangular_solve(params, *map(self._without_zeros, inputs))]
         if name in ARRAY_RULES:
-            arrays = [self._without_zeros(x) if name == "dot_general" else self.symbols(x) for x in inputs]
+            arrays = [self._without_zeros(x) if name in PRODUCTS else self.symbols(x) for x in inputs]
             result = ARRAY_RULES[name](self.graph, aval, params, *arrays)
             return [boxed(x) for x in (result if eqn.primitive.multiple_results else [result])]
         if name in self.replaced and aval.dtype == eqn.invars[0].aval.dtype:  # type: ignore[attr-defined, union-attr]
@@ -275,7 +320,10 @@ class Translator:
             vector = constants(self.graph, unit.reshape(right.shape))
             (product,) = self.run(eqn.params["jaxprs"].matvec, [*inputs[: lengths.matvec], vector])
             columns.append(self.symbols(product).ravel())
-        return [solve_linear(np.stack(columns, axis=1), right.ravel()).reshape(right.shape)]
+        matrix = np.stack(columns, axis=1)
+        if (lower := cholesky_is_lower(eqn)) is not None:
+            matrix = hermitian(matrix, lower)
+        return [solve_linear(matrix, right.ravel()).reshape(right.shape)]
 
     @contextlib.contextmanager
     def _replacing(self, **rules: Callable[[Scalar], Scalar]) -> Iterator[None]:

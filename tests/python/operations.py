@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.scipy import special
+from jax.scipy import linalg, special
 
 SPARSE = np.array([[1.0, 0, -2, 0], [0, 0, 0, 0], [0, 3, 0, 0.5]])
 ORDER = np.array([2, 0, 0, 3])
@@ -16,6 +16,34 @@ def skewed(x, scale):
 
 
 skewed.defjvp(lambda xs, dxs: (skewed(*xs), 3 * xs[0] * dxs[0] - dxs[1]))
+
+
+@jax.custom_jvp
+def spike(x):
+    return (x > 0).astype(x.dtype)
+
+
+spike.defjvp(lambda xs, dxs: (spike(*xs), dxs[0] / (1 + xs[0] ** 2)))
+
+
+def solved_by_triangles(a, b, _data):
+    """Only the last matrix is symmetric, so that JAX has the derivatives of what it computes."""
+    matrix = a.reshape(2, 2) + 3 * jnp.eye(2)
+    return jnp.concatenate(
+        [
+            linalg.solve_triangular(matrix, b[:2], trans="T"),
+            linalg.cho_solve((np.array([[2.0, 9], [1, 3]]), True), b[2:]),
+            lax.linalg.triangular_solve(matrix, b.reshape(2, 2), lower=True, unit_diagonal=True).ravel(),
+            linalg.solve(lax.stop_gradient(matrix), b[:2], assume_a="pos"),
+            linalg.solve(matrix @ matrix.T, b[2:], assume_a="pos", lower=True),
+        ]
+    )
+
+
+def convolved(a, b, _data):
+    image = jnp.outer(a, b).reshape(1, 2, 2, 4)
+    dilated = lax.conv_general_dilated(image, image[..., :2], (1, 2), [(1, 0), (-1, 2)], (1, 2), (1, 2))
+    return jnp.concatenate([jnp.convolve(a, np.array([1.0, -2, 0]), "same"), jnp.correlate(a, b[:2]), dilated.ravel()])
 
 
 def index(x, count):
@@ -31,6 +59,7 @@ def clipped(x, indices):
 def on_complex(a, b):
     z, w = lax.complex(a[0], b[0]), a[1] + 1j * (2 + b[1])
     first = jnp.exp(z) * jnp.conj(w) - jnp.sin(z) / w + jnp.cos(-z) ** 2 + jnp.log(w) + jnp.sqrt(w) + w**z
+    first += (z * (a[2] > 0)) ** 2.0
     return jnp.array([first.real, first.imag, jnp.abs(w), z == w, z != w])
 
 
@@ -82,7 +111,7 @@ OPERATIONS = {
     ),
     "switch": lambda a, b, data: lax.switch(index(b[0], 3), [jnp.sin, jnp.cos, lambda x: x * data["scale"]], a[0]),
     "stop_gradient": lambda a, b, data: lax.stop_gradient(a) * b + jax.nn.softmax(a) * lax.stop_gradient(data["scale"]),
-    "custom_jvp": lambda a, b, data: skewed(a[0], data["scale"]) * b[0],
+    "custom_jvp": lambda a, b, data: (skewed(a[0], data["scale"]) + spike(a[1])) * b[0],
     "reductions": lambda a, b, data: jnp.array(
         [a.sum(), b.prod(), a.min(), b.max(), (a > 0).any(), (b < 0.5).all(), a.argmax(), b.argmin()]
     ),
@@ -91,6 +120,8 @@ OPERATIONS = {
         SPARSE @ a, jnp.einsum("bi,bij->j", b.reshape(2, 2), data["cube"][:2, :2, :2])
     ),
     "solve": lambda a, b, data: jnp.linalg.solve(a.reshape(2, 2) + jnp.array([[0, 3], [3, 0]]), b[:2]),
+    "triangles": solved_by_triangles,
+    "convolution": convolved,
     "moves": lambda a, b, data: jnp.concatenate([a[::2], jnp.tile(b[1:3], 2), jnp.stack([a, b], 1).T[1, ::-1]]),
     "pad": lambda a, b, data: lax.pad(a, b[0], [(1, -1, 1)]) + jnp.arange(7) * jnp.split(b, [1])[0],
     "unstack": lambda a, b, data: jnp.unstack(jnp.outer(a, b).squeeze(), axis=1)[2] + jnp.roll(jnp.copy(a), 1),

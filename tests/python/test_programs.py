@@ -76,3 +76,26 @@ def test_forward_mode(case):
 
 def test_reverse_mode(case):
     case(lambda f: jax.grad(lambda *xs: sum(jnp.sin(z) for z in f(*xs).values()), (0, 1)))
+
+
+def test_constants_have_the_values_that_jax_gives_them():
+    key = jax.random.key(0)
+
+    def constants():
+        grid = jnp.linspace(0, 1, 11, dtype="float32")
+        return {
+            "masks": jnp.array([grid >= 0.1, grid < 0.6, grid == 0.2, jnp.arange(11, dtype="float32") / 10 >= 0.3]).sum(
+                1
+            ),
+            "wrapped": jnp.append(jnp.arange(1, 3) * 6364136223846793005 % 1000, jnp.arange(-3, -2).astype("uint8")),
+            "chained": jnp.sort(jnp.linalg.eigvalsh(jnp.diag(jnp.arange(2.0, 0, -1)))),
+        }
+
+    def field(_t, y, _):
+        return constants() | {"random": jax.random.normal(key, (2, 2)) @ (1 + 0 * y["random"])}
+
+    expected = constants() | {"random": jax.random.normal(key, (2, 2)).sum(1)}
+    y0 = jax.tree.map(lambda x: jnp.zeros(x.shape), expected)
+    ys = odefuse.diffeqsolve(diffrax.ODETerm(field), diffrax.Tsit5(), 0, 1, 1, y0).ys
+    for name, value in expected.items():
+        np.testing.assert_allclose(ys[name][0], value, rtol=1e-12, err_msg=name)
