@@ -97,7 +97,7 @@ def _convolution(graph: Graph, aval: Any, params: Any, x: Symbols, kernel: Symbo
     ordered = result.transpose(result_axes)
     for batch, feature, *place in np.ndindex(ordered.shape):
         steps = zip(place, params["window_strides"], params["rhs_dilation"], kernel.shape[2:], strict=True)
-        window = x[batch][(..., *(slice(i * stride, i * stride + gap * n, gap) for i, stride, gap, n in steps))]
+        window = x[batch][(slice(None), *(slice(i * stride, i * stride + gap * n, gap) for i, stride, gap, n in steps))]
         terms = each(lambda a, b: convert(a, aval.dtype) * convert(b, aval.dtype), window, kernel[feature])
         ordered[(batch, feature, *place)] = functools.reduce(operator.add, terms.flat)
     return result

@@ -63,7 +63,7 @@ def _is_exact(numbers: NDArray[Any], dtype: Any) -> bool:
     """False for integers that their type would wrap, or a float64 may round."""
     if not jnp.issubdtype(dtype, jnp.integer):
         return True
-    limits = jnp.iinfo(dtype)
+    limits = jnp.iinfo(dtype)  # type: ignore[no-untyped-call]
     return bool(np.all((numbers >= limits.min) & (numbers <= limits.max) & (np.abs(numbers) < EXACT_IN_FLOAT64)))
 
 
