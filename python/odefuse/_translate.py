@@ -47,7 +47,10 @@ PRODUCTS = ("dot_general", "conv_general_dilated")
 CALLS = ("jit", "closed_call", "remat2", "checkpoint", "custom_vmap_call")
 # JAX's functions whose custom_jvp is the derivative of their body. That of xlogy, for one, is not.
 PLAIN_RULES = (*FUNCTIONS, "relu6", "logaddexp", "logaddexp2", "logit", "_logit", "_sinc_maclaurin", "hypot")
-CURES = {"while": "give the loop a fixed length, with scan or fori_loop"}
+CURES = {
+    "while": "give the loop a fixed length, with scan or fori_loop",
+    **dict.fromkeys(("bcoo_dot_general", "bcsr_dot_general"), "close over its todense(), whose zeros are dropped"),
+}
 
 
 def _is_constant(value: Value) -> bool:

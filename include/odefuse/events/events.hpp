@@ -2,8 +2,8 @@
 #pragma once
 
 #include "odefuse/events/action.hpp"
+#include "odefuse/events/algebraic_jump.hpp"
 #include "odefuse/events/root_finding.hpp"
-#include "odefuse/steppers/consistent_start.hpp"
 #include "odefuse/switching/switch.hpp"
 
 namespace odefuse::detail {
@@ -51,35 +51,22 @@ struct Events : Part {
     if constexpr (derivatives_of<S> > 0) last_start(driver) = time;
   }
 
-  /// Initialises each condition's sign after a start or an action. A comparison that has become true fires,
-  /// and so does a number that algebraic states have taken across zero after a step.
+  /// Initialises each condition's sign after a start or an action. A comparison that has become true fires.
   template <class Leg, class Batch, class V = typename Batch::V>
   ODEFUSE_DETAIL_INLINE void after_start(const Leg& /*leg*/, Batch& batch, MaskOf<V> starting,
-                                         [[maybe_unused]] const auto& start) const {
+                                         const auto& start) const {
     // A lane with an empty span has started only to become consistent.
     if constexpr (Leg::has_mass) starting = starting && !batch.lanes.time.at_tstop();
     auto& own = state_of<State<V>>(batch.states);
     const auto values = sign_after_root<Leg>(own, batch.lanes, starting);
-    // Making the state consistent may take it back across a root, which must not fire again for that.
-    Vec<V, count> before = values[0];
-    [[maybe_unused]] Vec<V, count> stepped_to = values[0];
-    [[maybe_unused]] MaskOf<V> slight = no_lanes<V>();
-    if constexpr (Leg::has_mass) {
-      slight = start.slight;
-      const MaskOf<V> stepped = state_of<StateOrigin<V>>(batch.states).stepped > 0;
-      if (const MaskOf<V> wanted = starting && (slight || stepped); any(wanted)) {
-        const auto given =
-            evaluate_conditions<Leg>(conditions, wanted, batch.lanes.time.t, start.given, batch.lanes.p);
-        assign_where(slight, before, given);
-        assign_where(stepped, stepped_to, given);
-      }
-    }
+    const AlgebraicJump<Leg, Conditions, V> jump(conditions, batch, starting, start, values[0]);
     V fired = 0;
     each_item(conditions, [&](const auto& condition, auto e) {
       RootState<V>& root = own.roots[e.value];
       constexpr bool comparison = std::remove_cvref_t<decltype(condition)>::comparison;
-      const V now = comparison ? before[e.value] : values[0][e.value];
-      const auto at_root = root.at_root(now) || root.at_root(before[e.value]);
+      const V before = jump.before_slight_change(e.value);
+      const V now = comparison ? before : values[0][e.value];
+      const auto at_root = root.at_root(now) || root.at_root(before);
       const auto moved = !at_root && now - root.offset != root.value;
       if constexpr (comparison) count_where(now < 0 && root.value > 0, fired, 1 << e.value);
       assign_where(starting && at_root, root.side, sign_or(V(values[1][e.value] - now), root.side));
@@ -91,24 +78,14 @@ struct Events : Part {
       assign_where(starting && moved, root.offset, 0);
       assign_where(starting, root.value, now - root.offset);
       assign_where(starting && !at_root, root.on_root, 0);
-      if constexpr (Leg::has_mass && !comparison) {
-        const V side = sign_or(stepped_to[e.value], V(0));
-        const auto crossed = starting && !at_root && side != 0 && side * now <= 0 &&
-                             side != static_cast<T>(condition.ignored_side());
-        count_where(crossed, fired, 1 << e.value);
-        assign_where(crossed && slight, root.on_root, 1);
-      }
+      if constexpr (Leg::has_mass && !comparison)
+        count_where(jump.fires(condition, e.value, starting && !at_root, root), fired, 1 << e.value);
       batch.lanes.set_phase(starting && !isfinite(now), Phase::ended_with(Status::non_finite));
     });
     assign_where(starting, own.fired, fired);
-    if constexpr (derivatives_of<S> > 0) {
-      auto& causes = state_of<Causes<V>>(batch.states);
-      assign_where(starting, causes.jumped, 0);
-      // A slight change between tstops only removes the error of a step, so its root is an ordinary one.
-      if constexpr (Leg::has_mass)
-        assign_where(starting && fired > 0 && (!slight || batch.lanes.time.t == batch.lanes.time.last_tstop),
-                     causes.jumped, 1);
-    }
+    if constexpr (derivatives_of<S> > 0)
+      assign_where(starting, state_of<Causes<V>>(batch.states).jumped,
+                   select(fired > 0 && jump.is_a_jump(batch.lanes.time), V(1), V(0)));
     batch.lanes.set_phase(starting && fired > 0, Phase::interrupted);
   }
 
