@@ -1,4 +1,6 @@
 // Mass matrices with each route to a Jacobian, each kind of method, and in the caller's own loop.
+#include <random>
+
 #include "odefuse/odefuse.hpp"
 #include "problems/daes.hpp"
 #include "problems/reference.hpp"
@@ -148,6 +150,20 @@ TEST(Mass, AnAlgebraicStateFollowsATableThatJumps) {
   EXPECT_TRUE(near(r.y(1)[0], 7));
 }
 
+/// A femtofarad, and a leak from its node to one that has none.
+TEST(Mass, AConsistentStartKeepsAChargeWhateverTheUnits) {
+  for (const double siemens : {0.3, 0.7, 1.1}) {
+    const auto currents = [=](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
+      dy = {-1e-15 * y[0], 3e-15 * y[0] + siemens * y[1] - 1};
+    };
+    for (const double guess : {0.0, 0.123, 17.0}) {
+      const auto end = of::solve_inline(of::with_mass_matrix(currents, of::Vec{1e-15, 0.0}),
+                                        of::Ivp<double, 2>{0, 1, {1, guess}}, of::Rodas3{}, tight);
+      EXPECT_TRUE(near(end.y[0], std::exp(-1))) << siemens << " " << guess;
+    }
+  }
+}
+
 TEST(Mass, RankIsFoundThroughRoundingAndWhateverTheUnits) {
   // Three capacitors in a ring: the rows sum to zero but for rounding.
   const double a = 0.1e-12;
@@ -158,6 +174,26 @@ TEST(Mass, RankIsFoundThroughRoundingAndWhateverTheUnits) {
   const of::detail::MassLists<double> scaled({0, 1e-30, 0, 1e20, 0, 0, 0, 1, 1}, 3, 0x1p-52);
   EXPECT_EQ(scaled.algebraic_count, 0);
   EXPECT_EQ(scaled.sign, -1);
+}
+
+/// Sums of outer products, whose rank is their number.
+TEST(Mass, RankOfADenseMatrixIsNeitherTooHighNorTooLow) {
+  constexpr int size = 60;
+  std::mt19937 random(1);
+  const auto draw = [&] { return static_cast<double>(random()) / 0x1p32 / 3 - 1.0 / 6; };
+  for (int round = 0; round < 30; ++round) {
+    const int missing = round;
+    std::vector<double> matrix(std::size_t{size} * size);
+    for (int k = missing; k < size; ++k) {
+      std::array<double, size> right{};
+      std::ranges::generate(right, draw);
+      for (int r = 0; r < size; ++r) {
+        const double left = draw();
+        for (int c = 0; c < size; ++c) matrix[r * size + c] += left * right[c];
+      }
+    }
+    EXPECT_EQ(of::detail::MassLists<double>(matrix, size, 0x1p-52).algebraic_count, missing) << round;
+  }
 }
 
 TEST(Mass, AnEntryThatIsNotFiniteIsRefused) {

@@ -57,14 +57,23 @@ TEST(TeamLu, DensePivotsAroundAZeroDiagonal) {
     a[entry] = entry % (n + 1) == 0 ? 0 : std::uniform_real_distribution(-1.0, 1.0)(random);
     equations.matrix(entry / n, entry % n) = a[entry];
   }
-  equations.expect_solved_by([&](State& x, State& z) {
-    Arena<1> arena{reinterpret_cast<char*>(a.data()), 0};
-    Lu lu(arena);
-    lu.factor([](int /*k*/, double /*pivot*/) { return false; });
-    lu.solve(x, DualParts<1>{0});
-    lu.solve_transposed(z);
-    EXPECT_EQ(lu.determinant_sign(1) > 0, equations.matrix.determinant() > 0);
-  });
+  // Row 1 has the largest candidate for the first pivot only in units that make all its entries huge.
+  equations.matrix(1, 0) = a[n] = 1e-13;
+  for (const double unit : {1.0, 0x1p60}) {
+    std::vector<double> factors = a;
+    for (int c = 0; c < n; ++c) factors[n + c] *= unit;
+    equations.expect_solved_by([&](State& x, State& z) {
+      Arena<1> arena{reinterpret_cast<char*>(factors.data()), 0};
+      Lu lu(arena);
+      const auto stays = [](int /*k*/, double /*pivot*/) { return false; };
+      unit == 1 ? lu.factor(stays) : lu.factor<true>(stays);
+      if (owns<Team>(1)) x[1] *= unit;
+      lu.solve(x, DualParts<1>{0});
+      lu.solve_transposed(z);
+      if (owns<Team>(1)) z[1] *= unit;
+      EXPECT_EQ(lu.determinant_sign(1) > 0, equations.matrix.determinant() > 0);
+    });
+  }
 }
 
 TEST(TeamLu, SparseOnRandomPatternsWithADenseRow) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "odefuse/system/mass_matrix.hpp"
@@ -21,19 +22,29 @@ class MassLists {
 
   /// `matrix` has `size` rows, end to end, whose entries have the relative error `rounding`.
   ODEFUSE_DETAIL_COLD MassLists(std::vector<double> matrix, int size, double rounding)
-      : rows(size), size_(size), a_(std::move(matrix)), bounds_(a_.size()), scales_(size) {
+      : rows(size),
+        size_(size),
+        a_(std::move(matrix)),
+        errors_(a_.size()),
+        q_(a_.size()),
+        scales_(size),
+        bands_(size, {size, 0}) {
     for (int r = 0; r < size; ++r) {
       rows[r] = {static_cast<T>(at(r, r)), 0, no_pivot};
+      q_[r * size + r] = 1;
       for (int c = 0; c < size; ++c) {
-        bounds_[r * size + c] = rounding * std::abs(at(r, c));
+        errors_[r * size + c] = rounding * std::abs(at(r, c));
         scales_[r] = std::max(scales_[r], std::abs(at(r, c)));
-        if (at(r, c) != 0) terms.push_back({r, c, static_cast<T>(at(r, c))});
+        if (at(r, c) == 0) continue;
+        terms.push_back({r, c, static_cast<T>(at(r, c))});
+        bands_[r] = {std::min(bands_[r].first, c), c};
       }
     }
     entries_end = static_cast<int>(terms.size());
     std::vector<int> pivot_rows;
     std::vector<int> free_columns;
     for (int c = 0; c < size; ++c) {
+      clear_rounding(c, pivot_rows);
       const int r = choose_pivot(c);
       (r == no_pivot ? free_columns : pivot_rows).push_back(r == no_pivot ? c : r);
       if (r != no_pivot) eliminate(r, c);
@@ -57,10 +68,40 @@ class MassLists {
 
  private:
   static constexpr int no_pivot = -1;
-  static constexpr double zero_below = 8;           ///< times the bound on an entry's rounding error
+  static constexpr double zero_below = 4;           ///< times the bound on an entry's rounding error
   static constexpr double least_pivot_share = 0.1;  ///< at which the diagonal, which keeps a band, is chosen
 
+  /// The columns outside of which a row has always been zero.
+  struct Band {
+    int first;
+    int last;
+  };
+
   double& at(int row, int column) { return a_[row * size_ + column]; }
+
+  /// A candidate for pivot `c` is q^T M x, where q is its row of the eliminations, and x the vector with
+  /// x[c] = 1 that the pivot rows take to zero. To first order, its error is below |q|^T E |x|.
+  void clear_rounding(int c, const std::vector<int>& pivot_rows) {
+    std::vector<double> x(size_);
+    x[c] = 1;
+    for (auto r = pivot_rows.rbegin(); r != pivot_rows.rend(); ++r) {
+      const int own = rows[*r].column;
+      for (int k = own + 1; k <= std::min(c, bands_[*r].last); ++k) x[own] -= at(*r, k) * x[k];
+      x[own] /= at(*r, own);
+    }
+    std::vector<double> errors(size_);
+    for (int r = 0; r < size_; ++r) {
+      for (int k = bands_[r].first; k <= std::min(c, bands_[r].last); ++k)
+        errors[r] += errors_[r * size_ + k] * std::abs(x[k]);
+    }
+    for (int r = 0; r < size_; ++r) {
+      if (rows[r].column != no_pivot || at(r, c) == 0) continue;
+      double bound = 0;
+      for (int k = 0; k < size_; ++k) bound += std::abs(q_[r * size_ + k]) * errors[k];
+      if (std::abs(at(r, c)) <= zero_below * bound)
+        errors_[r * size_ + c] += std::abs(std::exchange(at(r, c), 0));
+    }
+  }
 
   int choose_pivot(int c) {
     const auto share = [&](int r) {
@@ -75,41 +116,33 @@ class MassLists {
     rows[pivot].column = c;
     rows[pivot].inverse_pivot = static_cast<T>(1 / at(pivot, c));
     if (at(pivot, c) < 0) sign = -sign;
-    const auto relative = [&](int r, int k) { return bounds_[r * size_ + k] / std::abs(at(r, k)); };
     for (int r = 0; r < size_; ++r) {
       if (rows[r].column != no_pivot || at(r, c) == 0) continue;
       const double multiplier = at(r, c) / at(pivot, c);
       terms.push_back({r, pivot, static_cast<T>(multiplier)});
-      eliminations_.push_back({r, pivot, multiplier});
-      for (int k = c + 1; k < size_; ++k) {
-        if (at(pivot, k) == 0) continue;
-        const double term = multiplier * at(pivot, k);
-        // The largest, as the sum would grow geometrically where the errors do not.
-        double& bound = bounds_[r * size_ + k];
-        bound = std::max(bound,
-                         std::abs(term) * std::max({relative(r, c), relative(pivot, c), relative(pivot, k)}));
-        at(r, k) -= term;
-        if (std::abs(at(r, k)) <= zero_below * std::sqrt(size_) * bound) at(r, k) = 0;
+      bands_[r].last = std::max(bands_[r].last, bands_[pivot].last);
+      for (int k = c; k <= bands_[pivot].last; ++k) {
+        at(r, k) -= multiplier * at(pivot, k);
+        errors_[r * size_ + k] += epsilon<double> * std::abs(multiplier * at(pivot, k));
       }
+      for (int k = 0; k < size_; ++k) q_[r * size_ + k] -= multiplier * q_[pivot * size_ + k];
     }
   }
 
-  /// The row of Q is that of the product of all eliminations.
   void list_reductions(int row) {
-    std::vector<double> q(size_);
-    q[row] = 1;
-    for (auto op = eliminations_.rbegin(); op != eliminations_.rend(); ++op)
-      q[op->column] -= op->value * q[op->row];
     for (int c = 0; c < size_; ++c) {
-      if (c != row && q[c] != 0) terms.push_back({row, c, static_cast<T>(-q[c])});
+      if (const double q = q_[row * size_ + c]; c != row && q != 0)
+        terms.push_back({row, c, static_cast<T>(-q)});
     }
   }
 
   int size_;
   std::vector<double> a_;
-  std::vector<double> bounds_;  ///< on the rounding error of each entry
+  std::vector<double>
+      errors_;             ///< E, which bounds the rounding of M and the backward error of the eliminations
+  std::vector<double> q_;  ///< the product of the eliminations so far
   std::vector<double> scales_;  ///< the largest entry of each row of M
-  std::vector<MassTerm<double>> eliminations_;
+  std::vector<Band> bands_;
 };
 
 }  // namespace odefuse::detail

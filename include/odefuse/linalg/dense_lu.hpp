@@ -34,18 +34,26 @@ class DenseLu {
   }
 
   /// A singular matrix gives solutions that are not finite. Diagonal entry `k` stays the pivot where
-  /// `stays(k, its magnitude)`.
-  template <class Stays>
+  /// `stays(k, its magnitude)`. With `Scaled`, for rows that have different units, a candidate is measured by
+  /// the largest entry that its row had at first.
+  template <bool Scaled = false, class Stays>
   ODEFUSE_DETAIL_INLINE void factor(Stays stays) {
     exchanged_ = false;
+    if constexpr (Scaled) {
+      range(0, N, [&](int r) {
+        V largest = 0;
+        range(0, N, [&](int c) { largest = max(largest, abs(at(r, c))); });
+        pivot_row_[r] = 1 / largest;
+      });
+    }
     constexpr int last = (N - 1) / panel * panel;
     if constexpr (last > 0) {
       for (int first = 0; first < last; first += panel) {
-        factor_panel(first, first + panel, stays);
+        factor_panel<Scaled>(first, first + panel, stays);
         update_beside_panel(first);
       }
     }
-    factor_panel(last, N, stays);
+    factor_panel<Scaled>(last, N, stays);
   }
 
   /// Takes the factors that are in the arena as its own.
@@ -113,17 +121,20 @@ class DenseLu {
     }
   }
 
-  template <class Stays>
+  template <bool Scaled, class Stays>
   ODEFUSE_DETAIL_INLINE void factor_panel(int first, int end, Stays& stays) {
     range(first, end, [&](int k) {
-      V largest = abs(at(k, k));
-      const auto free = !stays(k, largest);
+      const auto size = [&](int r) { return Scaled ? abs(at(r, k)) * pivot_row_[r] : abs(at(r, k)); };
+      V largest = size(k);
+      const auto free = !stays(k, abs(at(k, k)));
       V row = T(k);
       range(k + 1, N, [&](int r) {
-        const auto better = free && abs(at(r, k)) > largest;
-        assign_where(better, largest, abs(at(r, k)));
+        const auto better = free && size(r) > largest;
+        assign_where(better, largest, size(r));
         assign_where(better, row, T(r));
       });
+      if constexpr (Scaled)
+        range(k + 1, N, [&](int r) { assign_where(row == T(r), pivot_row_[r], pivot_row_[k]); });
       pivot_row_[k] = row;
       exchanged_ = exchanged_ || any(row != T(k));
       each_exchange(k, [&](const auto& lanes, int r) {
@@ -209,7 +220,7 @@ class DenseLu {
   }
 
   Entries a_;
-  Pivots pivot_row_;
+  Pivots pivot_row_;        ///< until its turn, each row's scale factor
   bool exchanged_ = false;  ///< in any lane; most stiff matrices need no exchange
 };
 

@@ -115,12 +115,13 @@ class TeamDenseLu {
   ODEFUSE_DETAIL_INLINE void resume() { exchanged_ = true; }
   ODEFUSE_DETAIL_INLINE const V& inverse_pivot(int k) const { return a_[k * N + k]; }
 
-  template <class Stays>
+  template <bool Scaled = false, class Stays>
   ODEFUSE_DETAIL_INLINE void factor(Stays stays) {
     exchanged_ = false;
+    if constexpr (Scaled) find_scale_factors(&a_[0], &pivot_row_[0]);
     ODEFUSE_DETAIL_ROLLED
     for (int k = 0; k < N; ++k)
-      exchanged_ = eliminate(&a_[0], &pivot_row_[0], k, stays(k, abs(a_[k * N + k]))) || exchanged_;
+      exchanged_ = eliminate<Scaled>(&a_[0], &pivot_row_[0], k, stays(k, abs(a_[k * N + k]))) || exchanged_;
   }
 
   ODEFUSE_DETAIL_INLINE V determinant_sign(const V& scale) const {
@@ -145,14 +146,26 @@ class TeamDenseLu {
   /// Entries that are loaded together, before a store or a barrier that would hold the next load back.
   static constexpr int batch = 4;
 
+  ODEFUSE_DETAIL_NOINLINE static void find_scale_factors(const V* a, V* factors) {
+    Team::meet();
+    each_shared<Team>(0, N, [&](int r) {
+      V largest = 0;
+      for (int c = 0; c < N; ++c) largest = max(largest, abs(a[r * N + c]));
+      factors[r] = 1 / largest;
+    });
+    Team::meet();
+  }
+
   /// Returns whether it has exchanged rows.
+  template <bool Scaled>
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN static bool eliminate(V* a, V* pivot_row, int k,
                                                                        bool stays) {
-    V largest = abs(a[k * N + k]);
+    const auto size = [&](int r) { return Scaled ? abs(a[r * N + k]) * pivot_row[r] : abs(a[r * N + k]); };
+    V largest = size(k);
     V row = V(k);
     each_shared<Team>(k + 1, stays ? 0 : N, [&](int r) {
-      assign_where(abs(a[r * N + k]) > largest, row, V(r));
-      largest = max(largest, abs(a[r * N + k]));
+      assign_where(size(r) > largest, row, V(r));
+      largest = max(largest, size(r));
     });
     const bool exchanges = Team::any(row != V(k));
     if (exchanges) {
@@ -162,6 +175,7 @@ class TeamDenseLu {
       team_min<Team>(row);
       Team::meet();
       each_shared<Team>(0, N, [&](int c) { swap_values(a[k * N + c], a[static_cast<int>(row) * N + c]); });
+      if (Scaled && leads<Team>()) pivot_row[static_cast<int>(row)] = pivot_row[k];
       Team::meet();
     }
     const V inverse = 1 / a[k * N + k];

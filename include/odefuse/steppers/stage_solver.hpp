@@ -235,8 +235,9 @@ class StageSolver {
       Mask skip_rate_test;
       if constexpr (!Tolerances::adaptive) {
         // A component that should be zero holds the rounding of the others, and never settles.
-        skip_rate_test =
-            newton.stalled(strict, fresh) && size(RoundingOfLargest<V>(y, parts, tolerances_.rtol)) <= 1;
+        // Algebraic equations magnify that by their condition number.
+        const T rounding = System::has_mass ? T(root_epsilon<T>) : T(tolerances_.rtol);
+        skip_rate_test = newton.stalled(strict, fresh) && size(RoundingOfLargest<V>(y, parts, rounding)) <= 1;
       } else if constexpr (System::exact_jacobian) {
         skip_rate_test = fresh && strict <= T(Monitor::goal);
       } else {

@@ -141,7 +141,7 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const S
       }
     });
     if constexpr (may_check) {
-      if (first >= plan.colours()) check.compare(plan, a, y, dy);
+      if (first >= plan.colours()) check.compare(a, y, dy);
     }
     return true;
   };
@@ -153,7 +153,7 @@ ODEFUSE_DETAIL_INLINE void jacobian_by_duals(const Point<System, V>& at, const S
     pass(0, std::true_type{});
   } else {
     int end = plan.colours();
-    if constexpr (may_check) end += check.wanted ? tangents : 0;
+    if constexpr (may_check) end += check.wanted() ? tangents : 0;
     for (int first = 0; first < end; first += tangents) pass(first, std::true_type{});
   }
 }

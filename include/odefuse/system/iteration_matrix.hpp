@@ -78,7 +78,8 @@ class IterationMatrix {
     dense_.resume();
   }
 
-  /// Returns the lanes in which a fixed pivot was bad, or the pattern outdated. Without a `source` the kept Jacobian is not touched.
+  /// Returns the lanes in which a fixed pivot was bad, or the pattern outdated. Without a `source` the kept
+  /// Jacobian is not touched.
   template <class Tolerances>
   ODEFUSE_DETAIL_INLINE Mask factor(const Point<System, V>& at, const V& inv_gamma_h,
                                     const Tolerances& tolerances, const PivotHistoryOf<System, V>& history,
@@ -117,7 +118,7 @@ class IterationMatrix {
                           dense_.entries(), inv_gamma_h_, tolerances);
     make_dense_limit<Vector<V>>(at.system.mass, dense_.entries(), jitter);
     Team::meet();
-    dense_.factor([](int /*k*/, const V& /*pivot*/) { return no_lanes<V>(); });
+    dense_.template factor<true>([](int /*k*/, const V& /*pivot*/) { return no_lanes<V>(); });
   }
 
   /// Replaces `Count` parts of `x`, from part `First`, by their solutions. All share the one factorisation.
@@ -247,7 +248,7 @@ class IterationMatrix {
       assemble(point, DenseForm{}, dense_.entries(), inv_gamma_h, tolerances, source);
       const auto& y = whole(point.y);
       // An exchange would mix the rounding of another row into a state that is exactly zero.
-      dense_.factor([&](int k, const V& pivot) {
+      dense_.template factor<System::has_mass>([&](int k, const V& pivot) {
         if constexpr (System::has_mass) {
           const auto& mass = point.system.mass;
           const V least =
@@ -349,8 +350,8 @@ class IterationMatrix {
   /// Sets `growing_`, and returns what `take_jacobian` does.
   template <class Form, class Entries, class Tolerances>
   ODEFUSE_DETAIL_INLINE Mask assemble(const Point<System, V>& at, const Form& plan, Entries& a,
-                                   const V& inv_gamma_h, const Tolerances& tolerances,
-                                   [[maybe_unused]] const JacobianSource<V>* source) {
+                                      const V& inv_gamma_h, const Tolerances& tolerances,
+                                      [[maybe_unused]] const JacobianSource<V>* source) {
     Mask outdated = no_lanes<V>();
     if constexpr (KeepsJacobian) {
       const bool keeps = source != nullptr;

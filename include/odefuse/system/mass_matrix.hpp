@@ -14,6 +14,7 @@ struct IdentityMass {
   static constexpr bool identity = true;
   static constexpr bool diagonal_only = true;
 
+  ODEFUSE_DETAIL_INLINE static int diagonal(int /*i*/) { return 1; }
   template <class State>
   ODEFUSE_DETAIL_INLINE static void multiply(State& /*x*/) {}
   template <class State>
