@@ -122,6 +122,18 @@ TEST(Mass, FixedStepsKeepTheOrderInAlgebraicStates) {
   EXPECT_GT(observed_order<of::Kvaerno3>(), 2.7);
 }
 
+/// Two nodes are all but shorted, so the rounding of their currents is 1e6 times that of their voltages.
+TEST(Mass, NewtonsMethodAtFixedStepsEndsAtTheRoundingOfTheEquations) {
+  const auto currents = [](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
+    dy = {-y[1], (1e6 + 1) * y[1] - 1e6 * y[2] - y[0], (1e6 + 1) * y[2] - 1e6 * y[1]};
+  };
+  const auto end =
+      of::solve_inline(of::with_mass_matrix(currents, of::Vec{1, 0, 0}), of::Ivp<double, 3>{0, 1, {1, 0, 0}},
+                       of::Kvaerno3{}, of::Fixed{.step = 0x1p-8});
+  ASSERT_TRUE(end.ok()) << of::to_string(end.status);
+  EXPECT_TRUE(near(end.y[0], std::exp(-(1e6 + 1) / (2e6 + 1))));
+}
+
 TEST(Mass, ALaterLegMayBeAnExplicitOneWithEquationsOfItsOwn) {
   const auto reduced = [](auto /*t*/, const auto& y, const auto& /*p*/, auto& dy) {
     dy = {-y[0] * y[0], -y[1] * y[1]};
