@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax.numpy as jnp
 import numpy as np
@@ -94,7 +94,9 @@ class _Statements:
                     runs.update(dict.fromkeys(run, run))
         return runs
 
-    def write(self, places: dict[Entry, str], tables: dict[int, tuple[str, str]]) -> str:
+    def write(
+        self, places: dict[Entry, str], tables: dict[int, tuple[str, str]], constant: Callable[[float], str]
+    ) -> str:
         """`tables` gives each one's view, and the member that the trajectory reads."""
         lines: list[str] = []
         known: dict[str, str] = {}
@@ -112,12 +114,12 @@ class _Statements:
         def reciprocal(node: Node) -> str:
             if node.op == "operand":
                 return places[_entry(node, True)]
-            return _literal(1 / node.payload, self.dtype) if self._invertible(node) else define(f"T(1) / {names[node]}")
+            return constant(1 / node.payload) if self._invertible(node) else define(f"T(1) / {names[node]}")
 
         for node in self.order:
             op, args = node.op, [names[arg] for arg in self.arguments(node)]
             if node.constant:
-                name = _literal(node.payload, self.dtype)
+                name = constant(node.payload)
             elif op in ("t", "y"):
                 name = "t" if op == "t" else f"y[{node.payload}]"
             elif op == "operand":
@@ -153,7 +155,7 @@ def _gathered(operands: Operands, array: int, entries: Sequence[Entry]) -> Array
     return jnp.concatenate(pieces)
 
 
-def bind(functions: Sequence[Sequence[Node]], operands: Operands) -> Bound:
+def bind(functions: Sequence[Sequence[Node]], operands: Operands, passes_constants: bool) -> Bound:
     """An entry that was concrete when traced can be neither batched nor differentiated by, so it stays out of p."""
     dtype = np.dtype(operands.dtype).name
     versions = [
@@ -169,6 +171,13 @@ def bind(functions: Sequence[Sequence[Node]], operands: Operands) -> Bound:
     tables = sorted({table for version in every for table in version.tables()})
     views = {table: (f"table{n}", f"p[{INDEX_PLACES + len(free) + n}]") for n, table in enumerate(tables)}
 
+    passed: dict[float, int] = {}
+
+    def constant(value: float) -> str:
+        if not passes_constants or isinstance(value, bool) or value == 0 or not math.isfinite(value):
+            return _literal(value, dtype)
+        return f"c[{len(fixed) + passed.setdefault(value, len(passed))}]"
+
     def gathered(wanted: list[Entry]) -> list[Array]:
         return [_gathered(operands, array, list(own)) for array, own in itertools.groupby(wanted, lambda e: e[0])]
 
@@ -177,17 +186,19 @@ def bind(functions: Sequence[Sequence[Node]], operands: Operands) -> Bound:
 
     functors = tuple(
         Functor(
-            plain.write(places, views),
-            differentiated.write(places, views),
+            plain.write(places, views, constant),
+            differentiated.write(places, views, constant),
             numbers(plain.tables() | differentiated.tables()),
             numbers({node.payload[0] for node in differentiated.smooth() if node.op == "element"}),
         )
         for plain, differentiated in versions
     )
     parameters = gathered(free)
+    with np.errstate(over="ignore"):
+        literals = np.array(list(passed), dtype)
     return Bound(
         Program(functors, tuple(x.size for x in parameters), len(tables)),
-        jnp.concatenate([jnp.zeros(0, dtype), *gathered(fixed)]),
+        jnp.concatenate([*gathered(fixed), literals]),
         parameters + [jnp.ravel(operands.arrays[table]).astype(dtype) for table in tables],
         any(node.op == "stop" and node.varies for node in versions[0][1].smooth()),
     )

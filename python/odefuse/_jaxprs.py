@@ -1,11 +1,12 @@
 """What the translator asks of a jaxpr and its equations."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Var, jaxpr_as_fun, subjaxprs
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Var, jaxpr_as_fun, jaxprs_in_params, subjaxprs
 
 from ._errors import users_line
 
@@ -55,6 +56,16 @@ def equations_in(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
 
 def primitives_in(jaxpr: Jaxpr) -> Iterator[str]:
     return (eqn.primitive.name for eqn in equations_in(jaxpr))
+
+
+def work_of(eqn: JaxprEqn) -> float:
+    """About how many scalar operations it unrolls to."""
+    if bodies := list(jaxprs_in_params(eqn.params)):
+        return float(eqn.params.get("length", 1) * sum(work_of(inner) for body in bodies for inner in body.eqns))
+    sizes = [math.prod(shape_of(var)) for var in (*eqn.invars, *eqn.outvars)]
+    if eqn.primitive.name == "dot_general":
+        return math.sqrt(math.prod(sizes))
+    return sizes[1] * sizes[2] if eqn.primitive.name == "conv_general_dilated" else max(sizes, default=0)
 
 
 def as_function(eqn: JaxprEqn) -> Callable[..., list[Any]]:

@@ -64,6 +64,7 @@ class Problem:
     dtype: str
     states: int  # with the clock that an event adds
     solver: str  # a C++ expression
+    has_rosenbrock: bool
     crossings: tuple[str, ...]
     adaptive: bool
     limited: bool

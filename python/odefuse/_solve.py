@@ -1,5 +1,6 @@
 """`diffeqsolve`: its checks, what of its arguments is traced, and its `Solution`."""
 
+import contextlib
 import operator
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,9 +43,17 @@ def _concrete_integers(tree: Any) -> tuple[_Integers, ...]:
     )
 
 
+class _NeedsStaticFloatsError(Exception):
+    """diffrax lets Python code branch on a float in `args`, or hash it."""
+
+
+def _is_python_float(x: Any) -> bool:
+    return isinstance(x, (float, complex)) and not eqx.is_array(x)
+
+
 def _traced(tree: Any) -> Any:
     """Makes arrays of Python's floats, which Equinox would hold static."""
-    return jax.tree.map(lambda x: jnp.asarray(x) if isinstance(x, (float, complex)) else x, tree)
+    return jax.tree.map(lambda x: jnp.asarray(x) if _is_python_float(x) else x, tree)
 
 
 def _check_terms(terms: Any) -> None:
@@ -53,6 +62,10 @@ def _check_terms(terms: Any) -> None:
             _check_terms(term)
     elif not isinstance(terms, diffrax.ODETerm):
         raise UnsupportedError(f"terms of the type {type(terms).__name__}", "it solves an ODETerm")
+    else:
+        added = type(terms).__mro__[: type(terms).__mro__.index(diffrax.ODETerm)]
+        if any(name in vars(kind) for kind in added for name in ("contr", "prod", "vf_prod")):
+            raise UnsupportedError("an ODETerm with a contr, prod or vf_prod of its own", "put that into its vf")
 
 
 def _check_saving(saveat: diffrax.SaveAt, max_steps: int | None) -> None:
@@ -65,8 +78,7 @@ def _check_saving(saveat: diffrax.SaveAt, max_steps: int | None) -> None:
         raise ValueError(f"max_steps = {max_steps} must be at least 1")
 
 
-@eqx.filter_jit
-def _solve(
+def _trace(
     model: tuple[Any, Any, Any], integers: tuple[_Integers, ...], y0: Any, throw: bool, **given: Any
 ) -> diffrax.Solution:
     terms, args, event = model
@@ -82,7 +94,7 @@ def _solve(
         y0 = jax.tree.map(lambda y: jnp.asarray(y, jnp.result_type(y, time_dtype)), y0)
         if time_dtype.itemsize < 4:
             raise UnsupportedError(f"times of the type {time_dtype}")
-        path = Trajectory(y0, args, event, throw, known, terms=terms, **given)
+        path = Trajectory(y0, args, event, throw, known, any(map(_is_python_float, leaves)), terms=terms, **given)
         outcome, ts, ys, interpolation = save(given["saveat"], path, args)
     accepted, rejected = outcome.accepted.astype(int), outcome.rejected.astype(int)
     mask = None
@@ -107,6 +119,17 @@ def _solve(
         made_jump=None,
         event_mask=mask,
     )
+
+
+_solve = eqx.filter_jit(_trace)
+
+
+@eqx.filter_jit
+def _solve_with_traced_floats(model: tuple[Any, Any, Any], **given: Any) -> diffrax.Solution:
+    try:
+        return _trace(model, **given)
+    except Exception as error:
+        raise _NeedsStaticFloatsError from error
 
 
 def diffeqsolve(
@@ -150,8 +173,8 @@ def diffeqsolve(
         "max_steps": max_steps,
         "throw": throw,
     }
-    try:
-        return _solve(_traced(model), **given)
-    except TypeError:
-        # diffrax lets Python code branch on a float in `args`. On a tracer, that is a TypeError.
-        return _solve(model, **given)
+    # Python combines its floats in double precision, and as float32 tracers SI constants would underflow.
+    if jnp.result_type(float) == jnp.float64 and any(map(_is_python_float, jax.tree.leaves(model))):
+        with contextlib.suppress(_NeedsStaticFloatsError):
+            return _solve_with_traced_floats(_traced(model), **given)
+    return _solve(model, **given)

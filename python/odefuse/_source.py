@@ -7,6 +7,7 @@ from collections.abc import Collection
 from ._problem import INDEX_PLACES, Functor, Problem, Role, Task
 
 MOST_INLINED_STATEMENTS = 256
+MOST_INLINED_ON_NESTED_DUALS = 16  # as in each stage of a Rosenbrock method with derivatives
 MOST_INLINING_STATES = 8  # The library calls the field of a larger system out of line by itself.
 
 PREAMBLE = """\
@@ -23,7 +24,18 @@ def _holding_fixed(statements: str, places: Collection[int]) -> str:
     return held + re.sub(r"\bp\[(\d+)\]", lambda p: f"fixed{p[1]}" if int(p[1]) in places else p[0], statements)
 
 
-def _functor(name: str, functor: Functor, statements: str, perturbed: list[bool], directions: int, states: int) -> str:
+def _is_outlined(name: str, functor: Functor, problem: Problem, differentiated: bool) -> bool:
+    """A copy of a long function in every stage of a step would take many minutes to compile."""
+    statements = (functor.differentiated if differentiated else functor.plain).count("\n")
+    if name != "Field":
+        return statements > MOST_INLINED_STATEMENTS
+    most = MOST_INLINED_ON_NESTED_DUALS if differentiated and problem.has_rosenbrock else MOST_INLINED_STATEMENTS
+    return statements > most and problem.states <= MOST_INLINING_STATES
+
+
+def _functor(
+    name: str, functor: Functor, statements: str, perturbed: list[bool], directions: int, outlined: bool
+) -> str:
     views = "".join(
         f"  of::ArrayView<{'Number' if perturbed[n] and directions else 'T'}, 2> table{n};\n" for n in functor.tables
     )
@@ -34,8 +46,6 @@ def _functor(name: str, functor: Functor, statements: str, perturbed: list[bool]
     else:
         number = "decltype(t + y[0] + p[0])"
         call = f"auto operator()({arguments}) const {{\n    of::Vec<{number}, 1> out;\n{body}\n    return out[0];"
-    # A copy of a long function in every stage of a step would take many minutes to compile.
-    outlined = statements.count("\n") > MOST_INLINED_STATEMENTS and (name != "Field" or states <= MOST_INLINING_STATES)
     attributes = "ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN" if outlined else "ODEFUSE_HD"
     return f"struct {name} {{\n  const T* c;\n{views}  {attributes} {call}\n  }}\n}};\n"
 
@@ -99,7 +109,7 @@ def definitions(
                     _holding_fixed(functor.differentiated, fixed) if differentiated else functor.plain,
                     tables,
                     directions,
-                    problem.states,
+                    _is_outlined(name, functor, problem, differentiated),
                 )
                 for name, functor in zip(names, program.functors, strict=True)
             ),

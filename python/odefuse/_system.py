@@ -1,5 +1,6 @@
 """The user's vector field and events, traced and bound to their operands."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -42,10 +43,18 @@ def _finite(condition: Node) -> Node:
 
 
 class System:
-    """With events, the state has a clock after it, whose derivative at the end is that of the event's time."""
+    """With events, the state has a clock after it, whose derivative at the end is that of the event's time.
+
+    With `static_floats` the constants may come from Python floats in `args`, so they are kept out of the source."""
 
     def __init__(
-        self, field: Function, conditions: Sequence[Function], t0: Array, y0: Array, known: Mapping[int, NDArray[Any]]
+        self,
+        field: Function,
+        conditions: Sequence[Function],
+        t0: Array,
+        y0: Array,
+        known: Mapping[int, NDArray[Any]],
+        static_floats: bool,
     ) -> None:
         self.field = field
         translator = Translator(y0.dtype, known)
@@ -56,12 +65,13 @@ class System:
         self.comparisons = [test.logical for test in tests]
         tiny = float(np.finfo(y0.dtype).tiny)
         roots = [[_finite(_margin(test, tiny) if test.logical else test)] for test in tests]
-        self._slopes, self._operands = slopes, translator.operands
-        self.bound = bind([[*slopes, graph.constant(1)], *roots] if roots else [slopes], self._operands)
+        self._slopes = slopes
+        self._bind = functools.partial(bind, operands=translator.operands, passes_constants=static_floats)
+        self.bound = self._bind([[*slopes, graph.constant(1)], *roots] if roots else [slopes])
         self.no_derivative: UnsupportedError | None = translator.no_derivative
 
     def without_events(self) -> Bound:
-        return bind([self._slopes], self._operands) if self.comparisons else self.bound
+        return self._bind([self._slopes]) if self.comparisons else self.bound
 
     def moving_with_times(self, slots: Array, times: Array, t0: Array, y0: Array) -> Array:
         """The library differentiates a slot at a fixed time, and one at t0 as y0. This adds what the times add."""

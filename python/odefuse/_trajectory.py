@@ -7,6 +7,7 @@ import diffrax
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
@@ -65,6 +66,7 @@ class Trajectory:
         event: diffrax.Event | None,
         throw: bool,
         known: Mapping[int, NDArray[Any]],
+        static_floats: bool,
         **given: Any,
     ) -> None:
         self.layout = layout = Layout(y0)
@@ -96,7 +98,7 @@ class Trajectory:
             return test
 
         self.conditions = [flat(x) for x in jax.tree.leaves(event.cond_fn, is_leaf=callable)] if event else []
-        self.system = System(field, self.conditions, self.t0, self.y0, known)
+        self.system = System(field, self.conditions, self.t0, self.y0, known, static_floats)
         ways = jax.tree.leaves(event.direction, is_leaf=lambda x: x is None) if event else []
         self.crossings = tuple(
             "falling" if comparison else CROSSINGS[way]
@@ -120,6 +122,7 @@ class Trajectory:
             dtype=self.y0.dtype.name,
             states=self.y0.size + bool(crossings),
             solver=self.solver.source,
+            has_rosenbrock=self.solver.has_rosenbrock,
             crossings=crossings,
             adaptive=self.steps.gains.size > 0,
             limited=self.steps.max_step.size > 0,
@@ -135,6 +138,8 @@ class Trajectory:
         steps = self.steps
         y0 = jnp.append(self.y0, self.t0) if problem.crossings else self.y0
         cutoffs = jnp.array(self.solver.cutoffs, problem.dtype).reshape(len(self.solver.cutoffs))
+        largest = np.finfo(problem.dtype).max  # stands for an infinite time, which is never reached
+        times = jnp.where(jnp.isinf(times), jnp.copysign(largest, times), times)
         control = [steps.step, steps.rtol, steps.atol, steps.max_step, steps.gains, cutoffs]
         operands = [self.t0, t1, y0, *control, steps.step_times, steps.jump_times, times, bound.constants]
         return _primitives.solve(problem, operands + bound.further)

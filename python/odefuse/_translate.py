@@ -28,6 +28,7 @@ from ._jaxprs import (
     primitives_in,
     shape_of,
     unscanned,
+    work_of,
 )
 from ._linear import hermitian, solve_linear, triangular_solve
 from ._operands import Operand, Operands
@@ -38,6 +39,7 @@ from ._sharding import varying_like
 Value = Symbols | Operand | UnsupportedError
 
 MOST_FOLDED_ELEMENTS = 1024  # of a constant array
+MOST_FOLDED_OPERATIONS = 50_000  # of one equation, such as a loop
 MOST_SELECTED_CONSTANTS = 8  # a longer constant array is read as a table
 MOST_LINEAR_EQUATIONS = 32
 EXACT_IN_FLOAT64 = 2**53
@@ -133,16 +135,20 @@ class Translator:
         name = eqn.primitive.name
         if any(type(effect).__name__ != "NamedAxisEffect" for effect in eqn.effects) and name not in CALLS:
             raise UnsupportedError(f"the side effect of '{name}'")
-        if all(isinstance(x, Operand) or _is_constant(x) for x in inputs):
-            small = all(np.prod(shape_of(var)) <= MOST_FOLDED_ELEMENTS for var in eqn.outvars)
-            if small and not any(isinstance(x, Operand) for x in inputs):
-                with contextlib.suppress(UnsupportedError):
-                    return [
-                        self._in_type(x, var.aval)
-                        for x, var in zip(self._expand(eqn, inputs), eqn.outvars, strict=True)
-                    ]
-            return self._leave_to_jax(eqn, inputs)
-        return self._expand(eqn, inputs)
+        if not all(isinstance(x, Operand) or _is_constant(x) for x in inputs):
+            return self._expand(eqn, inputs)
+        small = all(np.prod(shape_of(var)) <= MOST_FOLDED_ELEMENTS for var in eqn.outvars)
+        if small and not any(isinstance(x, Operand) for x in inputs) and work_of(eqn) <= MOST_FOLDED_OPERATIONS:
+            with contextlib.suppress(UnsupportedError):
+                return self._fold(eqn, inputs)
+        return self._leave_to_jax(eqn, inputs)
+
+    def _fold(self, eqn: JaxprEqn, inputs: list[Value]) -> list[Value]:
+        no_derivative = self.no_derivative  # A constant needs none.
+        try:
+            return [self._in_type(x, var.aval) for x, var in zip(self._expand(eqn, inputs), eqn.outvars, strict=True)]
+        finally:
+            self.no_derivative = no_derivative
 
     def _in_type(self, value: Value, aval: Any) -> Value:
         """Rounds constants, which are folded in float64, to the type that JAX computes them in."""

@@ -186,6 +186,27 @@ def test_complex_float32_states_and_an_implicit_method():
         assert_close(call(odefuse)[0], call(diffrax)[0], 1e-3)
 
 
+def test_python_floats_are_combined_in_double_precision_and_a_save_time_may_be_infinite():
+    def rate(hbar, mass, wavenumber, charge):
+        return hbar**2 / (2 * mass) * wavenumber**2 / charge
+
+    constants = 1.054e-34, 9.109e-31, 5e9, 1.602e-19
+    with jax.enable_x64(False):
+        ys = odefuse.diffeqsolve(
+            diffrax.ODETerm(lambda t, y, args: -rate(*args) * y),
+            diffrax.Tsit5(),
+            0,
+            jnp.inf,
+            None,
+            1.0,
+            constants,
+            saveat=SaveAt(ts=jnp.array([1, jnp.inf])),
+            stepsize_controller=PIDController(1e-6, 1e-8),
+            event=diffrax.Event(lambda t, y, args, **_: y - 0.1),
+        ).ys
+    np.testing.assert_allclose(ys, [np.exp(-rate(*constants)), np.inf], rtol=1e-5)
+
+
 def test_switches():
     """y' = -k (y - cos t) - sin t has the solution cos t. It is stiff before t = 1 only."""
     term = diffrax.ODETerm(lambda t, y, _: -1e8 * jnp.maximum(1 - t, 0) ** 3 * (y - jnp.cos(t)) - jnp.sin(t))

@@ -140,7 +140,35 @@ def test_the_source_has_no_name_or_value_of_the_users():
     assert source("a", 1.5) == source("a */ #error $(false)", 2.5)
 
 
+def test_constant_work_is_left_to_jax_and_needs_no_derivative():
+    def field(_t, y, _):
+        long = jax.lax.fori_loop(1, 10**6, lambda i, total: total + 1 / i, 0.0)
+        return (
+            y
+            * long
+            * jnp.convolve(jnp.sin(jnp.arange(1000.0)), jnp.cos(jnp.arange(500.0)), "same")[3]
+            * reversible(1.5)
+        )
+
+    assert jax.eval_shape(jax.grad(trace(field)), 1.0).shape == ()
+
+
+def test_a_term_with_a_control_of_its_own():
+    class Twice(diffrax.ODETerm):
+        def contr(self, t0, t1):
+            return 2 * (t1 - t0)
+
+    with pytest.raises(odefuse.UnsupportedError, match="contr"):
+        odefuse.diffeqsolve(Twice(lambda t, y, _: y), diffrax.Tsit5(), 0, 1, 0.1, 1.0)
+
+
+def test_new_floats_in_args_need_no_build_in_float32():
+    with jax.enable_x64(False):
+        assert source_of(lambda t, y, a: a * y + y / a, 3.0) == source_of(lambda t, y, a: a * y + y / a, 1e-7)
+
+
 def test_python_may_branch_on_a_float_in_args():
+    assert "of::pow" in source_of(lambda t, y, a: y * jnp.linalg.norm(y, ord=a), 3.0)
     assert "of::sin" in source_of(lambda t, y, a: jnp.sin(y) if a > 0 else y, 1.0)
     assert "of::cos" in source_of(lambda t, y, a: {1.0: jnp.cos}[a](y), 1.0)
 
