@@ -112,7 +112,8 @@ TEST(Recorded, AnInlineSolverNoticesThatItsPatternNoLongerHolds) {
 TEST(Recorded, AdvanceDoesNotRepeatARecordingThatGaveUp) {
   const double factor = 1;
   int recordings = 0;
-  const auto prepared = of::prepare<Ivp>(Relaxing{&factor, nullptr, false, &recordings}, of::Rodas5P{}, of::Cpu{1});
+  const auto prepared =
+      of::prepare<Ivp>(Relaxing{&factor, nullptr, false, &recordings}, of::Rodas5P{}, of::Cpu{1});
   ASSERT_GT(std::exchange(recordings, 0), 0);
   const Ivp ivp = sweep(1)[0];
   std::vector y = {ivp.y0};

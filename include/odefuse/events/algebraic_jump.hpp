@@ -1,4 +1,4 @@
-// What it does to the conditions of events that a start makes the algebraic states consistent.
+// The change in the conditions of events when a start makes the algebraic states consistent.
 #pragma once
 
 #include "odefuse/events/conditions.hpp"

@@ -138,9 +138,8 @@ class MassLists {
 
   int size_;
   std::vector<double> a_;
-  std::vector<double>
-      errors_;             ///< E, which bounds the rounding of M and the backward error of the eliminations
-  std::vector<double> q_;  ///< the product of the eliminations so far
+  std::vector<double> errors_;  ///< E: bounds on the rounding of M, plus the backward error
+  std::vector<double> q_;       ///< the product of the eliminations so far
   std::vector<double> scales_;  ///< the largest entry of each row of M
   std::vector<Band> bands_;
 };

@@ -307,7 +307,7 @@ class IterationMatrix {
     }
   }
 
-  /// Multiplies those `parts` of a right-hand side by R. One for K is given so.
+  /// Multiplies those `parts` of a right-hand side by R. One for K is reduced already.
   template <class State, int Count>
   ODEFUSE_DETAIL_INLINE void reduce([[maybe_unused]] const System& system, [[maybe_unused]] State& x,
                                     [[maybe_unused]] DualParts<Count> parts) const {

@@ -60,7 +60,7 @@ struct AllEntries {
 /// differences. The entries are `Stride` apart. Returns the lanes in which the pattern turns out not to hold.
 template <int Stride, class System, class V, class Form, class Entries, class Tolerances>
 ODEFUSE_DETAIL_INLINE MaskOf<V> take_jacobian(const Point<System, V>& at, const Form& plan, Entries& a,
-                                         const V& inv_gamma_h, const Tolerances& tolerances) {
+                                              const V& inv_gamma_h, const Tolerances& tolerances) {
   using Team = typename System::Team;
   const AllEntries<System, Form, Entries> all{plan, a};
   MaskOf<V> unknown = at.active;
@@ -87,8 +87,9 @@ ODEFUSE_DETAIL_INLINE MaskOf<V> take_jacobian(const Point<System, V>& at, const 
   } else if constexpr (System::differentiable) {
     if (!System::recorded || any(unknown)) {
       if constexpr (System::recorded && compiling_for_gpu) {
-        call_cold(at, unknown, a,
-                  [&plan, &check](const auto& point, Entries& entries) { jacobian_by_duals(point, plan, entries, check); });
+        call_cold(at, unknown, a, [&plan, &check](const auto& point, Entries& entries) {
+          jacobian_by_duals(point, plan, entries, check);
+        });
       } else {
         jacobian_by_duals(Point<System, V>{at.system, unknown, at.t, at.y, at.p}, plan, a, check);
       }

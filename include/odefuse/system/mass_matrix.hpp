@@ -115,8 +115,8 @@ struct FullMass {
     each_term(substitutions_end, reductions_end, body);
   }
 
-  /// The algebraic rows are made from the others, so that R cancels their rounding, which may be far above
-  /// the product.
+  /// The algebraic rows are made from the others. So Q M x stays 0 to the rounding of M x, which may be far
+  /// below that of its terms.
   template <class State>
   ODEFUSE_DETAIL_INLINE void multiply(State& x) const {
     State product{};
