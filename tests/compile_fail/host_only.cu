@@ -58,6 +58,14 @@ bool reduce(const std::vector<of::Ivp<double, 1>>& ivps) {
 }
 #endif
 
+#if CASE == 0
+/// Both backends then construct the same types of state.
+bool solve_on_both(const of::Ivp<double, 12>& ivp) {
+  return of::solve(Decay{}, ivp, of::Tsit5{}, of::one_lane).ok() &&
+         of::solve(Decay{}, ivp, of::Tsit5{}, of::Cuda{}).ok();
+}
+#endif
+
 int main() {
   return of::solve(Decay{}, of::Ivp<double, 1>{}, of::switch_at(of::Tsit5{}, Cutoff{}, of::Tsit5{}),
                    of::save_values(Saved{}), of::Cuda{})

@@ -15,6 +15,9 @@ namespace odefuse::detail {
 template <class X, class V>
 struct PerLane {
   X items[lanes_of<V>];
+
+  /// nvcc takes implicit constructors for host code if the CPU backend is the first to call them.
+  ODEFUSE_DETAIL_INLINE PerLane() : items{} {}
   ODEFUSE_DETAIL_INLINE X& operator[](int lane) { return items[lane]; }
   ODEFUSE_DETAIL_INLINE const X& operator[](int lane) const { return items[lane]; }
 };
