@@ -1,5 +1,5 @@
 // In each CASE one function lacks ODEFUSE_HD, which must not compile, or in CASE 5 is too complex for a
-// kernel. With CASE 0 none does.
+// kernel. In CASE 0 and CASE 7 none does.
 #include "odefuse/odefuse.cuh"
 
 namespace of = odefuse;
@@ -58,7 +58,7 @@ bool reduce(const std::vector<of::Ivp<double, 1>>& ivps) {
 }
 #endif
 
-#if CASE == 0
+#if CASE == 7
 /// Both backends then construct the same types of state.
 bool solve_on_both(const of::Ivp<double, 12>& ivp) {
   return of::solve(Decay{}, ivp, of::Tsit5{}, of::one_lane).ok() &&

@@ -1,4 +1,4 @@
-"""Programs that nvcc must not compile."""
+"""Programs that nvcc must compile, or must not."""
 
 import re
 from pathlib import Path
@@ -17,6 +17,12 @@ def test_host_only_functor_is_an_error_under_isystem(compile_with, root, tmp_pat
     status, output = compile_with("NVCC", *flags, f"-DCASE={case}", source)
     assert (status == 0) == (functor is None), output
     assert functor is None or re.search(r"error: calling a (constexpr )?__host__ function", output)
+
+
+def test_one_file_may_solve_on_one_lane_of_both_backends(compile_with, root, tmp_path):
+    flags = ["-I", root / "include", "-arch=sm_90", "-ptx", "-o", tmp_path / "kernel.ptx"]
+    status, output = compile_with("NVCC", *flags, "-DCASE=7", FOLDER / "host_only.cu")
+    assert (status, output) == (0, "")
 
 
 def test_kernel_cannot_wrap_a_functor_that_is_not_trivially_copyable(compile_with, root, tmp_path):
