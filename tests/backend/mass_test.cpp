@@ -58,7 +58,8 @@ enum class Model : std::uint8_t {
   root,
   binding,
   kink,
-  floating
+  floating,
+  stray
 };
 
 /// x' = -p0 z with the algebraic states z and w. In `smooth`, z = x and w = x sin(p1 t). Every equation is
@@ -69,9 +70,10 @@ struct Equations {
   auto with_mass() const {
     using Row = of::Vec<double, 3>;
     constexpr double large = 1e14;
-    return of::with_mass_matrix(
-        *this, model == Model::floating ? of::Vec{Row{large, -large, 0}, Row{-large, large, 0}, Row{0, 0, 1}}
-                                        : of::Vec{Row{0.3, 0, 0}, Row{0.7, 0, 0}, Row{-0.1, 0, 0}});
+    of::Vec mass{Row{0.3, 0, 0}, Row{0.7, 0, 0}, Row{-0.1, 0, 0}};
+    if (model == Model::floating) mass = {Row{large, -large, 0}, Row{-large, large, 0}, Row{0, 0, 1}};
+    if (model == Model::stray) mass = {Row{large + 1, -large, 0}, Row{-large, large, 0}, Row{}};
+    return of::with_mass_matrix(*this, mass);
   }
 
   template <class Time, class Y, class P, class Out>
@@ -94,6 +96,7 @@ struct Equations {
     }
     dy = {0.3 * motion + first, 0.7 * motion - first, second - 0.1 * motion};
     if (model == Model::floating) dy = {w - x, -z, p[0] * (1 - w)};
+    if (model == Model::stray) dy = {-x, 0, w - z};
   }
 };
 
@@ -214,6 +217,13 @@ TYPED_TEST(MassMatrix, AGuessAtWhichTheJacobianIsSingularIsNoHighIndex) {
   const auto r = Plain{Model::root}.solve({{0, 2, {0.4, 0, 0}, {1, 1}}});
   ASSERT_TRUE(r.ok()) << r.summary();
   EXPECT_TRUE(near(r.y(0, 4)[1], 0.4 * std::exp(-2)));
+}
+
+/// A capacitor to ground of 45 epsilons of the floating one beside it.
+TYPED_TEST(MassMatrix, AMassMatrixThatNearlyLosesRankIsNoHighIndex) {
+  const auto r = Plain::solve_to_end(Model::stray, never, {{0, 0, {1, 1, 0}, {1, 1}}});
+  ASSERT_TRUE(r.ok()) << r.summary();
+  EXPECT_TRUE(near(r.y_end(0)[2], 1));
 }
 
 TYPED_TEST(MassMatrix, NoSolutionAndAHigherIndexGetPromptStatuses) {

@@ -73,14 +73,18 @@ void check_dense() {
   lu.factor([](int /*k*/, const V& /*pivot*/) { return no_lanes<V>(); });
   systems.expect_solved_by([&](auto& x, auto parts) { lu.solve(x, parts); });
 
-  // With scaled pivoting, powers of two in the rows change no bit.
+  // With scaled pivoting, powers of two in the rows and in the unknowns change no bit.
   const auto solve_in_units = [&](int exponent) {
     const auto unit = [&](int r) { return std::ldexp(1.0, exponent * (r * r % 7 - 3)); };
     auto x = systems.x;
     for (int r = 0; r < N; ++r) x[r] *= unit(r);
-    for (int i = 0; i < N * N; ++i) lu.entries()[i] = systems.entry(i / N, i % N) * unit(i / N);
-    lu.template factor<true>([](int /*k*/, const V& /*pivot*/) { return no_lanes<V>(); });
+    of::Vec<V, N> sizes;
+    for (int c = 0; c < N; ++c) sizes[c] = unit(c + 1);
+    for (int i = 0; i < N * N; ++i)
+      lu.entries()[i] = systems.entry(i / N, i % N) * unit(i / N) / sizes[i % N];
+    lu.factor([](int /*k*/, const V& /*pivot*/) { return no_lanes<V>(); }, sizes);
     lu.solve(x, DualParts<1>{0});
+    for (int c = 0; c < N; ++c) x[c] /= sizes[c];
     return lane_of(x, 1);
   };
   EXPECT_NEAR(solve_in_units(0)[1], systems.solutions[1](1), 1e-11 * systems.solutions[1].norm());

@@ -66,7 +66,9 @@ TEST(TeamLu, DensePivotsAroundAZeroDiagonal) {
       Arena<1> arena{reinterpret_cast<char*>(factors.data()), 0};
       Lu lu(arena);
       const auto stays = [](int /*k*/, double /*pivot*/) { return false; };
-      unit == 1 ? lu.factor(stays) : lu.factor<true>(stays);
+      State sizes;
+      each_own<State>([&](int i) { sizes[i] = 1; });
+      unit == 1 ? lu.factor(stays) : lu.factor(stays, sizes);
       if (owns<Team>(1)) x[1] *= unit;
       lu.solve(x, DualParts<1>{0});
       lu.solve_transposed(z);

@@ -34,26 +34,27 @@ class DenseLu {
   }
 
   /// A singular matrix gives solutions that are not finite. Diagonal entry `k` stays the pivot where
-  /// `stays(k, its magnitude)`. With `Scaled`, for rows that have different units, a candidate is measured by
-  /// the largest entry that its row had at first.
-  template <bool Scaled = false, class Stays>
-  ODEFUSE_DETAIL_INLINE void factor(Stays stays) {
+  /// `stays(k, its magnitude)`. Where the rows have different units, give the `sizes` of the unknowns. A
+  /// candidate is then measured by the largest term |a[r][c]| sizes[c] that its row had at first.
+  template <class Stays, class Sizes = Nothing>
+  ODEFUSE_DETAIL_INLINE void factor(Stays stays, [[maybe_unused]] const Sizes& sizes = {}) {
+    constexpr bool scaled = !std::is_same_v<Sizes, Nothing>;
     exchanged_ = false;
-    if constexpr (Scaled) {
+    if constexpr (scaled) {
       range(0, N, [&](int r) {
         V largest = 0;
-        range(0, N, [&](int c) { largest = max(largest, abs(at(r, c))); });
-        pivot_row_[r] = 1 / largest;
+        range(0, N, [&](int c) { largest = max(largest, abs(at(r, c)) * sizes[c]); });
+        pivot_row_[r] = 1 / (largest + T(tiny<T>));
       });
     }
     constexpr int last = (N - 1) / panel * panel;
     if constexpr (last > 0) {
       for (int first = 0; first < last; first += panel) {
-        factor_panel<Scaled>(first, first + panel, stays);
+        factor_panel<scaled>(first, first + panel, stays);
         update_beside_panel(first);
       }
     }
-    factor_panel<Scaled>(last, N, stays);
+    factor_panel<scaled>(last, N, stays);
   }
 
   /// Takes the factors that are in the arena as its own.

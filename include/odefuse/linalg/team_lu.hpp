@@ -115,13 +115,14 @@ class TeamDenseLu {
   ODEFUSE_DETAIL_INLINE void resume() { exchanged_ = true; }
   ODEFUSE_DETAIL_INLINE const V& inverse_pivot(int k) const { return a_[k * N + k]; }
 
-  template <bool Scaled = false, class Stays>
-  ODEFUSE_DETAIL_INLINE void factor(Stays stays) {
+  template <class Stays, class Sizes = Nothing>
+  ODEFUSE_DETAIL_INLINE void factor(Stays stays, [[maybe_unused]] const Sizes& sizes = {}) {
+    constexpr bool scaled = !std::is_same_v<Sizes, Nothing>;
     exchanged_ = false;
-    if constexpr (Scaled) find_scale_factors(&a_[0], &pivot_row_[0]);
+    if constexpr (scaled) find_scale_factors(&a_[0], whole(sizes, 1).data(), &pivot_row_[0]);
     ODEFUSE_DETAIL_ROLLED
     for (int k = 0; k < N; ++k)
-      exchanged_ = eliminate<Scaled>(&a_[0], &pivot_row_[0], k, stays(k, abs(a_[k * N + k]))) || exchanged_;
+      exchanged_ = eliminate<scaled>(&a_[0], &pivot_row_[0], k, stays(k, abs(a_[k * N + k]))) || exchanged_;
   }
 
   ODEFUSE_DETAIL_INLINE V determinant_sign(const V& scale) const {
@@ -146,12 +147,12 @@ class TeamDenseLu {
   /// Entries that are loaded together, before a store or a barrier that would hold the next load back.
   static constexpr int batch = 4;
 
-  ODEFUSE_DETAIL_NOINLINE static void find_scale_factors(const V* a, V* factors) {
+  ODEFUSE_DETAIL_NOINLINE static void find_scale_factors(const V* a, const V* sizes, V* factors) {
     Team::meet();
     each_shared<Team>(0, N, [&](int r) {
       V largest = 0;
-      for (int c = 0; c < N; ++c) largest = max(largest, abs(a[r * N + c]));
-      factors[r] = 1 / largest;
+      for (int c = 0; c < N; ++c) largest = max(largest, abs(a[r * N + c]) * sizes[c]);
+      factors[r] = 1 / (largest + V(tiny<V>));
     });
     Team::meet();
   }

@@ -97,8 +97,8 @@ class IterationMatrix {
   }
 
   /// Factorises K, which has the independent rows of M, and -Q J in the algebraic ones. It is the limit of
-  /// the usual matrix for short steps, with its rows scaled, and is regular if the index is 1. Each entry is
-  /// first changed by up to `jitter` of itself.
+  /// the usual matrix for short steps, with its rows scaled, and is regular if the index is 1. Each entry of
+  /// Q J is first changed by up to `jitter` of itself.
   template <class Tolerances>
   ODEFUSE_DETAIL_INLINE void factor_limit(const Point<System, V>& at, const Tolerances& tolerances,
                                           T jitter) {
@@ -118,7 +118,7 @@ class IterationMatrix {
                           dense_.entries(), inv_gamma_h_, tolerances);
     make_dense_limit<Vector<V>>(at.system.mass, dense_.entries(), jitter);
     Team::meet();
-    dense_.template factor<true>([](int /*k*/, const V& /*pivot*/) { return no_lanes<V>(); });
+    dense_.factor([](int /*k*/, const V& /*pivot*/) { return no_lanes<V>(); }, sizes_of(at.y, tolerances));
   }
 
   /// Replaces `Count` parts of `x`, from part `First`, by their solutions. All share the one factorisation.
@@ -248,7 +248,7 @@ class IterationMatrix {
       assemble(point, DenseForm{}, dense_.entries(), inv_gamma_h, tolerances, source);
       const auto& y = whole(point.y);
       // An exchange would mix the rounding of another row into a state that is exactly zero.
-      dense_.template factor<System::has_mass>([&](int k, const V& pivot) {
+      const auto stays = [&](int k, const V& pivot) {
         if constexpr (System::has_mass) {
           const auto& mass = point.system.mass;
           const V least =
@@ -257,7 +257,8 @@ class IterationMatrix {
         } else {
           return value_of(y[k]) == 0 && pivot > T(root_epsilon<T>) * abs(inv_gamma_h);
         }
-      });
+      };
+      dense_.factor(stays, sizes_of(point.y, tolerances));
     };
     if constexpr (may_be_sparse) {
       const SparsePlan& plan = at.system.plan;
@@ -274,6 +275,23 @@ class IterationMatrix {
       call_noinline_if<!tiny_matrix && !is_team<Team>>([&] { factor_dense(at); });
     }
     return bad;
+  }
+
+  /// For scaled pivoting, as the rows of a system with a mass matrix have units of their own. A size of 0, as
+  /// without atol, counts as 1.
+  template <class State, class Tolerances>
+  ODEFUSE_DETAIL_INLINE static auto sizes_of([[maybe_unused]] const State& y,
+                                             [[maybe_unused]] const Tolerances& tolerances) {
+    if constexpr (System::has_mass) {
+      Vector<V> sizes;
+      each_own<State>([&](int i) {
+        const V size = abs(value_of(y[i])) + tolerances.atol(i) / tolerances.rtol;
+        sizes[i] = select(size > T(tiny<T> / (epsilon<T> * epsilon<T>)), size, V(1));
+      });
+      return sizes;
+    } else {
+      return Nothing{};
+    }
   }
 
   template <class Entries>

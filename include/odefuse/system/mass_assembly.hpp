@@ -87,7 +87,8 @@ ODEFUSE_DETAIL_INLINE void make_dense_limit(const Mass& mass, Entries& a, T jitt
     });
   }
   for (int r = 0; jitter != 0 && r < N; ++r)
-    each_shared<Team>(0, N, [&](int c) { a[r * N + c] *= 1 + jitter * irregular<T>(r * N + c); });
+    each_shared<Team>(0, mass.is_algebraic(r) ? N : 0,
+                      [&](int c) { a[r * N + c] *= 1 + jitter * irregular<T>(r * N + c); });
 }
 
 }  // namespace odefuse::detail
