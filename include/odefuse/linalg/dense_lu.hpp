@@ -9,6 +9,10 @@ namespace odefuse::detail {
 /// Up to this many states, the dense factorisation is unrolled and no sparse one is tried.
 inline constexpr int max_tiny_matrix = 4;
 
+/// With scaled pivoting, a row must be this many times as good to replace the diagonal, as exchanges are
+/// slow.
+inline constexpr int diagonal_preference = 8;
+
 // Where GCC 15 does not inline the body of a `range`, it warns of indices that no caller passes.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Warray-bounds"
@@ -126,7 +130,7 @@ class DenseLu {
   ODEFUSE_DETAIL_INLINE void factor_panel(int first, int end, Stays& stays) {
     range(first, end, [&](int k) {
       const auto size = [&](int r) { return Scaled ? abs(at(r, k)) * pivot_row_[r] : abs(at(r, k)); };
-      V largest = size(k);
+      V largest = Scaled ? T(diagonal_preference) * size(k) : size(k);
       const auto free = !stays(k, abs(at(k, k)));
       V row = T(k);
       range(k + 1, N, [&](int r) {

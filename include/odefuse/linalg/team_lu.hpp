@@ -3,6 +3,7 @@
 #pragma once
 
 #include "odefuse/core/team_lists.hpp"
+#include "odefuse/linalg/dense_lu.hpp"
 #include "odefuse/linalg/sparse_lu.hpp"
 
 namespace odefuse::detail {
@@ -162,7 +163,7 @@ class TeamDenseLu {
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN static bool eliminate(V* a, V* pivot_row, int k,
                                                                        bool stays) {
     const auto size = [&](int r) { return Scaled ? abs(a[r * N + k]) * pivot_row[r] : abs(a[r * N + k]); };
-    V largest = size(k);
+    V largest = Scaled ? diagonal_preference * size(k) : size(k);
     V row = V(k);
     each_shared<Team>(k + 1, stays ? 0 : N, [&](int r) {
       assign_where(size(r) > largest, row, V(r));
