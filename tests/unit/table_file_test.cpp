@@ -226,6 +226,7 @@ TEST(TableFile, CommentsAndTitlesLeaveTheRows) {
     EXPECT_EQ(first_values(first_row + std::string("\n1 20 % a peak\n2 30\n")), (of::Vec{10.0, 20.0, 30.0}))
         << first_row;
   EXPECT_EQ(first_values("0;10,0 % start\n####;;\n1;20// peak\n2;30\n"), (of::Vec{10.0, 20.0, 30.0}));
+  EXPECT_EQ(first_values("#data!,1\n0,10\n#Outlier!,7\n1,20\n2,30\n"), (of::Vec{10.0, 20.0, 30.0}));
   for (const char* title : {"2024 01 results of the run", "0 2 range of x", "-1 2 lowest and count",
                             "-1 2 sample A\nx y", "10 % salt solution", "-1.5 GeV", "-1 - The first run",
                             "*** 2024 ***", "***1.5*** and so on", "-0.5-1.5 GeV", "05.01.2024", "2024-01-05",

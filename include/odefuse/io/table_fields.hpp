@@ -31,12 +31,13 @@ inline bool is_sheet_error(std::string_view field) {
          field.starts_with("#NUM!") || field.starts_with("#REF!") || field.starts_with("#NAME?");
 }
 
-/// What a spreadsheet shows for a number that is too wide, or for an error in any language. At the start of a
-/// line it could also be a comment.
+/// What a spreadsheet shows for a number that is too wide, or, in capitals, for an error in any language. At
+/// the start of a line it could also be a comment.
 inline bool is_hashed_cell(std::string_view field) {
   return field.size() > 1 && field[0] == '#' &&
          (trim(field, "#").empty() || field == "#NV" ||
-          (field.ends_with('!') && field.find(' ') == std::string_view::npos));
+          (field.ends_with('!') &&
+           field.find_first_of(" abcdefghijklmnopqrstuvwxyz") == std::string_view::npos));
 }
 
 /// Whether `text` starts with what follows the 1 in an infinity or NaN of Microsoft's printf, as in 1.#INF00.
