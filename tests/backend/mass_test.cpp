@@ -2,6 +2,7 @@
 // starts, saves, events and derivatives.
 #include "problems/daes.hpp"
 #include "problems/reference.hpp"
+#include "tests/support/gradients.hpp"
 #include "tests/support/this_backend.hpp"
 
 inline namespace THIS_NAMESPACE {
@@ -298,6 +299,31 @@ TYPED_TEST(MassMatrix, DerivativesPassThroughEndsCutoffsAndEventsOnAlgebraicStat
       expect(r.y(0, 0)[0], x);
       expect(r.y(0, 0)[1], x);
       expect(r.y(0, 0)[2], x * of::sin(3 * end));
+    }
+  }
+}
+
+/// The loss is z at the end.
+struct ByZ {
+  ODEFUSE_HD of::Vec<double, 3> operator()(auto /*index*/, auto /*slot*/, const auto& /*y*/) const {
+    return {0, 1, 0};
+  }
+};
+
+/// With `floating`, x - z keeps its first value, and z = (w - (x - z)) / 2.
+TYPED_TEST(MassMatrix, ReverseGradientsMeetClosedForms) {
+  using Ivp = of::Ivp<double, 3, 2>;
+  const double e = std::exp(-0.9 * 2);
+  const std::pair<Model, Ivp> cases[] = {
+      {Model::smooth, {0.9 * e, -0.9 * e, {e, 0, 0}, {-2 * e, 0}}},
+      {Model::floating, {-0.45 * e, 0.45 * e, {-0.5, 0.5, e / 2}, {e, 0}}}};
+  for (const auto& [model, exact] : cases) {
+    for (const double cutoff : {never, -never, 0.4}) {
+      const auto r =
+          of::ensemble_gradient(Equations{model}.with_mass(), std::vector{Ivp{0, 2, {1, 0, 0}, {0.9, 3}}},
+                                either(cutoff), ByZ{}, tight, backend());
+      ASSERT_TRUE(r.ok()) << r.summary();
+      EXPECT_TRUE(agree(r.gradient(0), exact, 1e-6)) << cutoff;
     }
   }
 }
