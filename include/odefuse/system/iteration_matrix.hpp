@@ -3,6 +3,7 @@
 // reduced matrix (mass_matrix.hpp).
 #pragma once
 
+#include "odefuse/system/dense_pivoting.hpp"
 #include "odefuse/system/jacobian.hpp"
 #include "odefuse/system/mass_assembly.hpp"
 #include "odefuse/system/pivot_history.hpp"
@@ -118,7 +119,8 @@ class IterationMatrix {
                           dense_.entries(), inv_gamma_h_, tolerances);
     make_dense_limit<Vector<V>>(at.system.mass, dense_.entries(), jitter);
     Team::meet();
-    dense_.factor([](int /*k*/, const V& /*pivot*/) { return no_lanes<V>(); }, sizes_of(at.y, tolerances));
+    dense_.factor([](int /*k*/, const V& /*pivot*/) { return no_lanes<V>(); },
+                  sizes_for_pivoting(at, tolerances));
   }
 
   /// Replaces `Count` parts of `x`, from part `First`, by their solutions. All share the one factorisation.
@@ -246,19 +248,7 @@ class IterationMatrix {
     Mask bad = no_lanes<V>();
     const auto factor_dense = [&](const Point<System, V>& point) {
       assemble(point, DenseForm{}, dense_.entries(), inv_gamma_h, tolerances, source);
-      const auto& y = whole(point.y);
-      // An exchange would mix the rounding of another row into a state that is exactly zero.
-      const auto stays = [&](int k, const V& pivot) {
-        if constexpr (System::has_mass) {
-          const auto& mass = point.system.mass;
-          const V least =
-              T(root_epsilon<T>) * abs(inv_gamma_h * (mass.is_algebraic(k) ? T(0) : mass.diagonal(k)));
-          return value_of(y[k]) == 0 && pivot > least && least > 0;
-        } else {
-          return value_of(y[k]) == 0 && pivot > T(root_epsilon<T>) * abs(inv_gamma_h);
-        }
-      };
-      dense_.factor(stays, sizes_of(point.y, tolerances));
+      factor_keeping_zeros(dense_, point, inv_gamma_h, tolerances);
     };
     if constexpr (may_be_sparse) {
       const SparsePlan& plan = at.system.plan;
@@ -275,23 +265,6 @@ class IterationMatrix {
       call_noinline_if<!tiny_matrix && !is_team<Team>>([&] { factor_dense(at); });
     }
     return bad;
-  }
-
-  /// For scaled pivoting, as the rows of a system with a mass matrix have units of their own. A size of 0, as
-  /// without atol, counts as 1.
-  template <class State, class Tolerances>
-  ODEFUSE_DETAIL_INLINE static auto sizes_of([[maybe_unused]] const State& y,
-                                             [[maybe_unused]] const Tolerances& tolerances) {
-    if constexpr (System::has_mass) {
-      Vector<V> sizes;
-      each_own<State>([&](int i) {
-        const V size = abs(value_of(y[i])) + tolerances.atol(i) / tolerances.rtol;
-        sizes[i] = select(size > T(tiny<T> / (epsilon<T> * epsilon<T>)), size, V(1));
-      });
-      return sizes;
-    } else {
-      return Nothing{};
-    }
   }
 
   template <class Entries>
