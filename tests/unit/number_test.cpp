@@ -79,6 +79,35 @@ TEST(Maths, ExponentialFromUnderflowToOverflow) {
   check_exponential<float>();
 }
 
+template <class T>
+void check_hyperbolic_tangent() {
+  using Limits = std::numeric_limits<T>;
+  using Pack = of::detail::Pack<T, 1>;
+  const auto ours = [](T x) { return of::tanh(Pack(x)).get(Pack::lanes - 1); };
+  constexpr int points = 100'003;
+  long double worst = 0;
+  for (int n = 1; n < points; ++n) {
+    const long double share = static_cast<long double>(n) / points;
+    const long double tiny = std::pow(static_cast<long double>(Limits::denorm_min()), share);
+    for (const T x : {T(share), T(25 * share), T(tiny)}) {
+      const long double exact = std::tanh(static_cast<long double>(x));
+      const T unit = std::nextafter(static_cast<T>(exact), T(2)) - static_cast<T>(exact);
+      worst = std::max(worst, std::abs(ours(x) - exact) / unit);
+      ASSERT_LE(ours(x), 1);
+      ASSERT_EQ(ours(-x), -ours(x));
+    }
+  }
+  EXPECT_LT(worst, 3);
+  for (const T x : {T(20), T(1e9), Limits::max(), Limits::infinity()}) EXPECT_EQ(ours(-x), -1);
+  EXPECT_TRUE(ours(-T(0)) == 0 && std::signbit(ours(-T(0))));
+  EXPECT_TRUE(std::isnan(ours(Limits::quiet_NaN())));
+}
+
+TEST(Maths, HyperbolicTangentFromUnderflowToSaturation) {
+  check_hyperbolic_tangent<double>();
+  check_hyperbolic_tangent<float>();
+}
+
 TEST(Maths, FunctionsOfTwoArguments) {
   CHECK(pow, 0.2, x, 2.5), CHECK(pow, -0.9, x, 2.0), CHECK(pow, -0.9, x, -3), CHECK(pow, 0.2, 2, x),
       CHECK(pow, 0.2, x, x);

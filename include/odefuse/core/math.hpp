@@ -23,8 +23,8 @@
 /// - `isnan`, `isinf` and `isfinite` give a condition, as a comparison does.
 /// - `select(condition, a, b)` is `condition ? a : b` without a branch. Both `a` and `b` are evaluated.
 ///
-/// With glibc on x86-64, libmvec computes the transcendental ones for all SIMD lanes at once. Elsewhere they
-/// go lane by lane.
+/// `exp` and `tanh` are computed for all SIMD lanes at once. With glibc on x86-64, libmvec does so for the
+/// other transcendental ones, and elsewhere those go lane by lane.
 
 namespace odefuse {
 namespace detail {
