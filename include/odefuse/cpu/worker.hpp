@@ -205,8 +205,10 @@ class Worker {
           set_lane(batch.lanes.phase, lane, Phase::starting);
           if (to == from) break;
           const int target = lowest_bit(free);
-          LaneMove<V>{lane, target, true}(batch, batches_[to]);
-          if (phase_of(batch, lane) == Phase::vacant) copy_as_padding(batches_[to], target, batch, lane);
+          // A lane that gets nothing in return keeps what it had, as padding.
+          const bool swaps = phase_of(batches_[to], target) != Phase::vacant;
+          LaneMove<V>{lane, target, swaps}(batch, batches_[to]);
+          if (!swaps) set_lane(batch.lanes.phase, lane, Phase::vacant);
         }
       }
     }
