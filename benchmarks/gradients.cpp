@@ -1,5 +1,6 @@
 // What a gradient in reverse costs, in time and memory, beside a plain solve and one with a dual number.
 #include <large_problems.hpp>
+#include <numeric>
 
 #include "benchmarks/ours.hpp"
 
@@ -105,10 +106,19 @@ struct FoodWeb {
 };
 
 template <int Species>
-void measure_own_webs(const of::Adaptive& steps) {
+void measure_own_webs(const std::string& variant, const auto&... options) {
   using Web = FoodWeb<Species>;
-  measure_reverse("food web, " + std::to_string(Web::links) + " parameters/Tsit5", Web{},
-                  Web::template ivps<Web::links>(), of::Tsit5{}, steps);
+  measure_reverse("food web, " + std::to_string(Web::links) + " parameters" + variant + "/Tsit5", Web{},
+                  Web::template ivps<Web::links>(), of::Tsit5{}, options...);
+}
+
+/// Halves every species at t = 1, 2, ..., 19.
+auto harvests() {
+  std::vector<double> times(19);
+  std::iota(times.begin(), times.end(), 1);
+  return of::action_at(times, [](auto /*t*/, auto& y, const auto& /*p*/) {
+    for (auto& species : y) species *= 0.5;
+  });
 }
 
 void measure_shared_web(const of::Adaptive& steps) {
@@ -168,8 +178,9 @@ const Registration registration([] {
   measure_reverse("gri30/Rodas5P", Gri30{}, sweep<Gri30>(32), of::Rodas5P{}, steps);
 
   const of::Adaptive usual{.rtol = 1e-6, .atol = 1e-9};
-  measure_own_webs<3>(usual);
-  measure_own_webs<100>(usual);
+  measure_own_webs<3>("", usual);
+  measure_own_webs<100>("", usual);
+  measure_own_webs<100>(", 19 harvests", usual, harvests());
   measure_shared_web(usual);
   measure_neural_field(usual);
 

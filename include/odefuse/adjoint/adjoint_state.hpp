@@ -14,12 +14,16 @@ struct Inputs {
   static constexpr int first_parameter = first_state + N;
   static constexpr int count = first_parameter + P;
 
-  template <class I>
-  ODEFUSE_DETAIL_INLINE static auto& of(I& ivp, int n) {
-    return n == 0                ? ivp.t0
-           : n == 1              ? ivp.t1
-           : n < first_parameter ? ivp.y0[n - first_state]
-                                 : ivp.p[n - first_parameter];
+  /// An `Ivp` holds them one after the other, so a loop over them has no branch.
+  template <class S>
+  ODEFUSE_DETAIL_INLINE static S& of(Ivp<S, N, P>& ivp, int n) {
+    static_assert(P == 0 || sizeof ivp == count * sizeof(S));
+    return reinterpret_cast<S*>(&ivp)[n];
+  }
+
+  template <class S>
+  ODEFUSE_DETAIL_INLINE static const S& of(const Ivp<S, N, P>& ivp, int n) {
+    return reinterpret_cast<const S*>(&ivp)[n];
   }
 };
 

@@ -1,5 +1,6 @@
 // Undoes what happened between the steps of one trajectory, in scalar code that one thread runs. Conditions,
-// actions and the functors of times are differentiated by dual numbers, one input at a time.
+// actions and the functors of times are differentiated by dual numbers, one input at a time. A seed of NaN
+// spreads to all that depends on it, so one call can rule out many inputs.
 //
 // A halt at the time tau adds y'(-) dtau to dy, its actions follow, and the start takes y'(+) dtau away.
 #pragma once
@@ -17,6 +18,7 @@ class HaltTransposer {
   static constexpr int P = Config::P;
   using Stack = CheckpointStack<T, N, typename Config::Team>;
   using Input = Inputs<N, P>;
+  static constexpr int least_states_for_diagonal = 24;  ///< `undo_diagonal` takes 2 log2(N) + 1 calls
 
  public:
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN static void undo(const Config& config,
@@ -66,16 +68,41 @@ class HaltTransposer {
                                       : Input::of(memory_.by_inputs, n);
   }
 
-  /// Calls `take(n, derivative())` with each input n from `first` to before `end` seeded in turn.
+  /// Calls `take(n, derivative())` with each input n from `first` to before `end` seeded in turn, but skips
+  /// runs of inputs that it does not depend on. Their length doubles after each, and halves on a failure.
   template <class Derivative, class Take>
   ODEFUSE_DETAIL_INLINE void each_input(int first, int end, Derivative derivative, Take take) const {
     ODEFUSE_DETAIL_ROLLED
-    for (int n = first; n < end; ++n) {
-      S& input = Input::of(memory_.seeded, n);
-      input.grad[0] = 1;
-      take(n, derivative());
-      input.grad[0] = 0;
+    for (int n = first, run = 1; n < end;) {
+      run = min(run, end - n);
+      seed(n, n + run, run == 1 ? 1 : not_a_number<T>);
+      const T value = derivative();
+      seed(n, n + run, 0);
+      if (value == 0) {
+        n += run;
+        run *= 2;
+      } else if (run > 1) {
+        run /= 2;
+      } else {
+        take(n++, value);
+      }
     }
+  }
+
+  ODEFUSE_DETAIL_INLINE void seed(int first, int end, T derivative) const {
+    ODEFUSE_DETAIL_ROLLED
+    for (int n = first; n < end; ++n) Input::of(memory_.seeded, n).grad[0] = derivative;
+  }
+
+  template <class Action>
+  ODEFUSE_DETAIL_INLINE void act(const Action& action) {
+    for (int i = 0; i < N; ++i) memory_.acted[i] = at_.y0[i];
+    action(at_.t0, memory_.acted, at_.p);
+  }
+
+  /// The share of state `i` after an action in the derivative of the loss along the seeds.
+  ODEFUSE_DETAIL_INLINE T share_of(int i) const {
+    return memory_.by_acted[i] == 0 ? 0 : memory_.by_acted[i] * memory_.acted[i].grad[0];
   }
 
   template <class Action>
@@ -86,16 +113,45 @@ class HaltTransposer {
       memory_.by_state[i] = 0;
     }
     const auto derivative = [&] {
-      for (int i = 0; i < N; ++i) memory_.acted[i] = at_.y0[i];
-      action(at_.t0, memory_.acted, at_.p);
-      T sum = 0;
-      for (int i = 0; i < N; ++i) sum += memory_.by_acted[i] * memory_.acted[i].grad[0];
-      return sum;
+      act(action);
+      return interleaved_sum<T>(N, [&](int i) { return share_of(i); });
     };
-    each_input(0, Input::count, derivative, [&](int n, T value) {
-      if (n == 0) memory_.by_time += value;
-      if (n >= Input::first_state) by_argument(n) += value;
-    });
+    // The time, p, and then the states. A loop has the action inlined once.
+    ODEFUSE_DETAIL_ROLLED
+    for (int part = 0; part < 3; ++part) {
+      if constexpr (N >= least_states_for_diagonal) {
+        if (part == 2) undo_diagonal(action);
+      }
+      const int first = part == 0 ? 0 : part == 1 ? +Input::first_parameter : +Input::first_state;
+      each_input(first,
+                 first + (part == 0   ? 1
+                          : part == 1 ? +P
+                                      : +N),
+                 derivative, [&](int n, T value) { (n == 0 ? memory_.by_time : by_argument(n)) += value; });
+    }
+  }
+
+  /// Most states leave an action with a dependence on no other state, and one call gives the derivatives of
+  /// all those, which then leave `by_acted`. To find them, the states whose index has a 0 in some bit are
+  /// seeded, and then those with a 1. Any two indices differ in a bit.
+  template <class Action>
+  ODEFUSE_DETAIL_INLINE void undo_diagonal(const Action& action) {
+    Vec<T, N>& from_others = memory_.by_state;  // 0 or NaN
+    ODEFUSE_DETAIL_ROLLED
+    for (int test = 0; 1 << test / 2 < N; ++test) {
+      const auto seeded = [=](int i) { return (i >> test / 2 & 1) == test % 2; };
+      for (int i = 0; i < N; ++i) memory_.seeded.y0[i].grad[0] = seeded(i) ? not_a_number<T> : 0;
+      act(action);
+      for (int i = 0; i < N; ++i) from_others[i] += seeded(i) ? 0 : memory_.acted[i].grad[0];
+    }
+    seed(Input::first_state, Input::first_parameter, 1);
+    act(action);
+    seed(Input::first_state, Input::first_parameter, 0);
+    for (int i = 0; i < N; ++i) {
+      const bool alone = from_others[i] == 0;
+      memory_.by_state[i] = alone ? share_of(i) : 0;
+      if (alone) memory_.by_acted[i] = 0;
+    }
   }
 
   ODEFUSE_DETAIL_INLINE void undo_halt(Checkpoint<T>* top) {
@@ -145,9 +201,8 @@ class HaltTransposer {
     for (int i = 0; i < N; ++i) memory_.seeded.y0[i].grad[0] = Stack::row(top, 0)[i];
     const T rate = derivative();
     set_arguments(top->t, Stack::row(top, 1));
-    each_input(Input::first_state, Input::count, derivative, [&](int n, T value) {
-      if (value != 0) by_argument(n) -= by_time * value / rate;
-    });
+    each_input(Input::first_state, Input::count, derivative,
+               [&](int n, T value) { by_argument(n) -= by_time * value / rate; });
   }
 
   const Config& config_;
