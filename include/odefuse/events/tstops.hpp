@@ -101,7 +101,7 @@ struct Tstops : Part {
   ODEFUSE_DETAIL_INLINE void each_time_near([[maybe_unused]] auto& driver, [[maybe_unused]] T t,
                                             auto body) const {
     if constexpr (std::is_same_v<Times, TimeList<T>>) {
-      for (auto j = max(times.leading([&](T time) { return time < t; }) - 1, 0); j < times.count; ++j) {
+      for (auto j = max(times.below(t) - 1, 0); j < times.count; ++j) {
         body(S(times.times[j]));
         if (times.times[j] > t) return;
       }

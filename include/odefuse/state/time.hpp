@@ -105,6 +105,20 @@ struct TimeList {
     }
     return low;
   }
+
+  /// The number of times below `t`, in an ascending list. A long one is often evenly spaced, as doses are.
+  ODEFUSE_DETAIL_INLINE std::int32_t below(T t) const {
+    constexpr int least_for_guess = 16;
+    if (count >= least_for_guess) {
+      const T share = (t - times[0]) / (times[count - 1] - times[0]);
+      if (share > 0 && share < 1) {
+        const auto nearest = static_cast<std::int32_t>(share * static_cast<T>(count - 1) + T(0.5));
+        const std::int32_t j = min(max(nearest, 1), count - 2);
+        if (times[j - 1] < t && t <= times[j + 1]) return times[j] < t ? j + 1 : j;
+      }
+    }
+    return leading([&](T time) { return time < t; });
+  }
 };
 
 /// The nearest normal number beyond `t` in `direction`.
