@@ -12,9 +12,19 @@ struct Decay {
   }
 };
 
+/// As users guard the derivative at 0.
+auto guarded_root(const auto& x) {
+  auto root = of::sqrt(x);
+  if constexpr (requires { root.grad; }) {
+    for (auto& derivative : root.grad) derivative = std::isfinite(derivative) ? derivative : 0;
+  }
+  return root;
+}
+
 /// Each state depends on itself, but for those that are set, exchanged or mixed.
 struct Harvest {
   int* calls;
+  bool guarded;
 
   void operator()(auto t, auto& y, const auto& p) const {
     ++*calls;
@@ -22,6 +32,7 @@ struct Harvest {
     std::swap(y[3], y[35]);  // whose indices differ in the highest bit alone
     y[8] += y[9] * p[parameters - 1];
     y[20] = of::sqrt(t) + p[700] - p[701];
+    if (guarded) y[25] += guarded_root(p[850]) + guarded_root(y[26]);
     y[states - 1] = of::max(y[0], y[1]);
   }
 };
@@ -34,7 +45,8 @@ struct Threshold {
   auto operator()(auto /*t*/, const auto& y, const auto& p) const { return y[30] + y[31] - p[123]; }
 };
 
-TEST(HaltGradient, AgreesWithDualsInFarFewerCallsThanInputs) {
+/// Returns the calls of the action in reverse mode.
+int compare_with_duals(bool guarded) {
   of::Ivp<double, states, parameters> ivp{.t0 = 0, .t1 = 1};
   for (int i = 0; i < states; ++i) ivp.y0[i] = 1 + i / 100.0;
   for (int j = 0; j < parameters; ++j) ivp.p[j] = 1 + j / 1000.0;
@@ -43,15 +55,22 @@ TEST(HaltGradient, AgreesWithDualsInFarFewerCallsThanInputs) {
   int calls = 0;
   const auto solve_case = [&](auto solve, const auto& ivps, const auto&... more) {
     return solve(Decay{}, ivps, of::Tsit5{}, of::Adaptive{1e-10, 1e-12}, of::save_at({0.5, 1.0}),
-                 of::action_at(HarvestTime{}, Harvest{&calls}), of::event(Threshold{}, Harvest{&calls}),
-                 of::Cpu{1}, more...);
+                 of::action_at(HarvestTime{}, Harvest{&calls, guarded}),
+                 of::event(Threshold{}, Harvest{&calls, guarded}), of::Cpu{1}, more...);
   };
   const auto r = solve_case(Reverse{}, std::vector{ivp}, of::one_lane);
-  ASSERT_TRUE(r.ok()) << r.summary();
-  EXPECT_LT(calls, parameters / 3);  // for two actions
+  EXPECT_TRUE(r.ok()) << r.summary();
+  const int reverse_calls = calls;
   const auto expected = by_duals(solve_case, ivp);
   for (const int j : {123, 500, 640, 700, 701, parameters - 1}) EXPECT_GT(std::abs(expected.p[j]), 1e-3) << j;
   EXPECT_TRUE(agree(r.gradient(0), expected, 1e-8));
+  return reverse_calls;
 }
+
+TEST(HaltGradient, AgreesWithDualsInFarFewerCallsThanInputs) {
+  EXPECT_LT(compare_with_duals(false), parameters / 3);  // for two actions
+}
+
+TEST(HaltGradient, AgreesWithDualsThoughTheActionReplacesNanDerivatives) { compare_with_duals(true); }
 
 }  // namespace halt_gradient_test

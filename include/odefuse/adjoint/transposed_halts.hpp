@@ -1,11 +1,12 @@
 // Undoes what happened between the steps of one trajectory, in scalar code that one thread runs. Conditions,
-// actions and the functors of times are differentiated by dual numbers, one input at a time. A seed of NaN
-// spreads to all that depends on it, so one call can rule out many inputs.
+// actions and the functors of times are differentiated by dual numbers, one input at a time. Two calls can
+// rule out many inputs at once: see `Seed`.
 //
 // A halt at the time tau adds y'(-) dtau to dy, its actions follow, and the start takes y'(+) dtau away.
 #pragma once
 
 #include "odefuse/adjoint/adjoint_state.hpp"
+#include "odefuse/core/irregular.hpp"
 #include "odefuse/integrate/integrator.hpp"
 
 namespace odefuse::detail {
@@ -18,7 +19,11 @@ class HaltTransposer {
   static constexpr int P = Config::P;
   using Stack = CheckpointStack<T, N, typename Config::Team>;
   using Input = Inputs<N, P>;
-  static constexpr int least_states_for_diagonal = 24;  ///< `undo_diagonal` takes 2 log2(N) + 1 calls
+  static constexpr int least_states_for_diagonal = 32;  ///< `undo_diagonal` takes 4 log2(N) + 1 calls
+
+  /// A result is independent of some inputs if its derivative is 0 with both `irregular` and `nan` seeds on
+  /// them. The first could cancel, and a functor might replace the second by 0.
+  enum class Seed : std::uint8_t { zero, one, irregular, nan };
 
  public:
   ODEFUSE_DETAIL_NOINLINE ODEFUSE_DETAIL_FLATTEN static void undo(const Config& config,
@@ -68,30 +73,49 @@ class HaltTransposer {
                                       : Input::of(memory_.by_inputs, n);
   }
 
-  /// Calls `take(n, derivative())` with each input n from `first` to before `end` seeded in turn, but skips
-  /// runs of inputs that it does not depend on. Their length doubles after each, and halves on a failure.
+  /// Calls `take(n, derivative())` for each input n from `first` to before `end` whose derivative is not 0.
+  /// Inputs are tested with NaN in runs, whose length doubles after one that is skipped, and otherwise
+  /// halves. One call confirms all the runs before an input that is read. If it does not, the rest go singly.
   template <class Derivative, class Take>
   ODEFUSE_DETAIL_INLINE void each_input(int first, int end, Derivative derivative, Take take) const {
+    int done = first;  // The inputs from here to before n are skipped, but not confirmed.
+    int longest = end - first;
     ODEFUSE_DETAIL_ROLLED
-    for (int n = first, run = 1; n < end;) {
-      run = min(run, end - n);
-      seed(n, n + run, run == 1 ? 1 : not_a_number<T>);
+    for (int n = first, run = 1; done < end;) {
+      run = min(min(run, longest), end - n);
+      const bool confirming = run == 0;
+      const int from = confirming ? done : n;
+      seed(from, n + run, confirming ? Seed::irregular : run == 1 ? Seed::one : Seed::nan);
       const T value = derivative();
-      seed(n, n + run, 0);
-      if (value == 0) {
+      seed(from, n + run, Seed::zero);
+      if (confirming) {
+        if (value != 0) {
+          n = done;
+          longest = 1;
+        }
+        done = n;
+        run = 1;
+      } else if (value == 0) {
+        if (run == 1 && done == n) ++done;
         n += run;
         run *= 2;
-      } else if (run > 1) {
-        run /= 2;
+      } else if (run == 1 && done == n) {
+        take(n, value);
+        done = ++n;
       } else {
-        take(n++, value);
+        run /= 2;
       }
     }
   }
 
-  ODEFUSE_DETAIL_INLINE void seed(int first, int end, T derivative) const {
+  ODEFUSE_DETAIL_INLINE static T value_of_seed(Seed kind, int n) {
+    if (kind == Seed::irregular) return 2 + irregular<T>(n);
+    return kind == Seed::nan ? not_a_number<T> : kind == Seed::one ? 1 : 0;
+  }
+
+  ODEFUSE_DETAIL_INLINE void seed(int first, int end, Seed kind) const {
     ODEFUSE_DETAIL_ROLLED
-    for (int n = first; n < end; ++n) Input::of(memory_.seeded, n).grad[0] = derivative;
+    for (int n = first; n < end; ++n) Input::of(memory_.seeded, n).grad[0] = value_of_seed(kind, n);
   }
 
   template <class Action>
@@ -116,7 +140,8 @@ class HaltTransposer {
       act(action);
       return interleaved_sum<T>(N, [&](int i) { return share_of(i); });
     };
-    // The time, p, and then the states. A loop has the action inlined once.
+    // The time, p, and last the states, as `undo_diagonal` changes `by_acted`. This is a loop so that the
+    // action is inlined only once.
     ODEFUSE_DETAIL_ROLLED
     for (int part = 0; part < 3; ++part) {
       if constexpr (N >= least_states_for_diagonal) {
@@ -131,22 +156,23 @@ class HaltTransposer {
     }
   }
 
-  /// Most states leave an action with a dependence on no other state, and one call gives the derivatives of
-  /// all those, which then leave `by_acted`. To find them, the states whose index has a 0 in some bit are
-  /// seeded, and then those with a 1. Any two indices differ in a bit.
+  /// After most actions, most states depend only on their own old value. One call gives all those
+  /// derivatives, and their entries of `by_acted` are then zeroed. To find them, the states whose index has a
+  /// 0 in some bit are seeded, and then those with a 1. Any two indices differ in a bit.
   template <class Action>
   ODEFUSE_DETAIL_INLINE void undo_diagonal(const Action& action) {
-    Vec<T, N>& from_others = memory_.by_state;  // 0 or NaN
+    Vec<T, N>& from_others = memory_.by_state;  // which the caller has zeroed
     ODEFUSE_DETAIL_ROLLED
-    for (int test = 0; 1 << test / 2 < N; ++test) {
-      const auto seeded = [=](int i) { return (i >> test / 2 & 1) == test % 2; };
-      for (int i = 0; i < N; ++i) memory_.seeded.y0[i].grad[0] = seeded(i) ? not_a_number<T> : 0;
+    for (int test = 0; (1 << (test / 4)) < N; ++test) {
+      const auto seeded = [=](int i) { return ((i >> (test / 4)) & 1) == test % 2; };
+      const Seed kind = test % 4 < 2 ? Seed::irregular : Seed::nan;
+      for (int i = 0; i < N; ++i) memory_.seeded.y0[i].grad[0] = seeded(i) ? value_of_seed(kind, i) : 0;
       act(action);
-      for (int i = 0; i < N; ++i) from_others[i] += seeded(i) ? 0 : memory_.acted[i].grad[0];
+      for (int i = 0; i < N; ++i) from_others[i] += seeded(i) ? 0 : abs(memory_.acted[i].grad[0]);
     }
-    seed(Input::first_state, Input::first_parameter, 1);
+    seed(Input::first_state, Input::first_parameter, Seed::one);
     act(action);
-    seed(Input::first_state, Input::first_parameter, 0);
+    seed(Input::first_state, Input::first_parameter, Seed::zero);
     for (int i = 0; i < N; ++i) {
       const bool alone = from_others[i] == 0;
       memory_.by_state[i] = alone ? share_of(i) : 0;
