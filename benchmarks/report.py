@@ -129,7 +129,7 @@ def print_figures(figures: dict[tuple[str, ...], Figure], folder: Path) -> None:
         for key, field in races.items()
         if key[0].startswith(("pollu", "network", "boltzmann", "gri30"))
     }
-    for kind in ("sweep", "van_der_pol", "single", "threads", "size", "saves"):
+    for kind in ("sweep", "van_der_pol", "single", "threads", "size", "saves", "event"):
         compared |= {" ".join((kind, *key)): field for key, field in groups(figures, kind).items()}
     for title, field in compared.items():
         first = next(iter(field.values()))["us"]

@@ -51,6 +51,23 @@ void study_van_der_pol(const std::string& name, Solver solver) {
   });
 }
 
+/// With and without an event that never fires.
+template <class Problem, class Method>
+void study_event() {
+  const std::string name = std::string("event/") + Problem::name;
+  const auto ivps = sweep<Problem>(1024);
+  const auto never =
+      of::event([](auto /*t*/, const auto& y, const auto& /*p*/) { return y[1] - 1e9; }, of::stop);
+  study(name + "/none",
+        [=] { return checked_size(of::ensemble_solve(Problem{}, ivps, Method{}, one_core)); });
+  for (const int samples : {1, 32}) {
+    study(name + "/" + std::to_string(samples) + " samples", [=] {
+      return checked_size(of::ensemble_solve(Problem{}, ivps, Method{}, never,
+                                             of::EventOptions{.samples = samples}, one_core));
+    });
+  }
+}
+
 const Registration registration([] {
   study("flops/peak", peak_flops);
   // How the machine's cores scale on arithmetic alone: virtual ones often share their units.
@@ -78,6 +95,8 @@ const Registration registration([] {
       return checked_size(of::ensemble_solve(Lorenz{}, ivps, of::Tsit5{}, of::save_at(times), one_core));
     });
   }
+  study_event<Lorenz, of::Tsit5>();
+  study_event<Pollu, of::Rodas5P>();
   study_van_der_pol("Rodas5P", of::Rodas5P{});
   study_van_der_pol("auto(Tsit5,Rodas5P)", of::auto_switch(of::Tsit5{}, of::Rodas5P{}));
 });

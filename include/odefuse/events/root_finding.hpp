@@ -1,8 +1,7 @@
 // Finds the first root of the event conditions in a step.
 #pragma once
 
-#include "odefuse/events/conditions.hpp"
-#include "odefuse/steppers/step.hpp"
+#include "odefuse/events/screening.hpp"
 
 namespace odefuse::detail {
 
@@ -34,9 +33,11 @@ class RootSearch {
     // In theta, times 2 epsilon: half the spacing of the time since the last tstop.
     const V resolution = T(0.25) * abs((interval.t - lanes.time.last_tstop) / interval.h) + T(epsilon<T>);
     V width = 2;
-    Mask pending = accepted;
+    const V passed = pass_clear_samples<Leg>(conditions, samples, state, lanes, step, times, accepted);
+    Mask pending = accepted && passed < samples;
+    if (any(pending)) low_ = passed / samples;
     for (int iteration = 1; any(pending); ++iteration) {
-      V next = min(T(iteration) / samples, T(1));
+      V next = min((passed + T(iteration)) / samples, T(1));
       if (any(found))
         assign_where(found, next, propose(conditions, state, theta - low_ > T(0.5) * width, samples));
       assign_where(found, width, theta - low_);

@@ -10,6 +10,7 @@ namespace odefuse::detail {
 
 struct AnySigns {
   static constexpr bool constrained = false;
+  ODEFUSE_DETAIL_INLINE static auto clipped(int /*i*/, const auto& value) { return value; }
   ODEFUSE_DETAIL_INLINE static void clip(auto& /*y*/) {}
   ODEFUSE_DETAIL_INLINE static void cut_off(auto& /*y*/) {}
   ODEFUSE_DETAIL_INLINE static void clip_within(auto& /*y*/, const auto& /*tolerances*/) {}
@@ -23,12 +24,16 @@ struct NonNegative {
   ODEFUSE_DETAIL_INLINE bool has(int i) const { return (bits[i / 32] >> (i % 32) & 1U) != 0; }
   ODEFUSE_DETAIL_INLINE void add(int i) { bits[i / 32] |= 1U << (i % 32); }
 
+  template <class V>
+  ODEFUSE_DETAIL_INLINE V clipped(int i, V value) const {
+    if (has(i)) assign_where(value < 0, value, 0);
+    return value;
+  }
+
   /// Derivatives and NaNs stay as they are.
   template <class Vector, class S = typename Vector::value_type>
   ODEFUSE_DETAIL_INLINE void clip(Vector& y) const {
-    each_own<Vector>([&](int i) {
-      if (has(i)) assign_where(value_of(y[i]) < 0, dual_part(y[i], 0), 0);
-    });
+    each_own<Vector>([&](int i) { dual_part(y[i], 0) = clipped(i, value_of(y[i])); });
   }
 
   /// `clip` for states that are negative by less than atol, or by the rounding of the largest.
