@@ -141,7 +141,7 @@ def neural_field(t: Any, y: Array, layers: Any) -> Array:
     return jnp.asarray(layers[-1][0] @ y + layers[-1][1])
 
 
-def neural_loss(library: Any, starts: Array, rtol: float, layers: Any) -> Array:
+def neural_loss(library: Any, starts: Array, rtol: Any, layers: Any) -> Array:
     def end(y0: Array) -> Any:
         term, controller = diffrax.ODETerm(neural_field), diffrax.PIDController(rtol=rtol, atol=rtol / 1000)
         return library.diffeqsolve(term, diffrax.Tsit5(), 0, 5, None, y0, layers, stepsize_controller=controller).ys
@@ -150,23 +150,30 @@ def neural_loss(library: Any, starts: Array, rtol: float, layers: Any) -> Array:
 
 
 def neural_network() -> Iterator[Figure]:
-    """The loss and its gradient by the weights, as in gradients.cpp. The reference is diffrax at rtol 1e-10."""
+    """The loss and its gradient by the weights, as in gradients.cpp. The reference is diffrax at rtol 1e-11."""
     numbers = iter(0.3 * np.sin(1.0 + np.arange(1218) ** 2))
     units = [np.fromiter(numbers, float, (n + 1) * m).reshape(m, n + 1) for n, m in pairwise((2, 32, 32, 2))]
     layers = [(jnp.array(unit[:, 1:]), jnp.array(unit[:, 0])) for unit in units]
     starts = jnp.stack([jnp.sin(jnp.arange(256)), jnp.cos(3 * jnp.arange(256))], axis=1)
 
-    def error(expected: Any, result: Any) -> float:
-        exact, found = ravel_pytree(expected)[0], ravel_pytree(result)[0]
-        return float(jnp.max(jnp.abs(found - exact)) / jnp.max(jnp.abs(exact)))
+    def contest(job: str, transform: Any, library: Any) -> Iterator[Figure]:
+        def run_with(by: Any) -> Any:
+            return jax.jit(lambda rtol, weights: transform(partial(neural_loss, by, starts, rtol))(weights))
 
-    transforms: dict[str, Any] = {"solve": lambda f: f, "jax.grad": jax.grad}
-    for job, transform in transforms.items():
-        expected = jax.jit(transform(partial(neural_loss, diffrax, starts, 1e-10)))(layers)
-        for library in (odefuse, diffrax):
-            run = jax.jit(transform(partial(neural_loss, library, starts, 1e-6)))
-            seconds = timed(partial(run, layers), partial(error, expected), 1e-4)
-            yield {"name": f"drop_in/neural network/{job}/{library.__name__}", "items_per_second": 256 / seconds}
+        exact, run = ravel_pytree(run_with(diffrax)(1e-11, layers))[0], run_with(library)
+
+        def error(result: Any) -> float:
+            return float(jnp.max(jnp.abs(ravel_pytree(result)[0] - exact)) / jnp.max(jnp.abs(exact)))
+
+        yield from race(
+            f"drop_in/neural network/1e-6/{job}, {library.__name__}",
+            lambda rtol: error(run(rtol, layers)),
+            lambda rtol: 256 / timed(partial(run, rtol, layers), error, 1e-6),
+        )
+
+    for library in (odefuse, diffrax):
+        yield from contest("solve", lambda f: f, library)
+        yield from contest("jax.grad", jax.grad, library)
 
 
 def main() -> int:
