@@ -14,6 +14,7 @@ enum class Model : std::uint8_t {
   e5,
   friction,
   slipping,
+  thermostat,
   slowing,
   ignition
 };
@@ -51,6 +52,11 @@ struct Equations {
       case Model::slipping:
         dy[0] = t - 0.01 * of::copysign(1, y[0]);
         break;
+      case Model::thermostat: {  // It is switched off when t, or a clock that runs at the rate p1, reaches k.
+        const auto on = (of::select(p[1] > 0, y[1], t) < k) & (y[0] < 20);
+        dy = {of::select(on, 1.0, -1.0), p[1], 0, 0};
+        break;
+      }
       case Model::ignition:
         dy[0] = k * y[0] * (1 - y[0]);
         break;
@@ -169,6 +175,16 @@ TYPED_TEST(StiffTrap, ChatteringEndsPromptlyAndIsNamed) {
 TYPED_TEST(StiffTrap, ChatteringThatWillSoonEndGoesOn) {
   // It sticks until t = 0.01.
   EXPECT_TRUE(near(solve_automatic(Model::slipping, {{0, 10}}, {}).y(0, 0)[0], 9.99 * 9.99 / 2, 1e-6));
+}
+
+TYPED_TEST(StiffTrap, ChatteringThatEndsAbruptlyGoesOnUntilTheStepsRunOut) {
+  const std::vector<Ivp> ivps = {{0, 1e5, {19, 0, 0, 0}, {10, 0}}, {0, 1e5, {19, 0, 0, 0}, {10, 1}}};
+  const Solved enough = solve_automatic(Model::thermostat, ivps, {});
+  const Solved too_few = solve_automatic(Model::thermostat, ivps, {.rtol = 1e-8, .max_steps = 13000});
+  for (int i = 0; i < 2; ++i) {
+    EXPECT_TRUE(near(enough.y(i, 0)[0], 20 - (1e5 - 10), 1e-6)) << enough.summary();
+    EXPECT_EQ(too_few.status(i), of::Status::chattering);
+  }
 }
 
 // D1 of DETEST, with its published value.

@@ -144,8 +144,9 @@ ODEFUSE_DETAIL_COLD ODEFUSE_HD auto make_integrator(const F& f, const Spec& spec
           make_tolerance_choice<I>(steps, setup, options...),
           make_step_choice<std::remove_cvref_t<decltype(steps)>>(setup, options...),
           part_if<Tree::adaptive>(StiffnessTest<reverse>{}),
-          part_if<(Tree::adaptive && reverse)>(StiffDamping{}), part_if<Tree::adaptive>(ChatterTest{}),
-          solver.rules, part_if<Tree::has_mass>(AlgebraicRestarts<ScalarOf<I>>{})));
+          part_if<(Tree::adaptive && reverse)>(StiffDamping{}),
+          part_if<Tree::adaptive>(ChatterTest<(decltype(events)::size > 0)>{}), solver.rules,
+          part_if<Tree::has_mass>(AlgebraicRestarts<ScalarOf<I>>{})));
 }
 
 }  // namespace odefuse::detail
