@@ -67,6 +67,16 @@ TEST(Trace, CodeThatItCannotFollowGetsADenseJacobianAndTheReason) {
   }
 }
 
+TEST(Trace, FunctionWithTooManyBranchesReturnsAndFreesWhatItHolds) {
+  const auto shared = std::make_shared<int>();
+  const auto f = [&](auto t, const auto& y, const auto& p, auto& dy) {
+    const std::shared_ptr<int> held(shared, shared.get());
+    Equations{Extra::many_branches}(t, y, p, dy);
+  };
+  EXPECT_TRUE(mentions(of::solve(f, ivp, of::Rodas5P{}, of::one_lane).summary(), "more than 10 branches"));
+  EXPECT_EQ(shared.use_count(), 1);
+}
+
 TEST(Summary, NamesWhatElseMakesAJacobianDense) {
   using State = of::Vec<double, 6>;
   const auto plain = [](double /*t*/, const State& y, const of::Vec<double, 1>& /*p*/, State& dy) {

@@ -4,6 +4,7 @@
 #include <csetjmp>
 #include <utility>
 
+#include "odefuse/core/irregular.hpp"
 #include "odefuse/linalg/sparse_lu.hpp"
 
 namespace odefuse::detail {
@@ -12,6 +13,7 @@ namespace odefuse::detail {
 class PathWalker {
  public:
   static constexpr int max_depth = 10;
+  static constexpr int most_guesses = 4096;  ///< beyond that depth; more are an endless loop
 
   /// Chooses the outcome of a comparison with the constant `bound`, which is NaN if there is none. It gives
   /// up if one `site` in the code compares with constants that step by 1. That is a loop bounded by a
@@ -19,9 +21,17 @@ class PathWalker {
   bool decide(const void* site, double bound) {
     const double change = bound - std::exchange(last_bound_, bound);
     if (std::exchange(last_site_, site) == site && (change == 1 || change == -1)) give_up(WhyDense::integer);
-    if (depth_ == max_depth) give_up(WhyDense::branches);
-    return (path_ >> depth_++ & 1U) != 0;
+    return depth_ == max_depth ? guess() : (path_ >> depth_++ & 1U) != 0;
   }
+
+  /// Makes this call the last, and lets it return, so that its destructors run. Varied outcomes end its
+  /// loops.
+  bool guess() {
+    if (++guesses_ > most_guesses) give_up(WhyDense::branches);
+    return irregular<double>(guesses_) > 0;
+  }
+
+  bool guessing() const { return guesses_ > 0; }
 
   /// Calls `body` for every path. Returns false, with the cause in `why`, if it had to give up.
   template <class Body>
@@ -37,8 +47,9 @@ class PathWalker {
     }
     do {
       body();
-    } while (current().advance());
-    return true;
+    } while (!current().guessing() && current().advance());
+    if (current().guessing()) why = WhyDense::branches;
+    return !current().guessing();
   }
 
   /// Leaves the user's function at once. An exception would end the program if that is noexcept, so this
@@ -70,6 +81,7 @@ class PathWalker {
   double last_bound_ = 0;
   unsigned path_ = 0;
   int depth_ = 0;
+  int guesses_ = 0;
   WhyDense why_ = WhyDense::fill;
 };
 

@@ -68,11 +68,10 @@ class Recorder {
   bool decide(int condition, const void* site, double bound) {
     for (int n = 0; n < depth && !missed; ++n) {
       if (decisions[n] / 2 != condition) continue;
-      if (++repeats > most_repeats) PathWalker::current().give_up(WhyDense::branches);
-      return decisions[n] % 2 != 0;
+      return ++repeats > most_repeats ? PathWalker::current().guess() : decisions[n] % 2 != 0;
     }
     const bool taken = PathWalker::current().decide(site, bound);
-    decisions[depth++] = 2 * condition + (taken ? 1 : 0);
+    if (depth < PathWalker::max_depth) decisions[depth++] = 2 * condition + (taken ? 1 : 0);
     return taken;
   }
 

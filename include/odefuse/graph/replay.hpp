@@ -78,6 +78,7 @@ class Replay {
       if (may_loop_ && counts(recorder.graph(), last, node)) return give_up_recording(WhyDense::integer);
       if (path.depth == TapePath::max_depth) return give_up_recording(WhyDense::branches);
       const bool taken = recorder.decide(condition, nullptr, not_a_number<double>);
+      if (PathWalker::current().guessing()) return give_up_recording(WhyDense::branches);
       path.ways |= std::uint64_t{taken} << path.depth;
       last = taken ? node : Node{Operation::input};
     }
