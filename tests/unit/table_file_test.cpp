@@ -299,4 +299,18 @@ TEST(TableFile, EntryThatFloatWouldLoseIsRefused) {
                        "line 1: column 2 is 1e-47, which is 0 in float"));
 }
 
+TEST(TableFile, FilesThatTheFirstReleaseReadStillOpen) {
+  const auto tail =
+      of::detail::parse_table<float, 1>("f", "0 0.4\n1 1e-20\n2 1e-46\n3 1e-60\n", Interpolation::linear);
+  EXPECT_EQ(tail.view(of::Cpu{})(0.F)[0], 0.4F);
+  EXPECT_EQ(tail.view(of::Cpu{})(2.F)[0], 0);
+  EXPECT_EQ(first_values("##\t2024\n0\t10\n1\t20\n2\t30\n"), (of::Vec{10.0, 20.0, 30.0}));
+  const auto two_columns = [](const std::string& first) {
+    return of::detail::parse_table<double, 2>("f", first + "\n1,10,20\n2,30,40\n", Interpolation::linear);
+  };
+  EXPECT_EQ(two_columns("2024,temperature,pressure").view(of::Cpu{})(1.5)[1], 30);
+  for (const char* damaged : {"0,failed,failed", "0,5 K,7 bar", "0,low,NA"})
+    EXPECT_TRUE(mentions(refusal([&] { return two_columns(damaged); }), "line 1")) << damaged;
+}
+
 }  // namespace table_file_test

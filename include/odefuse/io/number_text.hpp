@@ -1,9 +1,8 @@
 // Numbers as people and programs write them in text files, read the same way in every locale.
 #pragma once
 
-#include <langinfo.h>
-
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <optional>
 #include <string>
@@ -27,7 +26,9 @@ inline std::optional<double> parse_number(std::string_view field, char decimal) 
                                field.substr(0, i).find(decimal) != std::string_view::npos;
     if (bare_exponent) plain += 'e';
     if (c == decimal) {
-      plain += nl_langinfo(RADIXCHAR);  // the mark that strtod expects in the program's locale
+      char zero[16];  // and after it the mark that strtod expects in the program's locale
+      std::snprintf(zero, sizeof zero, "%#.0f", 0.0);
+      plain += zero + 1;
     } else if (c == 'D' || c == 'd') {
       plain += 'e';
     } else if (other_characters.find(c) != std::string_view::npos) {

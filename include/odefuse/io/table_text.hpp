@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -56,6 +57,13 @@ class TableText {
   }
 
  private:
+  /// One that is 0 in `Real` alone.
+  struct LostEntry {
+    double size = 0;
+    std::size_t line = 0;
+    std::string_view field;
+  };
+
   static constexpr std::size_t least_hole = 3;
   static constexpr const char* two_delimiters =
       ": two delimiters fit, and give different columns; choose one with Columns{...}.delimiter(mark)";
@@ -68,7 +76,8 @@ class TableText {
         dialect_(dialect),
         chosen_(choice.size() > 0),
         picked_(choice.numbers),
-        header_(choice.names) {
+        header_(choice.names),
+        lost_(columns) {
     for (std::size_t c = 0; !chosen_ && c < columns; ++c) picked_.push_back(c);
     for (rest_ = text; !rest_.empty() && fault.empty();) {
       ++line_;
@@ -81,6 +90,7 @@ class TableText {
           concat(": no line has ", columns, " numbers", chosen_ ? " in the columns that were chosen" : "");
     }
     if (fault.empty()) check_titles();
+    if (fault.empty()) check_underflow();
     if (fault.empty() && !sure_of_comma_ && choice.decimal_mark == 0) fault = comma_ambiguity_;
   }
 
@@ -250,7 +260,8 @@ class TableText {
         count([](std::string_view text) { return is_missing_value(text) && !trim(text, "-").empty(); });
     return 2 * numbers >= columns_ || (chosen_ && absent == columns_) ||
            (marked > 0 && marked + count(is_missing_value) == columns_) ||
-           (dialect_.delimiter != ' ' && number(field(picked_[0])));
+           (dialect_.delimiter != ' ' && number(field(picked_[0])) &&
+            (chosen_ || !has_names_after_first(fields_)));
   }
 
   /// Whether a field may have been lost or split, which would shift those after it. Text may differ in its
@@ -308,9 +319,7 @@ class TableText {
     cells.push_back(static_cast<Real>(*value));
     if (!std::isfinite(cells.back()))
       fail(column_name(k), " is ", field.substr(0, 40), "; entries must be finite");
-    if (cells.back() == 0 && *value != 0)
-      fail(column_name(k), " is ", field.substr(0, 40),
-           ", which is 0 in float; use double, rescale it, or write 0");
+    if (cells.back() == 0 && std::abs(*value) > lost_[k].size) lost_[k] = {std::abs(*value), line_, field};
     if (dialect_.decimal == ',' && may_be_thousands(field) && comma_ambiguity_.empty()) {
       comma_ambiguity_ = concat(
           ", line ", line_, ": the comma in ", field,
@@ -318,6 +327,19 @@ class TableText {
     }
     sure_of_comma_ =
         sure_of_comma_ || (field.find(',') != std::string_view::npos && !may_be_thousands(field));
+  }
+
+  /// An entry may round to 0 where it would in a column scaled to 1 too, as in the tail of a Gaussian.
+  void check_underflow() {
+    for (std::size_t k = 0; k < columns_; ++k) {
+      double largest = 0;
+      for (std::size_t n = k; n < cells.size(); n += columns_)
+        largest = std::max<double>(largest, std::abs(cells[n]));
+      if (lost_[k].size <= largest * std::numeric_limits<Real>::min()) continue;
+      line_ = lost_[k].line;
+      fail(column_name(k), " is ", lost_[k].field.substr(0, 40),
+           ", which is 0 in float; use double, rescale it, or write 0");
+    }
   }
 
   /// Whole rows may be repeated at either end.
@@ -352,6 +374,7 @@ class TableText {
   std::size_t first_width_ = 0;
   std::size_t most_fields_ = SIZE_MAX;  ///< if the first row could not show that the header names them all
   HeaderSearch header_;
+  std::vector<LostEntry> lost_;                                  ///< the largest of each column
   std::vector<std::pair<std::size_t, double>> row_like_titles_;  ///< the line and the abscissa
   std::size_t numbers_ = 0;
   std::string comma_ambiguity_;
