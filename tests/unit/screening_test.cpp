@@ -1,6 +1,7 @@
 // Events of systems on both sides of the sizes at which the samples of a step are screened differently.
 #include <gtest/gtest.h>
 
+#include <numbers>
 #include <odefuse/odefuse.hpp>
 
 namespace screening_test {
@@ -40,7 +41,21 @@ void expect_roots(auto... options) {
 TEST(Screening, FirstCrossingInTheGivenDirectionIsFoundWithinOneStep) {
   expect_roots<12>();
   expect_roots<12>(of::one_lane);
-  expect_roots<of::detail::most_screened_states + 1>(of::one_lane);
+  expect_roots<of::detail::most_screened_numbers + 1>(of::one_lane);
+}
+
+TEST(Screening, ConditionMayReadADerivative) {
+  using D = of::Dual<double, 1>;
+  using Parameters = of::Vec<D, 1>;
+  // y = exp(p t), whose derivative by p is t exp(p t).
+  const auto r = of::solve([](auto /*t*/, const auto& y, const auto& p, auto& dy) { dy[0] = p[0] * y[0]; },
+                           of::Ivp<D, 1, 1>{0, 3, {1}, {D::variable(1, 0)}}, of::Tsit5{},
+                           of::Adaptive{1e-10, 1e-12}, of::one_lane,
+                           of::event([](D /*t*/, const of::Vec<D, 1>& y,
+                                        const Parameters& /*p*/) { return y[0].grad[0] - std::numbers::e; },
+                                     of::stop));
+  EXPECT_EQ(r.status(), of::Status::stopped);
+  EXPECT_NEAR(r.stats().t_end.value, 1, 1e-9);
 }
 
 }  // namespace screening_test

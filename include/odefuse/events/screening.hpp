@@ -1,7 +1,7 @@
 // Passes over the samples of a step at which no condition fires, which in most steps is all of them.
 //
-// The loop has the interpolant's coefficients ready, leaves out derivatives, and is unrolled over the states.
-// The compiler then drops those that no condition reads.
+// The loop has the interpolant's coefficients ready, and is unrolled over the states. The compiler then drops
+// the states and derivatives that no condition reads.
 #pragma once
 
 #include "odefuse/events/conditions.hpp"
@@ -10,15 +10,14 @@
 namespace odefuse::detail {
 
 inline constexpr int least_screened_samples = 4;  ///< the coefficients cost about as much as three samples
-/// Of states. It bounds the code, and the stack for the coefficients.
-inline constexpr int most_screened_states = compiling_for_gpu ? small_size : 512;
+/// The most states and derivatives in all. It bounds the code, and the stack for the coefficients.
+inline constexpr int most_screened_numbers = compiling_for_gpu ? small_size : 640;
 
-/// The values of a step's interpolant, without derivatives.
+/// A step's interpolant, in a form that is quick to evaluate many times.
 template <class Stepper, class State>
 class SampledInterpolant {
   using S = typename State::value_type;
   using V = ValueOf<S>;
-  using T = RealOf<V>;
   static constexpr int terms = Stepper::dense_terms;
 
  public:
@@ -26,24 +25,24 @@ class SampledInterpolant {
     static_for<terms>([&](auto m) {
       Vec<V, terms> basis{};
       basis[m.value] = 1;
-      step.dense(basis, [&](int i, const auto& sum) { coefficients_[m.value][i] = value_of(sum); });
+      step.dense(basis, [&](int i, const auto& sum) { coefficients_[m.value][i] = sum; });
     });
   }
 
   ODEFUSE_DETAIL_INLINE void at(const V& theta, State& y) const {
     const V x = 2 * theta - 1;
-    each<State::size(), simd_across_components<V> ? small_size : most_screened_states>([&](int i) {
-      V sum = coefficients_[terms - 1][i];
-      each<terms - 1>([&](int m) { sum = sum * x + coefficients_[terms - 2 - m][i]; });
-      const V line = lerp(value_of(y0_[i]), value_of(step_.y_new[i]), theta);
-      y[i] = S(step_.signs.clipped(i, V(line + theta * (1 - theta) * sum)));
+    each<State::size(), (simd_across_components<S> ? small_size : most_screened_numbers)>([&](int i) {
+      S sum = coefficients_[terms - 1][i];
+      each<terms - 1>([&](int m) { sum = x * sum + coefficients_[terms - 2 - m][i]; });
+      y[i] = lerp(y0_[i], step_.y_new[i], theta) + V(theta * (1 - theta)) * sum;
+      dual_part(y[i], 0) = step_.signs.clipped(i, value_of(y[i]));
     });
   }
 
  private:
   const Stepper& step_;
   const State& y0_;
-  Vec<Vec<V, State::size()>, terms> coefficients_;
+  Vec<State, terms> coefficients_;
 };
 
 /// Moves the conditions of the `active` lanes on from sample to sample, for as long as each is finite,
@@ -57,7 +56,8 @@ ODEFUSE_DETAIL_INLINE V pass_clear_samples(const Conditions& conditions, RealOf<
   using T = RealOf<V>;
   using State = decltype(lanes.y);
   V passed = 0;
-  if constexpr (!is_team<TeamOf<State>> && State::size() <= most_screened_states) {
+  constexpr int numbers = State::size() * (derivatives_of<typename State::value_type> + 1);
+  if constexpr (!is_team<TeamOf<State>> && numbers <= most_screened_numbers) {
     if (samples < least_screened_samples) return passed;
     const SampledInterpolant<Stepper, State> interpolant(step, lanes.y);
     Vec<V, Conditions::size> sides;
