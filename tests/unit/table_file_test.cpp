@@ -261,6 +261,7 @@ TEST(TableFile, DamagedRowIsNoTitleCountOrComment) {
       {"0.5 1.#INF\n1 20\n2 30\n", "line 1: column 2 is \"1.#INF\""},
       {"0;10\n1;1,#QNAN0e+000\n2;30\n", "line 2: column 2 is \"1,#QNAN0e+000\""},
       {"0,10\n1,1.#J\n2,30\n", "line 2: column 2 is \"1.#J\""},
+      {"0,10\n##,25\n2,30\n", "line 2: column 1 is \"##\""},
       {"0,10\n####,25\n2,30\n", "line 2: column 1 is \"####\""},
       {"####\t2.5\n1\t20\n2\t30\n", "line 1: column 1 is \"####\""},
       {"0;10\n#WERT!;25\n2;30\n", "line 2: column 1 is \"#WERT!\""},
@@ -309,7 +310,7 @@ TEST(TableFile, FilesThatTheFirstReleaseReadStillOpen) {
     return of::detail::parse_table<double, 2>("f", first + "\n1,10,20\n2,30,40\n", Interpolation::linear);
   };
   EXPECT_EQ(two_columns("2024,temperature,pressure").view(of::Cpu{})(1.5)[1], 30);
-  for (const char* damaged : {"0,failed,failed", "0,5 K,7 bar", "0,low,NA"})
+  for (const char* damaged : {"0,failed,failed", "0,5 K,7 bar", "0,low,NA", "0,(5),(7)", "0,Err:502,Err:503"})
     EXPECT_TRUE(mentions(refusal([&] { return two_columns(damaged); }), "line 1")) << damaged;
 }
 

@@ -26,7 +26,8 @@ inline std::optional<double> parse_number(std::string_view field, char decimal) 
                                field.substr(0, i).find(decimal) != std::string_view::npos;
     if (bare_exponent) plain += 'e';
     if (c == decimal) {
-      char zero[16];  // and after it the mark that strtod expects in the program's locale
+      // This prints 0 and then the mark that strtod expects in the program's locale.
+      char zero[16];
       std::snprintf(zero, sizeof zero, "%#.0f", 0.0);
       plain += zero + 1;
     } else if (c == 'D' || c == 'd') {

@@ -35,7 +35,7 @@ inline bool is_sheet_error(std::string_view field) {
 /// the start of a line it could also be a comment.
 inline bool is_hashed_cell(std::string_view field) {
   return field.size() > 1 && field[0] == '#' &&
-         ((trim(field, "#").empty() && field != "##") || field == "#NV" ||
+         (trim(field, "#").empty() || field == "#NV" ||
           (field.ends_with('!') &&
            field.find_first_of(" abcdefghijklmnopqrstuvwxyz") == std::string_view::npos));
 }
@@ -99,15 +99,17 @@ inline void drop_empty_ends(Fields& fields, std::size_t keep_front_up_to) {
 inline bool is_missing_value(std::string_view field) {
   constexpr std::string_view marks[] = {"",  "NA", "N/A", "n/a", "na", "<NA>", "null",    "NULL", "None",
                                         "-", "--", "---", "...", "?",  ".",    "missing", "n.d.", "ND"};
-  return std::ranges::count(marks, field) > 0 || is_sheet_error(field) || trim(field, "*").empty() ||
-         is_windows_non_finite(trim(field, "+-1"));
+  return std::ranges::count(marks, field) > 0 || is_sheet_error(field) || field.starts_with("Err:") ||
+         trim(field, "*").empty() || is_windows_non_finite(trim(field, "+-1"));
 }
 
 /// Whether all but the first field are words that differ, as the marks of a row's missing values do not.
 inline bool has_names_after_first(const Fields& fields) {
   return std::all_of(fields.begin() + 1, fields.end(), [&](std::string_view field) {
-    return field.find_first_of("0123456789+-.#<>~$*") != 0 && !is_missing_value(field) &&
-           std::ranges::count(fields, field) == 1;
+    constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    const bool word =
+        field.find_first_of(letters) == 0 || field.find_first_of("0123456789") == std::string_view::npos;
+    return word && !is_missing_value(field) && std::ranges::count(fields, field) == 1;
   });
 }
 

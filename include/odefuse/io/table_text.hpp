@@ -57,7 +57,7 @@ class TableText {
   }
 
  private:
-  /// One that is 0 in `Real` alone.
+  /// An entry that is not 0, but underflows to 0 in `Real`.
   struct LostEntry {
     double size = 0;
     std::size_t line = 0;
@@ -118,11 +118,13 @@ class TableText {
       fault += " (a quote is still open at the end of the line)";
   }
 
-  /// A line such as "####,25" is no comment if it is as wide as a row, and has a number.
+  /// A line such as "####,25" is no comment if it is as wide as a row, and has a number. Above the rows, ##
+  /// always starts one.
   bool split_hashed_row(std::string_view line) {
     const std::size_t end = line.find_first_of(",;\t|");
     const std::string_view first = trim(line.substr(0, end), " \"");
-    if (end == std::string_view::npos || !is_hashed_cell(first)) return false;
+    if (end == std::string_view::npos || !is_hashed_cell(first) || (first == "##" && cells.empty()))
+      return false;
     split_fields(line.substr(end + 1), dialect_.delimiter, true, fields_);
     fields_.insert(fields_.begin(), first);
     const bool as_wide =
@@ -329,7 +331,7 @@ class TableText {
         sure_of_comma_ || (field.find(',') != std::string_view::npos && !may_be_thousands(field));
   }
 
-  /// An entry may round to 0 where it would in a column scaled to 1 too, as in the tail of a Gaussian.
+  /// Refuses an underflow that rescaling the column would avoid, but not one in the tail of a Gaussian.
   void check_underflow() {
     for (std::size_t k = 0; k < columns_; ++k) {
       double largest = 0;
