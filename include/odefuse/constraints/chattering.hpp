@@ -22,9 +22,9 @@ struct ChatterWindow {
 
 /// Every few thousand attempts, finds the trajectories that barely move and are far from finishing within
 /// `max_steps`. Those restart, and chatter if f jumps just ahead at two successive looks. The sliding may yet
-/// end, so they fail at once only if nothing could end it: the state is at rest, f does not change with t,
-/// and there are no `Events`. The others fail when they have spent `max_steps`.
-template <bool Events>
+/// end, so they fail at once only if there is no sign of that: the state is at rest, f is the same at later
+/// times, and the solve has no events. The others fail when they have spent `max_steps`.
+template <bool HasEvents>
 struct ChatterTest : Part {
   static constexpr double hopeless_budgets = 10;
   static constexpr double most_motion = 1e4;  ///< tolerances a step
@@ -99,7 +99,7 @@ struct ChatterTest : Part {
   ODEFUSE_DETAIL_INLINE static void look_for_jump(const Leg& leg, const auto& tolerances, auto& lanes,
                                                   const MaskOf<V>& stuck, const V& reach, V& jumps) {
     using T = RealOf<V>;
-    constexpr int evaluations = 1 + bisections + (Events ? 0 : 2 * later_times);
+    constexpr int evaluations = 1 + bisections + (HasEvents ? 0 : 2 * later_times);
     const auto square = [&](auto slope) {
       return wrms_norm_squared(
           tolerances, lanes.y, lanes.y, [&](int i) { return reach * slope(i); }, DualParts<1>{0});
@@ -134,7 +134,7 @@ struct ChatterTest : Part {
       assign_where(passed, above, change);
       assign_where(!passed, low, s);
       assign_where(!passed, below, change);
-      if constexpr (!Events) {
+      if constexpr (!HasEvents) {
         // Sliding has the slope f + w jump, where w = -(f . jump) / (jump . jump).
         const V w =
             T(0.5) + (square([&](int i) { return lanes.f[i]; }) - square([&](int i) { return f[i]; })) /
