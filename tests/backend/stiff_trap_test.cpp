@@ -53,7 +53,7 @@ struct Equations {
         dy[0] = t - 0.01 * of::copysign(1, y[0]);
         break;
       case Model::thermostat: {  // It is switched off when t, or a clock that runs at the rate p1, reaches k.
-        const auto on = (of::select(p[1] > 0, y[1], t) < k) & (y[0] < 20);
+        const auto on = of::max(of::select(p[1] > 0, y[1], t) - k, y[0] - 20) < 0;
         dy = {of::select(on, 1.0, -1.0), p[1], 0, 0};
         break;
       }
