@@ -80,7 +80,8 @@ endif()
 
 if(ODEFUSE_SANITIZED)
   # Long solves that exercise no code of their own, and limits that a sanitizer would pass.
-  file(GLOB left_out unit/tolerance_test.cpp unit/sensitivity_test.cpp unit/limits_test.cpp unit/many_numbers_test.cpp)
+  file(GLOB left_out unit/tolerance_test.cpp unit/sensitivity_test.cpp unit/limits_test.cpp unit/many_numbers_test.cpp
+                     unit/halt_gradient_test.cpp)
 endif()
 join_folder(unit_sources unit "number|read_ahead|right_hand_side|tolerance|unrolled" 2 ${left_out})
 if(NOT TARGET Eigen3::Eigen)
